@@ -1,0 +1,31 @@
+# Every compiler, linker and wasm-opt flag that decides how fast or how large the result is.
+
+# For every object, the dependencies' too. -pthread turns on atomics and bulk memory.
+set(KESTREL_FEATURES -pthread -msimd128 $<$<COMPILE_LANGUAGE:CXX>:-fwasm-exceptions>)
+if(KESTREL_RELAXED_SIMD)
+  list(APPEND KESTREL_FEATURES -mrelaxed-simd)
+endif()
+
+# For our own code. A multiply and an add are fused only where a kernel asks for it.
+set(KESTREL_STRICT -Wall -Wextra -Werror -ffp-contract=off $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
+
+# src/kernels and XNNPACK's micro-kernels are built for speed, and the rest for size.
+set(KESTREL_KERNEL_OPT -O3)
+set(KESTREL_OPT -Os)
+
+if(KESTREL_SANITIZE)
+  set(KESTREL_SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
+  set(KESTREL_KERNEL_OPT -O1)
+  set(KESTREL_OPT -O1)
+  list(APPEND KESTREL_FEATURES ${KESTREL_SANITIZERS})
+else()
+  list(APPEND KESTREL_STRICT -DNDEBUG)
+endif()
+
+# For every link. At -O0 Emscripten does not run wasm-opt, so KESTREL_WASM_OPT alone decides what
+# happens to the shipped code. It also puts the stack first, where an overflow traps.
+set(KESTREL_LINK
+  -O0 --profiling-funcs -sASSERTIONS=0 -sSTACK_SIZE=1MB
+  -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sABORTING_MALLOC=0)
+
+set(KESTREL_WASM_OPT -O2)

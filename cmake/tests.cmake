@@ -1,0 +1,35 @@
+# Programs that run under Node, with Emscripten's own JavaScript and threads.
+kestrel_fetch(googletest google/googletest v1.16.0)
+
+add_library(gtest STATIC EXCLUDE_FROM_ALL
+  ${googletest_SOURCE_DIR}/googletest/src/gtest-all.cc
+  ${googletest_SOURCE_DIR}/googletest/src/gtest_main.cc
+  ${googletest_SOURCE_DIR}/googlemock/src/gmock-all.cc)
+foreach(part googletest googlemock)
+  target_include_directories(gtest SYSTEM
+    PUBLIC ${googletest_SOURCE_DIR}/${part}/include PRIVATE ${googletest_SOURCE_DIR}/${part})
+endforeach()
+target_compile_options(gtest PRIVATE ${KESTREL_FEATURES} -O0 -fno-rtti -w)
+
+function(kestrel_node_program name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_include_directories(${name} PRIVATE tests/cpp)
+  target_compile_options(${name} PRIVATE ${KESTREL_STRICT} -O1)
+  target_link_libraries(${name} PRIVATE kestrel)
+  # main() runs on a thread of its own, so that it can start others and wait for them. Those get
+  # the stack that js/loader gives a worker.
+  target_link_options(${name} PRIVATE ${KESTREL_LINK} ${KESTREL_SANITIZERS}
+    -pthread -sPROXY_TO_PTHREAD -sDEFAULT_PTHREAD_STACK_SIZE=256KB -Wno-pthreads-mem-growth
+    -sENVIRONMENT=node,worker -sEXIT_RUNTIME -sINITIAL_MEMORY=32MB)
+endfunction()
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*_test.cc tests/cpp/support/*.cc)
+if(test_sources)
+  kestrel_node_program(kestrel_tests ${test_sources})
+  target_link_libraries(kestrel_tests PRIVATE gtest)
+endif()
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cc)
+if(fuzz_sources)
+  kestrel_node_program(kestrel_fuzz ${fuzz_sources})
+endif()

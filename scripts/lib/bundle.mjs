@@ -1,0 +1,128 @@
+// Writes dist/: the binaries, and the shim in each of its forms. docs/loading.md lists the files.
+import {createHash} from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import {gzipSync} from 'node:zlib';
+
+import * as esbuild from 'esbuild';
+
+import {ROOT, ScriptError} from './shell.mjs';
+
+/** What a browser may download, gzipped: the shim and one binary. */
+const MAX_DOWNLOAD_BYTES = 350_000;
+
+const CORE = '@tensorflow/tfjs-core';
+
+/** @param {string} file */
+const read = (file) => fs.readFileSync(path.join(ROOT, file));
+
+/**
+ * Writes a file of dist/, and leaves it alone if it is up to date.
+ * @param {string} name
+ * @param {string | Uint8Array} contents
+ */
+function emit(name, contents) {
+  const file = path.join(ROOT, 'dist', name);
+  if (fs.existsSync(file) && fs.readFileSync(file).equals(Buffer.from(contents))) return;
+  fs.mkdirSync(path.dirname(file), {recursive: true});
+  fs.writeFileSync(file, contents);
+}
+
+/** Names the ABI, so that a shim never runs on the binary of another release. */
+const abiId = () => createHash('sha256').update(read('src/kestrel.h')).digest('hex').slice(0, 16);
+
+/**
+ * Copies a binary to dist/ with the ABI's name in a custom section, as a file and as a module.
+ * @param {import('./cmake.mjs').Binary} binary
+ */
+export function emitBinary(binary) {
+  const name = Buffer.from(`kestrel-${abiId()}`);
+  const section = Buffer.from([0, name.length + 1, name.length, ...name]);
+  const bytes = Buffer.concat([read(`build/${binary}/kestrel.wasm`), section]);
+  emit(`kestrel-${binary}.wasm`, bytes);
+  // Compressed first: base64 of a plain binary would cost a third more on the wire.
+  const text = gzipSync(bytes, {level: 9}).toString('base64');
+  emit(`kestrel-${binary}.mjs`, `export default '${text}';\n`);
+}
+
+/**
+ * @param {string} entry
+ * @param {esbuild.BuildOptions} options
+ */
+async function compile(entry, options) {
+  try {
+    const {outputFiles} = await esbuild.build({
+      absWorkingDir: ROOT,
+      entryPoints: [entry],
+      bundle: true,
+      target: 'es2020',
+      legalComments: 'none',
+      ...options,
+      write: false,
+    });
+    return outputFiles[0].text;
+  } catch (cause) {
+    throw new ScriptError(`${entry} could not be bundled.`, {cause});
+  }
+}
+
+/**
+ * Resolves tfjs-core to the `tf` that an earlier script tag defined.
+ * @type {esbuild.Plugin}
+ */
+const globalCore = {
+  name: 'global-core',
+  setup(build) {
+    build.onResolve({filter: /^@tensorflow\/tfjs-core$/}, () => ({path: 'tf', namespace: 'global'}));
+    build.onLoad({filter: /./, namespace: 'global'}, () => ({
+      contents: 'module.exports = globalThis.tf',
+    }));
+  },
+};
+
+export async function emitShim() {
+  const {name, version} = JSON.parse(read('package.json').toString());
+  const worker = await compile('js/loader/worker.ts', {minify: true, platform: 'node'});
+  /** @type {esbuild.BuildOptions} */
+  const shared = {
+    banner: {js: `/*! ${name} ${version} | Apache-2.0 | See THIRD_PARTY_NOTICES.md */`},
+    define: {
+      BUILD_VERSION: JSON.stringify(version),
+      BUILD_ABI_SECTION: JSON.stringify(`kestrel-${abiId()}`),
+      BUILD_WORKER_SOURCE: JSON.stringify(worker),
+    },
+    external: [CORE, './kestrel-simd.mjs', './kestrel-relaxed-simd.mjs'],
+  };
+  const script = {...shared, external: [], plugins: [globalCore]};
+  const [forBundlers, forNode, forScriptTags, minified] = await Promise.all([
+    compile('js/index.ts', {...shared, format: 'esm'}),
+    compile('js/index.node.ts', {...shared, format: 'cjs', platform: 'node'}),
+    compile('js/index.script.ts', script),
+    compile('js/index.script.ts', {...script, minify: true}),
+  ]);
+  emit('index.mjs', forBundlers);
+  emit('index.node.cjs', forNode);
+  // Importing and requiring must give one backend, so there is one implementation under Node.
+  emit('index.node.mjs', "export * from './index.node.cjs';\n");
+  emit('index.d.cts', read('js/public.d.ts'));
+  emit('index.d.mts', "export * from './index.cjs';\n");
+  emit('tf-backend-wasm.js', forScriptTags);
+  emit('tf-backend-wasm.min.js', minified);
+  emit('kestrel-worker.js', worker);
+}
+
+/**
+ * Prints what a browser downloads, and fails if that is too much.
+ * @param {import('./cmake.mjs').Binary} binary
+ */
+export function checkSize(binary) {
+  const shim = gzipSync(read('dist/tf-backend-wasm.min.js'), {level: 9}).length;
+  const wasm = gzipSync(read(`dist/kestrel-${binary}.wasm`), {level: 9}).length;
+  /** @param {number} bytes */
+  const kb = (bytes) => `${(bytes / 1000).toFixed(1)} KB`;
+  const line =
+    `Download with ${binary}, gzipped: ${kb(shim + wasm)} of at most ${kb(MAX_DOWNLOAD_BYTES)} ` +
+    `(shim ${kb(shim)}, binary ${kb(wasm)})`;
+  if (shim + wasm > MAX_DOWNLOAD_BYTES) throw new ScriptError(line);
+  console.error(line);
+}

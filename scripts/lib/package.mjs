@@ -1,0 +1,45 @@
+// Builds the npm package, from a fresh clone if need be.
+import fs from 'node:fs';
+import path from 'node:path';
+
+import {BINARIES, buildTargets} from './cmake.mjs';
+import {ROOT, ScriptError, run} from './shell.mjs';
+import {ensurePackages} from './toolchain.mjs';
+
+/** Makes js/ complete: its dependencies, and the part that is generated from src/kestrel.h. */
+export function prepareShim() {
+  ensurePackages();
+  run(process.execPath, ['scripts/generate-abi.mjs']);
+}
+
+/**
+ * Fails if a binary asks for anything that js/loader does not give it.
+ * @param {string} directory
+ */
+function checkImports(directory) {
+  // The linker writes a stub into the unused JavaScript for each import.
+  const glue = fs.readFileSync(path.join(directory, 'kestrel_linked.js'), 'utf8');
+  const imports = /wasmImports = \{([^}]*)\}/.exec(glue)?.[1] ?? '';
+  const names = [...imports.matchAll(/(\w+):/g)]
+    .map((match) => match[1])
+    .filter((name) => !['memory', 'emscripten_get_now'].includes(name));
+  if (names.length > 0) {
+    throw new ScriptError(
+      `${path.relative(ROOT, directory)}/kestrel.wasm imports ${names.join(', ')}, which the ` +
+        `loader does not supply. Avoid the library call, or define it in src/standalone/runtime.c.`,
+    );
+  }
+}
+
+/** @param {readonly import('./cmake.mjs').Binary[]} binaries */
+export async function buildPackage(binaries = BINARIES) {
+  prepareShim();
+  // Not imported above, since it needs the packages that were installed just now.
+  const {checkSize, emitBinary, emitShim} = await import('./bundle.mjs');
+  for (const binary of binaries) {
+    checkImports(buildTargets(binary, ['kestrel_wasm']));
+    emitBinary(binary);
+  }
+  await emitShim();
+  binaries.forEach(checkSize);
+}

@@ -1,0 +1,63 @@
+// Builds what is missing and runs the tests. See docs/development.md.
+//
+//   node scripts/test.mjs [cpp|js|package|sanitize|FILE.test.mjs ...] [--binary B] [--filter F]
+import {parseArgs} from 'node:util';
+
+import {parseBinaries, runProgram} from './lib/cmake.mjs';
+import {nodeFor} from './lib/nodes.mjs';
+import {buildPackage} from './lib/package.mjs';
+import {ScriptError, filesUnder, main, run} from './lib/shell.mjs';
+
+const TEST_FILE = /\.test\.mjs$/;
+
+await main(async () => {
+  const {values: options, positionals} = parseArgs({
+    allowPositionals: true,
+    options: {binary: {type: 'string'}, filter: {type: 'string'}},
+  });
+  const binaries = parseBinaries(options.binary);
+  const gtestArgs = ['--gtest_brief=1', `--gtest_filter=${options.filter ?? '*'}`];
+
+  /**
+   * @param {import('./lib/cmake.mjs').Binary} binary
+   * @param {string[]} files
+   */
+  const runNodeTests = (binary, files) => {
+    const {node, env} = nodeFor(binary);
+    const filter = options.filter ? [`--test-name-pattern=${options.filter}`] : [];
+    run(node, ['--test', '--test-reporter=spec', ...filter, ...files], {env});
+  };
+  /** @param {string[]} files */
+  const runOnEachBinary = async (files) => {
+    await buildPackage(binaries);
+    for (const binary of binaries) {
+      console.log(`\nJavaScript tests on ${binary}`);
+      runNodeTests(binary, files);
+    }
+  };
+  /** @param {string[]} files These choose their own Nodes and browsers. */
+  const runPackageTests = async (files) => {
+    await buildPackage();
+    console.log('\nTests of the packed package');
+    runNodeTests('relaxed-simd', files);
+  };
+
+  for (const suite of positionals.length > 0 ? positionals : ['cpp', 'js', 'package']) {
+    if (suite === 'cpp') {
+      for (const binary of binaries) {
+        console.log(`\nC++ tests on ${binary}`);
+        runProgram(binary, 'kestrel_tests', gtestArgs);
+      }
+    } else if (suite === 'sanitize') {
+      runProgram('sanitize', 'kestrel_tests', gtestArgs);
+    } else if (suite === 'js') {
+      await runOnEachBinary(filesUnder('tests/js', TEST_FILE));
+    } else if (suite === 'package') {
+      await runPackageTests(filesUnder('tests/package', TEST_FILE));
+    } else if (TEST_FILE.test(suite)) {
+      await (suite.includes('tests/package/') ? runPackageTests : runOnEachBinary)([suite]);
+    } else {
+      throw new ScriptError(`'${suite}' is none of cpp, js, package, sanitize or a test file.`);
+    }
+  }
+});
