@@ -4,9 +4,15 @@
 // NOLINTBEGIN(bugprone-reserved-identifier): the toolchain chooses these names.
 
 void __wasm_call_ctors(void);
+void __wasm_init_tls(void* block);
 
-// The main thread calls this once. Workers share its memory, and must not.
-__attribute__((export_name("_initialize"))) void _initialize(void) { __wasm_call_ctors(); }
+// The main thread calls this once. Workers do not, and so have no thread-local storage: they must
+// not throw or set errno.
+__attribute__((export_name("_initialize"))) void _initialize(void) {
+  // Instantiation fills the block but does not relocate its addresses, and no catch would match.
+  __wasm_init_tls(__builtin_wasm_tls_base());
+  __wasm_call_ctors();
+}
 
 _Noreturn void _abort_js(void) { __builtin_trap(); }
 
