@@ -1,4 +1,4 @@
-# Every compiler, linker and wasm-opt flag that decides how fast or how large the result is.
+# Every compiler and linker flag that decides how fast or how large the result is.
 
 # For every object, the dependencies' too. -pthread turns on atomics and bulk memory.
 set(KESTREL_FEATURES -pthread -msimd128 $<$<COMPILE_LANGUAGE:CXX>:-fwasm-exceptions>)
@@ -22,10 +22,15 @@ else()
   list(APPEND KESTREL_STRICT -DNDEBUG)
 endif()
 
-# For every link. At -O0 Emscripten does not run wasm-opt, so KESTREL_WASM_OPT alone decides what
-# happens to the shipped code. It also puts the stack first, where an overflow traps.
+# For every link. It must stay at -O0, with no LTO: higher levels run wasm-opt, which reorders the
+# hot loops and slows them. -O0 also puts the stack first, where an overflow traps.
 set(KESTREL_LINK
-  -O0 --profiling-funcs -sASSERTIONS=0 -sSTACK_SIZE=1MB
+  -O0 -sASSERTIONS=0 -sERROR_ON_WASM_CHANGES_AFTER_LINK -sSTACK_SIZE=1MB
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB -sABORTING_MALLOC=0)
 
-set(KESTREL_WASM_OPT -O2)
+# For the shipped binary.
+if(KESTREL_FUNCTION_NAMES)
+  set(KESTREL_SHRINK --profiling-funcs)
+else()
+  set(KESTREL_SHRINK -Wl,--strip-all,--compress-relocations,-O2)
+endif()

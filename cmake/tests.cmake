@@ -18,7 +18,7 @@ function(kestrel_node_program name)
   target_link_libraries(${name} PRIVATE kestrel)
   # main() runs on a thread of its own, so that it can start others and wait for them. Those get
   # the stack that js/loader gives a worker.
-  target_link_options(${name} PRIVATE ${KESTREL_LINK} ${KESTREL_SANITIZERS}
+  target_link_options(${name} PRIVATE ${KESTREL_LINK} ${KESTREL_SANITIZERS} --profiling-funcs
     -pthread -sPROXY_TO_PTHREAD -sDEFAULT_PTHREAD_STACK_SIZE=256KB -Wno-pthreads-mem-growth
     -sENVIRONMENT=node,worker -sEXIT_RUNTIME -sINITIAL_MEMORY=32MB)
 endfunction()

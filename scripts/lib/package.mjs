@@ -18,7 +18,7 @@ export function prepareShim() {
  */
 function checkImports(directory) {
   // The linker writes a stub into the unused JavaScript for each import.
-  const glue = fs.readFileSync(path.join(directory, 'kestrel_linked.js'), 'utf8');
+  const glue = fs.readFileSync(path.join(directory, 'kestrel.js'), 'utf8');
   const imports = /wasmImports = \{([^}]*)\}/.exec(glue)?.[1] ?? '';
   const names = [...imports.matchAll(/(\w+):/g)]
     .map((match) => match[1])
