@@ -1,6 +1,6 @@
 // Builds what is missing and runs the tests. See docs/development.md.
 //
-//   node scripts/test.mjs [cpp|js|package|sanitize|FILE.test.mjs ...] [--binary B] [--filter F]
+//   node scripts/test.mjs [cpp|js|package|sanitize|git|FILE.test.mjs ...] [--binary B] [--filter F]
 import {parseArgs} from 'node:util';
 
 import {parseBinaries, runProgram} from './lib/cmake.mjs';
@@ -9,6 +9,12 @@ import {buildPackage} from './lib/package.mjs';
 import {ScriptError, filesUnder, main, run} from './lib/shell.mjs';
 
 const TEST_FILE = /\.test\.mjs$/;
+
+/** Builds everything again in a fresh clone, which takes minutes, so it runs only when named. */
+const GIT_INSTALL = 'tests/package/git-install.test.mjs';
+
+/** @param {string} file */
+const isPackageTest = (file) => !file.startsWith('tests/js/') && file !== GIT_INSTALL;
 
 await main(async () => {
   const {values: options, positionals} = parseArgs({
@@ -53,11 +59,15 @@ await main(async () => {
     } else if (suite === 'js') {
       await runOnEachBinary(filesUnder('tests/js', TEST_FILE));
     } else if (suite === 'package') {
-      await runPackageTests(filesUnder('tests/package', TEST_FILE));
+      await runPackageTests(filesUnder('tests', TEST_FILE).filter(isPackageTest));
+    } else if (suite === 'git') {
+      await runPackageTests([GIT_INSTALL]);
     } else if (TEST_FILE.test(suite)) {
-      await (suite.includes('tests/package/') ? runPackageTests : runOnEachBinary)([suite]);
+      await (suite.includes('tests/js/') ? runOnEachBinary : runPackageTests)([suite]);
     } else {
-      throw new ScriptError(`'${suite}' is none of cpp, js, package, sanitize or a test file.`);
+      throw new ScriptError(
+        `'${suite}' is none of cpp, js, package, sanitize, git or a test file.`,
+      );
     }
   }
 });

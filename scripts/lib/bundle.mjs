@@ -12,6 +12,7 @@ import {ROOT, ScriptError} from './shell.mjs';
 const MAX_DOWNLOAD_BYTES = 350_000;
 
 const CORE = '@tensorflow/tfjs-core';
+const EMBEDDED = ['./kestrel-simd.mjs', './kestrel-relaxed-simd.mjs'];
 
 /** @param {string} file */
 const read = (file) => fs.readFileSync(path.join(ROOT, file));
@@ -36,7 +37,7 @@ const abiId = () => createHash('sha256').update(read('src/kestrel.h')).digest('h
  * @param {import('./cmake.mjs').Binary} binary
  */
 export function emitBinary(binary) {
-  const name = Buffer.from(`kestrel-${abiId()}`);
+  const name = Buffer.from(`kestrel ${binary} ${abiId()}`);
   const section = Buffer.from([0, name.length + 1, name.length, ...name]);
   const bytes = Buffer.concat([read(`build/${binary}/kestrel.wasm`), section]);
   emit(`kestrel-${binary}.wasm`, bytes);
@@ -73,27 +74,31 @@ async function compile(entry, options) {
 const globalCore = {
   name: 'global-core',
   setup(build) {
-    build.onResolve({filter: /^@tensorflow\/tfjs-core$/}, () => ({path: 'tf', namespace: 'global'}));
+    build.onResolve({filter: /^@tensorflow\/tfjs-core$/}, () => ({
+      path: 'tf',
+      namespace: 'global',
+    }));
     build.onLoad({filter: /./, namespace: 'global'}, () => ({
-      contents: 'module.exports = globalThis.tf',
+      contents: `module.exports = globalThis.tf;
+        if (!module.exports) throw new Error('Load TensorFlow.js before tf-backend-wasm.js.');`,
     }));
   },
 };
 
 export async function emitShim() {
   const {name, version} = JSON.parse(read('package.json').toString());
-  const worker = await compile('js/loader/worker.ts', {minify: true, platform: 'node'});
+  const worker = await compile('js/loader/worker.ts', {minify: true});
   /** @type {esbuild.BuildOptions} */
   const shared = {
     banner: {js: `/*! ${name} ${version} | Apache-2.0 | See THIRD_PARTY_NOTICES.md */`},
     define: {
       BUILD_VERSION: JSON.stringify(version),
-      BUILD_ABI_SECTION: JSON.stringify(`kestrel-${abiId()}`),
+      BUILD_ABI: JSON.stringify(abiId()),
       BUILD_WORKER_SOURCE: JSON.stringify(worker),
     },
-    external: [CORE, './kestrel-simd.mjs', './kestrel-relaxed-simd.mjs'],
+    external: [CORE, ...EMBEDDED],
   };
-  const script = {...shared, external: [], plugins: [globalCore]};
+  const script = {...shared, external: EMBEDDED, plugins: [globalCore]};
   const [forBundlers, forNode, forScriptTags, minified] = await Promise.all([
     compile('js/index.ts', {...shared, format: 'esm'}),
     compile('js/index.node.ts', {...shared, format: 'cjs', platform: 'node'}),
@@ -103,9 +108,12 @@ export async function emitShim() {
   emit('index.mjs', forBundlers);
   emit('index.node.cjs', forNode);
   // Importing and requiring must give one backend, so there is one implementation under Node.
-  emit('index.node.mjs', "export * from './index.node.cjs';\n");
+  emit(
+    'index.node.mjs',
+    "export * from './index.node.cjs';\nexport {default} from './index.node.cjs';\n",
+  );
   emit('index.d.cts', read('js/public.d.ts'));
-  emit('index.d.mts', "export * from './index.cjs';\n");
+  emit('index.d.mts', read('js/public.d.ts'));
   emit('tf-backend-wasm.js', forScriptTags);
   emit('tf-backend-wasm.min.js', minified);
   emit('kestrel-worker.js', worker);

@@ -33,7 +33,6 @@ export function configureProject(source, directory, options) {
   const {bin, env} = toolchain();
   const args = [
     ...['cmake', '-S', source, '-B', directory, '-G', 'Ninja', '--log-level=WARNING'],
-    '--no-warn-unused-cli',
     ...Object.entries(options).map(([name, on]) => `-D${name}=${on ? 'ON' : 'OFF'}`),
     ...ensureSources(),
   ];

@@ -43,9 +43,10 @@ export function run(program, args, options) {
  * Returns what a program prints, or undefined if it fails or does not exist.
  * @param {string} program
  * @param {string[]} args
+ * @param {NodeJS.ProcessEnv} [env]
  */
-export function capture(program, args) {
-  const {status, stdout} = spawnSync(program, args, {cwd: ROOT, encoding: 'utf8'});
+export function capture(program, args, env) {
+  const {status, stdout} = spawnSync(program, args, {cwd: ROOT, env, encoding: 'utf8'});
   return status === 0 ? stdout.trim() : undefined;
 }
 

@@ -28,7 +28,9 @@ function condaPrefix(name, program, packages, otherWay) {
   console.error(`Installing ${packages.join(' ')} into ${prefix}`);
   fs.rmSync(prefix, {recursive: true, force: true});
   const channel = ['--override-channels', '--channel', 'conda-forge'];
-  run(conda, ['create', '--yes', '--quiet', '--prefix', prefix, ...channel, ...packages], {stdio: TO_STDERR});
+  run(conda, ['create', '--yes', '--quiet', '--prefix', prefix, ...channel, ...packages], {
+    stdio: TO_STDERR,
+  });
   return prefix;
 }
 
@@ -76,7 +78,11 @@ export function clangTool(name) {
   if (onPath) return onPath;
   const packages = [`clang-tools=${CLANG_TOOLS}`];
   const otherWay = `put ${name}-${CLANG_TOOLS} on PATH`;
-  return path.join(condaPrefix(`clang-tools-${CLANG_TOOLS}`, name, packages, otherWay), 'bin', name);
+  return path.join(
+    condaPrefix(`clang-tools-${CLANG_TOOLS}`, name, packages, otherWay),
+    'bin',
+    name,
+  );
 }
 
 /** Installs the npm packages, unless they already match the lock file. */
@@ -88,6 +94,8 @@ export function ensurePackages() {
   console.error('Installing the npm packages');
   // `npm pack --dry-run` and `npm install --global` pass their settings down to this install.
   const local = ['--include=dev', '--no-dry-run', '--no-global'];
-  run('npm', ['install', '--no-save', '--ignore-scripts', '--no-audit', '--no-fund', ...local], {stdio: TO_STDERR});
+  run('npm', ['install', '--no-save', '--ignore-scripts', '--no-audit', '--no-fund', ...local], {
+    stdio: TO_STDERR,
+  });
   fs.writeFileSync(stamp, hash);
 }

@@ -1,0 +1,13 @@
+// The entry point for bundlers, and for browsers as a plain ES module.
+import * as core from '@tensorflow/tfjs-core';
+
+import {embedded} from './loader/compile';
+import {registerOnLoad} from './loader/register';
+import {webHost} from './loader/web';
+
+export * from './loader/exports';
+
+export const {BackendWasm, register} = registerOnLoad(
+  core,
+  webHost((binary) => [embedded(binary)]),
+);

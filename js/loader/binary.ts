@@ -1,0 +1,89 @@
+import type {Core} from '../core';
+import type {BinaryName} from '../public';
+import {beside, compileResponse, fileOf} from './compile';
+import {canShareMemory} from './features';
+import type {Host, Source} from './host';
+import {settings, type Place} from './settings';
+import {messageOf, warnOnce} from './warn';
+
+/** How long a place that the user named may take, before the package's own copy is used. */
+const PLACE_LIMIT_MS = 10_000;
+
+export interface LoadedBinary {
+  readonly module: WebAssembly.Module;
+  readonly binary: BinaryName;
+  readonly location?: string;
+}
+
+/** Where a place may hold a binary of ours, best first. */
+function locationsIn(place: Place, binary: BinaryName): string[] {
+  const file = fileOf(binary);
+  if ('prefix' in place) return [place.prefix + file];
+  if ('file' in place) return [...new Set([place.file, beside(place.file, file)])];
+  const ours = place.map[file];
+  if (ours) return [ours];
+  const old = place.map[`tfjs-backend-wasm-${canShareMemory() ? 'threaded-' : ''}simd.wasm`];
+  return old ? locationsIn({file: old}, binary) : [];
+}
+
+function userSource(tf: Core, host: Host, location: string): Source {
+  const compile = settings.usePlatformFetch
+    ? async (signal: AbortSignal) =>
+        compileResponse(await tf.util.fetch(location, {credentials: 'same-origin', signal}))
+    : (signal: AbortSignal) => host.compile(location, signal);
+  return {
+    name: location,
+    location,
+    compile: () =>
+      new Promise((resolve, reject) => {
+        const controller = new AbortController();
+        // Rejects by itself, since a platform's fetch may ignore the signal.
+        const timer = setTimeout(() => {
+          reject(new Error(`it did not arrive in ${PLACE_LIMIT_MS} ms`));
+          controller.abort();
+        }, PLACE_LIMIT_MS);
+        compile(controller.signal)
+          .finally(() => clearTimeout(timer))
+          .then(resolve, reject);
+      }),
+  };
+}
+
+/** Tells which of our binaries a module is, and throws if this shim cannot run on it. */
+function identify(module: WebAssembly.Module): BinaryName {
+  const binary = (['simd', 'relaxed-simd'] as const).find(
+    (name) => WebAssembly.Module.customSections(module, `kestrel ${name} ${BUILD_ABI}`).length > 0,
+  );
+  if (!binary) throw new Error(`it is not a binary of tfjs-backend-kestrel ${BUILD_VERSION}`);
+  return binary;
+}
+
+/** Compiles the binary from the place that the user named, or else from the package. */
+export async function loadBinary(tf: Core, host: Host, wanted: BinaryName): Promise<LoadedBinary> {
+  const locations = settings.place ? locationsIn(settings.place, wanted) : [];
+  const named = locations.map((location) => userSource(tf, host, location));
+  const packaged = host
+    .packaged(wanted)
+    .filter(({location}) => location === undefined || !locations.includes(location));
+  let failures = '';
+  for (const source of [...named, ...packaged]) {
+    try {
+      const module = await source.compile();
+      const binary = identify(module);
+      if (named.length > 0 && !named.includes(source)) {
+        warnOnce(
+          'place',
+          'using the binary that came with the package, because the place given to setWasmPaths ' +
+            `has none of ours. Remove that call, or copy dist/kestrel-*.wasm there.${failures}`,
+        );
+      }
+      return {module, binary, location: source.location};
+    } catch (error) {
+      failures += `\n  ${source.name}: ${messageOf(error)}`;
+    }
+  }
+  throw new Error(
+    `The wasm backend could not load ${fileOf(wanted)}. Serve it beside the script, or name its ` +
+      `folder with setWasmPaths. Tried:${failures}`,
+  );
+}

@@ -1,0 +1,61 @@
+// The package's types. js/public.check.ts holds each entry point to them.
+import {KernelBackend} from '@tensorflow/tfjs-core';
+
+/** The two binaries: 'relaxed-simd' where the engine has those instructions, and else 'simd'. */
+export type BinaryName = 'simd' | 'relaxed-simd';
+
+/** Where each binary is, by our file names or by those of `@tensorflow/tfjs-backend-wasm`. */
+export interface WasmFileMap {
+  'kestrel-simd.wasm'?: string;
+  'kestrel-relaxed-simd.wasm'?: string;
+  'tfjs-backend-wasm.wasm'?: string;
+  'tfjs-backend-wasm-simd.wasm'?: string;
+  'tfjs-backend-wasm-threaded-simd.wasm'?: string;
+}
+
+/** The class of `tf.backend()` while the backend is 'wasm'. `tf.setBackend` constructs it. */
+export declare class BackendWasm extends KernelBackend {
+  private constructor();
+}
+
+/** The version of this package. */
+export declare const version_wasm: string;
+
+/**
+ * Sets how many threads the next start uses, the calling one included: 1 to 64, or -1 for a number
+ * that suits the machine.
+ */
+export declare function setThreadsCount(numThreads: number): void;
+
+/** How many threads share the work. Throws if the backend has not started. */
+export declare function getThreadsCount(): number;
+
+/** Which binary runs. Throws if the backend has not started. */
+export declare function getBinaryName(): BinaryName;
+
+/**
+ * Tells the next start where to look for the binary first. It needs no such call to find the one
+ * that came with the package.
+ *
+ * @param prefixOrFileMap What goes before a binary's file name, or the location of each.
+ * @param usePlatformFetch Whether to load it with `tf.util.fetch`.
+ */
+export declare function setWasmPaths(
+  prefixOrFileMap: string | WasmFileMap,
+  usePlatformFetch?: boolean,
+): void;
+
+/**
+ * Like `setWasmPaths`, with the location of one binary.
+ *
+ * @deprecated Use `setWasmPaths`, which lets each engine get the binary that is fastest on it.
+ */
+export declare function setWasmPath(path: string, usePlatformFetch?: boolean): void;
+
+/**
+ * Registers the backend with a program's own copy of tfjs-core, or once more after
+ * `tf.removeBackend('wasm')`.
+ *
+ * @param tf The namespace of `@tensorflow/tfjs-core`, or one that includes it.
+ */
+export declare function register(tf: object): void;
