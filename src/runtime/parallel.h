@@ -1,0 +1,24 @@
+// Parallel loops. A body runs on any thread, so it must neither allocate nor throw. A loop inside
+// another loop's body runs on that body's thread.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/function_ref.h"
+
+namespace kestrel {
+
+// One more than the highest thread number that a body can be given: the size for scratch.
+int thread_count();
+
+// How many threads work of this many cycles would be split over, from where it is asked.
+int threads_for(int64_t cycles);
+
+// Calls body(begin, end, thread) on ranges that cover [0, count). `cycles` estimates the cost of
+// one item; a loop that is too cheap to pay for the hand-over stays on the calling thread. Each
+// thread starts on its own contiguous share, so consecutive layers find their rows in the same
+// cache.
+void parallel_for(int count, int64_t cycles,
+                  FunctionRef<void(int begin, int end, int thread)> body);
+
+}  // namespace kestrel
