@@ -1,0 +1,75 @@
+#include "graph/evaluate.h"
+
+#include "graph/step.h"
+
+namespace kestrel {
+namespace {
+
+// Each is far above what one inference of a large model puts off.
+constexpr int kMaxPendingNodes = 8192;
+constexpr int64_t kMaxPromisedBytes = int64_t{512} << 20;
+constexpr int64_t kMaxRetainedBytes = int64_t{64} << 20;
+
+class PlainStep final : public Step {
+ public:
+  explicit PlainStep(Value& result) : result_(result) {
+    needs_.reserve(result.node()->inputs().size());
+    for (const Tensor& input : result.node()->inputs()) needs_.push_back(input.value.get());
+  }
+
+  Buffer run() override {
+    Buffer out(result_.bytes());
+    static_cast<const PlainNode*>(result_.node())->run(out.as());
+    return out;
+  }
+
+ private:
+  Value& result_;
+};
+
+std::unique_ptr<Step> plan(Value& value) {
+  if (auto step = plan_product(value)) return step;
+  if (pending_on<ElementwiseNode>(value) != nullptr) return plan_elementwise(value);
+  return std::make_unique<PlainStep>(value);
+}
+
+}  // namespace
+
+// Depth first, so that a result is consumed while it is in cache. Committing a value releases its
+// inputs, and the allocator hands their memory to the next step.
+void evaluate(Value& value) {
+  if (value.node() == nullptr) return;
+  struct Frame {
+    Value* value;
+    std::unique_ptr<Step> step;
+    size_t met = 0;
+  };
+  std::vector<Frame> stack;
+  stack.push_back({&value, plan(value)});
+  while (!stack.empty()) {
+    Frame& top = stack.back();
+    if (top.met < top.step->needs().size()) {
+      Value& need = *top.step->needs()[top.met++];
+      if (need.node() != nullptr) stack.push_back({&need, plan(need)});
+      continue;
+    }
+    Buffer elements = top.step->run();
+    for (Value* fused : top.step->fused()) fused->pass_over();
+    top.value->commit(std::move(elements));
+    stack.pop_back();
+  }
+}
+
+void evaluate_promised() {
+  while (Value* oldest = backlog().oldest_promised) evaluate(*oldest);
+}
+
+void bound_backlog() {
+  const Backlog& totals = backlog();
+  if (totals.nodes > kMaxPendingNodes || totals.promised_bytes > kMaxPromisedBytes ||
+      totals.retained_bytes > kMaxRetainedBytes) {
+    evaluate_promised();
+  }
+}
+
+}  // namespace kestrel

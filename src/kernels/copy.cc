@@ -1,0 +1,147 @@
+#include "kernels/copy.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "kernels/nest.h"
+#include "kernels/simd.h"
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+using namespace simd;
+using Loop = Nest<2>::Loop;
+constexpr int kFrom = 0;
+constexpr int kTo = 1;
+
+// A copy is cut into planes of rows and columns, and these into blocks of about this many elements.
+constexpr int kBlockElements = 4096;
+// Loops shorter than this are not worth being innermost, unless they move whole vectors.
+constexpr int kShortLoop = 4;
+
+template <class T>
+void copy_plane(const T* from, T* to, Loop rows, Loop columns) {
+  const auto [from_step, to_step] = columns.strides;
+  const auto each_row = [&](const auto& body) {
+    for (int row = 0; row < rows.count; ++row) {
+      body(from + row * rows.strides[kFrom], to + row * rows.strides[kTo]);
+    }
+  };
+  if (to_step == 1 && from_step == 1) {
+    each_row([&](const T* in, T* out) { copy_row(out, in, columns.count); });
+  } else if (to_step == 1 && from_step == 0) {
+    each_row([&](const T* in, T* out) { fill_row(out, *in, columns.count); });
+  } else {
+    each_row([&](const T* in, T* out) {
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (int i = 0; i < columns.count; ++i) out[i * to_step] = in[i * from_step];
+    });
+  }
+}
+
+// For a plane of at least 4 by 4 whose rows are adjacent in `from` and whose columns are in `to`.
+// The last squares overlap their neighbours.
+void transpose_plane(const uint32_t* from, uint32_t* to, Loop rows, Loop columns) {
+  const int from_step = columns.strides[kFrom];
+  const int to_step = rows.strides[kTo];
+  for (int r = 0; r < rows.count; r += 4) {
+    const int row = std::min(r, rows.count - 4);
+    for (int c = 0; c < columns.count; c += 4) {
+      const int column = std::min(c, columns.count - 4);
+      std::array<U32, 4> square;
+      unroll<4>([&](int i) { square[i] = load(from + (column + i) * from_step + row); });
+      transpose(square);
+      unroll<4>([&](int i) { store(to + (row + i) * to_step + column, square[i]); });
+    }
+  }
+}
+
+// The innermost level whose loop passes `test`, or -1.
+template <class Test>
+int find_level(const Nest<2>& nest, Test test) {
+  int level = nest.depth() - 1;
+  while (level >= 0 && !test(nest[level])) --level;
+  return level;
+}
+
+template <class T>
+void copy_nest(Nest<2> nest, const T* from, T* to) {
+  Loop columns = nest.take_innermost();
+  const int adjacent = find_level(
+      nest, [](const Loop& loop) { return loop.strides[kFrom] == 1 && loop.count >= kShortLoop; });
+  const bool transposing = adjacent >= 0 && (columns.strides[kFrom] > 1);
+  Loop rows = transposing ? nest.take(adjacent) : nest.take_innermost();
+
+  // Square blocks keep both sides of a transposition in cache.
+  const int block_columns = std::min(columns.count, transposing ? 64 : kBlockElements);
+  const int block_rows = std::min(rows.count, kBlockElements / block_columns);
+  const int column_blocks = ceil_div(columns.count, block_columns);
+  const int plane_blocks = ceil_div(rows.count, block_rows) * column_blocks;
+
+  const auto copy_block = [&](int block) {
+    const auto [from_offset, to_offset] = nest.offsets(block / plane_blocks);
+    const int row = block % plane_blocks / column_blocks * block_rows;
+    const int column = block % column_blocks * block_columns;
+    const T* in = from + from_offset + row * rows.strides[kFrom] + column * columns.strides[kFrom];
+    T* out = to + to_offset + row * rows.strides[kTo] + column * columns.strides[kTo];
+    Loop outer{std::min(block_rows, rows.count - row), rows.strides};
+    Loop inner{std::min(block_columns, columns.count - column), columns.strides};
+    if constexpr (sizeof(T) == 4) {
+      if (transposing && inner.strides[kTo] == 1 && std::min(outer.count, inner.count) >= 4) {
+        return transpose_plane(in, out, outer, inner);
+      }
+    }
+    if (inner.count < kShortLoop && outer.count > inner.count) std::swap(outer, inner);
+    copy_plane(in, out, outer, inner);
+  };
+  const bool whole_vectors = columns.strides[kTo] == 1 && columns.strides[kFrom] <= 1;
+  parallel_for(nest.iterations() * plane_blocks,
+               20 + block_rows * block_columns / (whole_vectors ? 3 : 1),
+               [&](int begin, int end, int) {
+                 for (int block = begin; block < end; ++block) copy_block(block);
+               });
+}
+
+}  // namespace
+
+void copy_strided(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
+                  void* to, const Dims& to_strides) {
+  Nest<2> nest;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return;
+    nest.add(shape[axis], {from_strides[axis], to_strides[axis]});
+  }
+  const auto copy_as = [&]<class T>(T) {
+    copy_nest(nest, static_cast<const T*>(from), static_cast<T*>(to));
+  };
+  if (element_size == 1) copy_as(uint8_t{});
+  if (element_size == 4) copy_as(uint32_t{});
+  if (element_size == 8) copy_as(uint64_t{});
+}
+
+void copy_padded(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
+                 void* to, const Shape& to_shape, const Dims& before, Element value) {
+  const Dims strides = dense_strides(to_shape);
+  const Dims nowhere = Dims::filled(shape.size(), 0);
+  // Each axis in turn fills the two slabs beside the box, within what the earlier axes left.
+  Shape rest = to_shape;
+  auto* corner = static_cast<std::byte*>(to);
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const auto fill_slab = [&](int start, int count) {
+      rest[axis] = count;
+      if (count == 0) return;
+      copy_strided(element_size, rest, &value, nowhere,
+                   corner + start * strides[axis] * element_size, strides);
+    };
+    const int end = before[axis] + shape[axis];
+    fill_slab(0, before[axis]);
+    fill_slab(end, to_shape[axis] - end);
+    rest[axis] = shape[axis];
+    if (shape[axis] == 0) return;
+    corner += before[axis] * strides[axis] * element_size;
+  }
+  copy_strided(element_size, shape, from, from_strides, corner, strides);
+}
+
+}  // namespace kestrel

@@ -1,0 +1,136 @@
+#include "kernels/elementwise/program.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+constexpr int kBlock = 256;
+constexpr int kLongestPeriod = 4096;
+// An op has at most three arguments, and all but the last op's result is one of them.
+constexpr int kMaxTerms = 3 * Program::kMaxOps + 1;
+constexpr int kSlotBytes = kBlock * sizeof(Element) + 64;
+
+// Copies `count` elements of a broadcast operand from position `first` on. It moves whole vectors,
+// and so overshoots on both sides.
+template <class T>
+void gather_as(Nest<1> nest, const T* data, int first, int count, T* to) {
+  constexpr int kLanes = 16 / sizeof(T);
+  const auto columns = nest.take_innermost();
+  const auto rows = nest.take_innermost();
+  int column = first % columns.count;
+  int row = first / columns.count % rows.count;
+  for (int plane = first / columns.count / rows.count; count > 0; ++plane, row = 0) {
+    const T* plane_data = data + nest.offsets(plane)[0];
+    for (; row < rows.count && count > 0; ++row, column = 0) {
+      const T* from = plane_data + row * rows.strides[0];
+      const int run = std::min(columns.count - column, count);
+      for (int i = 0; i < run; i += kLanes) {
+        simd::store(to + i,
+                    columns.strides[0] == 0 ? simd::splat(*from) : simd::load(from + column + i));
+      }
+      to += run;
+      count -= run;
+    }
+  }
+}
+
+void gather(const Nest<1>& nest, int element_size, const void* data, int first, int count,
+            void* to) {
+  const auto as = [&]<class T>(T) {
+    gather_as(nest, static_cast<const T*>(data), first, count, static_cast<T*>(to));
+  };
+  if (element_size == 1) as(uint8_t{});
+  if (element_size == 4) as(uint32_t{});
+  if (element_size == 8) as(uint64_t{});
+}
+
+}  // namespace
+
+Program::Program(int count) : count_(count) { terms_.reserve(8); }
+
+Program::Term Program::define(Definition definition) {
+  if (definition.source >= Source::kGathered) definition.slot = slots_++;
+  terms_.push_back(std::move(definition));
+  return static_cast<Term>(terms_.size()) - 1;
+}
+
+Program::Term Program::operand(const void* data, DType dtype, const Shape& shape,
+                               const Shape& target) {
+  Definition term{Source::kDense, size_of(dtype), static_cast<const std::byte*>(data)};
+  const int size = shape.product();
+  if (size == count_) {
+    cycles_ += 1;
+    return define(std::move(term));
+  }
+  Nest<1> nest;
+  const Dims strides = broadcast_strides(shape, target);
+  for (int axis = 0; axis < target.size(); ++axis) nest.add(target[axis], {strides[axis]});
+
+  const bool periodic = size == 1 || (nest.depth() == 2 && nest[0].strides[0] == 0);
+  if (periodic && size <= kLongestPeriod) {
+    const int length = std::min(size - 1 + kBlock, count_);
+    term.source = Source::kPeriodic;
+    term.period = size;
+    term.repeated = Buffer(int64_t{length} * term.element_size);
+    gather(nest, term.element_size, data, 0, length, term.repeated.as());
+    term.data = term.repeated.as<std::byte>();
+  } else {
+    term.source = Source::kGathered;
+    term.nest = static_cast<int>(nests_.size());
+    nests_.push_back(nest);
+    cycles_ += 3;
+  }
+  return define(std::move(term));
+}
+
+Program::Term Program::apply(const ElementOp& op, std::span<const Term> arguments) {
+  Definition term{Source::kComputed, size_of(op.result)};
+  term.loop = op.loop;
+  std::ranges::copy(arguments, term.arguments.begin());
+  cycles_ += op.cycles;
+  return define(std::move(term));
+}
+
+void Program::run_blocks(int begin, int end, std::byte* out) const {
+  alignas(64) std::array<std::array<std::byte, kSlotBytes>, kMaxTerms> slots;
+  std::array<const void*, kMaxTerms> values;
+  for (int block = begin; block < end; ++block) {
+    const int first = block * kBlock;
+    const int count = std::min(kBlock, count_ - first);
+    const void** value = values.data();
+    for (const Definition& term : terms_) {
+      std::byte* slot = slots[term.slot].data();
+      switch (term.source) {
+        case Source::kDense:
+          *value = term.data + first * term.element_size;
+          break;
+        case Source::kPeriodic:
+          *value = term.data + first % term.period * term.element_size;
+          break;
+        case Source::kGathered:
+          gather(nests_[term.nest], term.element_size, term.data, first, count, slot);
+          *value = slot;
+          break;
+        case Source::kComputed:
+          if (&term == &terms_.back()) slot = out + first * term.element_size;
+          term.loop(values[term.arguments[0]], values[term.arguments[1]], values[term.arguments[2]],
+                    slot, (count + kLoopStep - 1) & -kLoopStep);
+          *value = slot;
+          break;
+      }
+      ++value;
+    }
+  }
+}
+
+void Program::run(void* out) const {
+  parallel_for(ceil_div(count_, kBlock), cycles_ * kBlock / 4, [&](int begin, int end, int) {
+    run_blocks(begin, end, static_cast<std::byte*>(out));
+  });
+}
+
+}  // namespace kestrel

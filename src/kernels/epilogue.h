@@ -1,0 +1,76 @@
+// What a convolution or matrix product does to each finished sum while it is still in a register:
+//
+//   activation((bias + sum) * scale + shift + residual)
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/simd.h"
+
+namespace kestrel {
+
+enum class Activation : uint8_t { kNone, kFloor, kClamp, kSlope };
+
+struct Epilogue {
+  // One value for each output channel.
+  const float* bias = nullptr;   // always given
+  const float* scale = nullptr;  // optional, together with `shift`
+  const float* shift = nullptr;
+  const float* slope = nullptr;  // multiplies negative values, for kSlope
+
+  // Optional, with a row of `residual_channels` for each output pixel. If that is fewer than the
+  // output has, both counts are multiples of 4 and the remaining channels add nothing.
+  const float* residual = nullptr;
+  int residual_channels = 0;
+
+  Activation activation = Activation::kNone;
+  float floor = 0;    // for kFloor and kClamp
+  float ceiling = 0;  // for kClamp
+
+  // Finishes a tile of `Pixels` by `Vectors` sums that already hold the bias. Its first channel is
+  // `channel`, its first pixel's number in the output is `pixel`, and its pixels are `pixel_step`
+  // apart. NaN survives every activation.
+  template <size_t Pixels, size_t Vectors>
+  KESTREL_INLINE void finish(std::array<std::array<simd::F32, Vectors>, Pixels>& sums, int channel,
+                             int pixel, int pixel_step) const {
+    using namespace simd;
+    const auto each_pixel = [&](int vector, const auto& update) __attribute__((always_inline)) {
+      unroll<Pixels>([&](int i) { pin(sums[i][vector] = update(sums[i][vector])); });
+    };
+    const auto each = [&](const auto& update) __attribute__((always_inline)) {
+      unroll<Vectors>([&](int j) { each_pixel(j, update); });
+    };
+    if (scale != nullptr) {
+      unroll<Vectors>([&](int j) {
+        const F32 factor = load(scale + channel + 4 * j);
+        const F32 term = load(shift + channel + 4 * j);
+        each_pixel(j, [&](F32 sum) { return sum * factor + term; });
+      });
+    }
+    unroll<Vectors>([&](int j) {
+      if (channel + 4 * j >= residual_channels) return;
+      const float* from = residual + pixel * residual_channels + channel + 4 * j;
+      const int step = pixel_step * residual_channels;
+      each_pixel(j, [&](F32 sum) { return sum + load(std::exchange(from, from + step)); });
+    });
+    if (activation == Activation::kNone) return;
+    if (activation == Activation::kSlope) {
+      unroll<Vectors>([&](int j) {
+        const F32 factor = load(slope + channel + 4 * j);
+        each_pixel(j, [&](F32 sum) { return prelu(sum, factor); });
+      });
+      return;
+    }
+    const F32 low = splat(floor);
+    each([&](F32 sum) { return max(sum, low); });
+    if (activation == Activation::kClamp) {
+      const F32 high = splat(ceiling);
+      each([&](F32 sum) { return min(sum, high); });
+    }
+  }
+};
+
+// Applies all of `epilogue`, the bias too, in place: for kernels that cannot do so as they go.
+void apply_epilogue(const Epilogue& epilogue, float* sums, int pixels, int channels);
+
+}  // namespace kestrel

@@ -1,0 +1,116 @@
+#include "ops/abi.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+
+#include "graph/evaluate.h"
+#include "ops/handles.h"
+
+namespace kestrel {
+namespace {
+
+std::array<char, 768> last_error;
+
+kestrel_status report(const char* function, const char* cause, kestrel_status status) {
+  std::snprintf(last_error.data(), last_error.size(), "%s: %s", function, cause);
+  return status;
+}
+
+}  // namespace
+
+kestrel_status guard(const char* function, FunctionRef<void()> body) {
+  try {
+    body();
+    return KESTREL_OK;
+  } catch (const Error& error) {
+    return report(function, failure_cause(), error.status);
+  } catch (const std::exception&) {
+    // The standard library throws here only for want of memory: bad_alloc or length_error.
+    return report(function, "out of memory. Dispose of tensors that are no longer needed.",
+                  KESTREL_OUT_OF_MEMORY);
+  }
+}
+
+kestrel_status produce(const char* function, kestrel_tensor* out, FunctionRef<Tensor()> body) {
+  return guard(function, [&] {
+    pointer_arg(out, "out");
+    bound_backlog();
+    reserve_handles(1);
+    *out = add_handle(body());
+  });
+}
+
+kestrel_status produce(const char* function, std::initializer_list<kestrel_tensor*> outs,
+                       FunctionRef<std::vector<Tensor>()> body) {
+  return guard(function, [&] {
+    for (kestrel_tensor* out : outs) pointer_arg(out, "an out parameter");
+    bound_backlog();
+    reserve_handles(static_cast<int>(outs.size()));
+    std::vector<Tensor> results = body();
+    auto result = results.begin();
+    for (kestrel_tensor* out : outs) *out = add_handle(std::move(*result++));
+  });
+}
+
+const Tensor& tensor_arg(kestrel_tensor handle, const char* name) {
+  return find_handle(handle, name);
+}
+
+const Tensor& tensor_arg(kestrel_tensor handle, const char* name,
+                         std::initializer_list<DType> allowed) {
+  const Tensor& x = find_handle(handle, name);
+  if (std::ranges::find(allowed, x.dtype()) == allowed.end()) {
+    fail("%s is %s, which this op does not take. Cast it to %s.", name, name_of(x.dtype()),
+         name_of(*allowed.begin()));
+  }
+  return x;
+}
+
+DType dtype_arg(kestrel_dtype code) {
+  if (code < 0 || code >= kDTypeCount) fail("%d is not a dtype.", code);
+  return static_cast<DType>(code);
+}
+
+std::span<const int32_t> list_arg(const int32_t* list, int32_t count, const char* name) {
+  if (count < 0) fail("%s has the negative length %d.", name, count);
+  if (count > 0) pointer_arg(list, name);
+  return {list, static_cast<size_t>(count)};
+}
+
+Dims dims_arg(const int32_t* list, int32_t count, const char* name) {
+  if (count > KESTREL_MAX_RANK) {
+    fail_limit("%s has rank %d, above the limit of %d axes.", name, count, KESTREL_MAX_RANK);
+  }
+  return Dims(list_arg(list, count, name));
+}
+
+Dims per_axis_arg(const int32_t* list, int32_t count, const char* name, const Tensor& x) {
+  if (count != x.rank()) {
+    fail("%s has %d entries, but needs one for each axis of %s.", name, count,
+         text(x.shape).data());
+  }
+  return dims_arg(list, count, name);
+}
+
+int axis_arg(int32_t axis, int rank) {
+  if (axis < 0 || axis >= rank) fail("axis %d is out of range for rank %d.", axis, rank);
+  return axis;
+}
+
+void require_rank(const Shape& shape, const char* name, int rank) {
+  if (shape.size() != rank)
+    fail("%s is %s, but must have rank %d.", name, text(shape).data(), rank);
+}
+
+void require_same_dtype(const Tensor& x, const char* name, const Tensor& other,
+                        const char* other_name) {
+  if (x.dtype() != other.dtype()) {
+    fail("%s is %s but %s is %s. Cast one of them so that both have the same dtype.", name,
+         name_of(x.dtype()), other_name, name_of(other.dtype()));
+  }
+}
+
+}  // namespace kestrel
+
+const char* kestrel_last_error() { return kestrel::last_error.data(); }

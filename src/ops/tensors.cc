@@ -1,0 +1,47 @@
+// Making, reading and releasing tensors.
+#include <algorithm>
+
+#include "graph/evaluate.h"
+#include "graph/record.h"
+#include "ops/abi.h"
+#include "ops/handles.h"
+
+using namespace kestrel;
+
+kestrel_status kestrel_create(kestrel_dtype dtype, const int32_t* shape, int32_t rank, void** data,
+                              kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    pointer_arg(data, "data");
+    Tensor x = allocate(dtype_arg(dtype), dims_arg(shape, rank, "shape"));
+    *data = x.value->data();
+    return x;
+  });
+}
+
+kestrel_status kestrel_release(kestrel_tensor x) {
+  return guard(__func__, [&] { remove_handle(x); });
+}
+
+kestrel_status kestrel_describe(kestrel_tensor x, kestrel_tensor_info* info) {
+  return guard(__func__, [&] {
+    const Tensor& tensor = tensor_arg(x, "x");
+    pointer_arg(info, "info").dtype = static_cast<kestrel_dtype>(tensor.dtype());
+    info->rank = tensor.rank();
+    simd::copy_row(info->shape, tensor.shape.begin(), tensor.rank());
+  });
+}
+
+kestrel_status kestrel_read(kestrel_tensor x, const void** data) {
+  return guard(__func__, [&] {
+    pointer_arg(data, "data");
+    *data = elements_of<std::byte>(tensor_arg(x, "x")).data();
+  });
+}
+
+kestrel_status kestrel_compute(kestrel_tensor x) {
+  return guard(__func__, [&] { evaluate(*tensor_arg(x, "x").value); });
+}
+
+kestrel_status kestrel_compute_all() {
+  return guard(__func__, [] { evaluate_promised(); });
+}

@@ -1,0 +1,24 @@
+#include "ops/abi.h"
+#include "runtime/workers.h"
+
+using namespace kestrel;
+
+kestrel_status kestrel_threads_use(int32_t count) {
+  return guard(__func__, [&] {
+    if (count < 1) fail("count is %d, but must be at least 1.", count);
+    if (count > KESTREL_MAX_THREADS) {
+      fail_limit("%d threads are above the limit of %d.", count, KESTREL_MAX_THREADS);
+    }
+    workers_use(count);
+  });
+}
+
+// Leaves no message, which belongs to the calling thread.
+kestrel_status kestrel_threads_serve() {
+  return workers_serve() ? KESTREL_OK : KESTREL_LIMIT_EXCEEDED;
+}
+
+kestrel_status kestrel_threads_stop() {
+  workers_stop();
+  return KESTREL_OK;
+}
