@@ -1,0 +1,97 @@
+import type {
+  BackendTimingInfo,
+  DataId,
+  DataType,
+  KernelBackend,
+  MemoryInfo,
+} from '@tensorflow/tfjs-core';
+
+import type {Core} from './core';
+import type {Instance} from './loader/instance';
+import {Bridge} from './native/bridge';
+import {forget} from './native/context';
+import {Operand, type Values} from './native/operand';
+import {Store} from './store';
+
+/** When false, every op is computed before its kernel returns, and nothing is fused across ops. */
+export const DEFERRED_FLAG = 'WASM_DEFERRED_EXECUTION';
+
+export interface Backend extends KernelBackend {
+  /** @internal */
+  readonly instance: Instance;
+  /** @internal */
+  readonly store: Store;
+}
+
+/** The class of the backend, derived from the KernelBackend of one copy of tfjs-core. */
+export function defineBackend(tf: Core): new (instance: Instance) => Backend {
+  tf.env().registerFlag(DEFERRED_FLAG, () => true);
+
+  return class BackendWasm extends tf.KernelBackend implements Backend {
+    readonly store: Store;
+
+    constructor(readonly instance: Instance) {
+      super();
+      this.store = new Store(new Bridge(instance), (dataId) => {
+        if (!tf.engine().state.tensorInfo.has(dataId)) throw new Error('a tensor is disposed.');
+        tf.engine().moveData(this, dataId);
+      });
+    }
+
+    override write(values: Values, shape: number[], dtype: DataType): DataId {
+      return this.store.write(values, shape, dtype);
+    }
+
+    // The other backend has already let go of the values, so this must not fail. They are uploaded
+    // by the first op that needs them.
+    override move(dataId: DataId, values: Values, shape: number[], dtype: DataType, refs: number) {
+      this.store.add(Operand.of(values, shape, dtype), dataId, refs);
+    }
+
+    override readSync(dataId: DataId): Values {
+      return this.store.bridge.read(this.store.get(dataId));
+    }
+
+    override read(dataId: DataId): Promise<Values> {
+      return new Promise((resolve) => resolve(this.readSync(dataId)));
+    }
+
+    override disposeData(dataId: DataId, force = false): boolean {
+      return this.store.release(dataId, force);
+    }
+
+    override incRef(dataId: DataId): void {
+      this.store.get(dataId).refCount++;
+    }
+
+    override refCount(dataId: DataId): number {
+      return this.store.find(dataId)?.refCount ?? 0;
+    }
+
+    override numDataIds(): number {
+      return this.store.size;
+    }
+
+    override time(f: () => void): Promise<BackendTimingInfo> {
+      const {bridge} = this.store;
+      bridge.check(bridge.exports.kestrel_compute_all());
+      const start = tf.util.now();
+      f();
+      bridge.check(bridge.exports.kestrel_compute_all());
+      return Promise.resolve({kernelMs: tf.util.now() - start});
+    }
+
+    override memory(): MemoryInfo {
+      return {unreliable: false} as MemoryInfo;
+    }
+
+    override floatPrecision(): 32 {
+      return 32;
+    }
+
+    override dispose(): void {
+      forget(this.store.bridge);
+      this.instance.stop();
+    }
+  };
+}

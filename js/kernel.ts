@@ -1,0 +1,96 @@
+// What all kernels share: checked inputs, released temporaries, and errors that name the op.
+import type {KernelConfig, NamedTensorInfoMap, TensorInfo} from '@tensorflow/tfjs-core';
+
+import {type Backend, DEFERRED_FLAG} from './backend';
+import type {Core} from './core';
+import {checkDtype, type Rule} from './dtypes';
+import {enter} from './native/context';
+import type {Operand} from './native/operand';
+import type {Store} from './store';
+
+type Rules = Record<string, Rule>;
+type Inputs<R extends Rules> = {
+  [Name in keyof R]: R[Name] extends {optional: true} ? Operand | undefined : Operand;
+};
+type Results = Operand | Operand[];
+
+export interface Kernel {
+  readonly name: string;
+  readonly rules: Rules;
+  run(store: Store, inputs: NamedTensorInfoMap, attrs: never): Results;
+}
+
+/** A kernel with named inputs, each under its dtype rule. */
+export function kernel<R extends Rules, Attrs>(
+  name: string,
+  rules: R,
+  body: (inputs: Inputs<R>, attrs: Attrs) => Results,
+): Kernel {
+  const entries = Object.entries(rules).map(([input, rule]) => ({input, rule}));
+  // Kernels never nest, so every call fills the same record.
+  const operands: Record<string, Operand | undefined> = {};
+  const run = (store: Store, inputs: NamedTensorInfoMap, attrs: Attrs): Results => {
+    for (const {input, rule} of entries) {
+      const info = inputs[input];
+      if (info != null) {
+        checkDtype(input, info.dtype, rule, rule.sameAs ? inputs[rule.sameAs]?.dtype : undefined);
+      } else if (!rule.optional) {
+        throw new Error(`the input ${input} is missing.`);
+      }
+      operands[input] = info == null ? undefined : store.operandOf(info);
+    }
+    return body(operands as Inputs<R>, attrs);
+  };
+  return {name, rules, run};
+}
+
+/** A kernel whose inputs are a list of at least one tensor, all of one dtype. */
+export function listKernel<Attrs>(
+  name: string,
+  rule: Rule,
+  body: (inputs: [Operand, ...Operand[]], attrs: Attrs) => Results,
+): Kernel {
+  const each = {...rule, sameAs: 'the first'};
+  const run = (store: Store, inputs: NamedTensorInfoMap, attrs: Attrs): Results => {
+    const infos = Object.values(inputs) as TensorInfo[];
+    if (infos.length === 0) throw new Error('there must be at least one input.');
+    const operands = infos.map((info) => {
+      checkDtype('an input', info.dtype, each, infos[0]!.dtype);
+      return store.operandOf(info);
+    });
+    return body(operands as [Operand, ...Operand[]], attrs);
+  };
+  return {name, rules: {inputs: rule}, run};
+}
+
+const NO_ATTRS = Object.freeze({});
+
+function compute({bridge}: Store, result: Operand): void {
+  const {handle} = result.base ?? result;
+  if (handle !== 0) bridge.check(bridge.exports.kestrel_compute(handle));
+}
+
+export function configOf(tf: Core, {name, run}: Kernel): KernelConfig {
+  return {
+    kernelName: name,
+    backendName: 'wasm',
+    kernelFunc({inputs, attrs, backend}) {
+      const {store} = backend as Backend;
+      enter(tf, store.bridge);
+      try {
+        const results = run(store, inputs, (attrs ?? NO_ATTRS) as never);
+        if (!tf.env().getBool(DEFERRED_FLAG)) {
+          for (const result of [results].flat()) compute(store, result);
+        }
+        return Array.isArray(results)
+          ? results.map((result) => store.publish(result))
+          : store.publish(results);
+      } catch (cause) {
+        if (!(cause instanceof Error) || cause instanceof WebAssembly.RuntimeError) throw cause;
+        throw new Error(`${name}: ${cause.message.replace(/^kestrel_\w+: /, '')}`, {cause});
+      } finally {
+        store.bridge.endKernel();
+      }
+    },
+  };
+}

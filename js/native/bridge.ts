@@ -1,0 +1,176 @@
+// Carries arguments, results and errors across the C ABI of one wasm instance.
+import type {DataType, TypedArray} from '@tensorflow/tfjs-core';
+
+import {type Exports, OK} from '../generated/abi';
+import type {Instance} from '../loader/instance';
+import {dtypeCode, dtypeOfCode, integer} from './arguments';
+import {Operand, type Values} from './operand';
+
+// The words of the scratch area.
+const RESULTS = 0;
+const OWN_HANDLE = 8;
+const OWN_POINTER = 9;
+const INFO = 10;
+export const WINDOW = 32;
+const LISTS = 64;
+const SCRATCH_WORDS = 512;
+
+export class Bridge {
+  readonly exports: Exports;
+  /** Growing a shared memory leaves its old views valid, and this one is of a fixed area. */
+  readonly scratch: Int32Array;
+  /** The address at which an op leaves its results' handles. */
+  readonly results: number;
+  private readonly memory: WebAssembly.Memory;
+  private freeWord = LISTS;
+  private readonly temporaries: Operand[] = [];
+  private readonly longLists: number[] = [];
+
+  constructor(instance: Instance) {
+    this.exports = instance.exports as unknown as Exports;
+    this.memory = instance.memory;
+    const address = this.allocate(SCRATCH_WORDS);
+    this.scratch = new Int32Array(this.memory.buffer, address, SCRATCH_WORDS);
+    this.results = this.address(RESULTS);
+  }
+
+  address(word: number): number {
+    return this.scratch.byteOffset + 4 * word;
+  }
+
+  /** Ends an op's call: frees its lists, and throws if it failed. */
+  check(status: number): void {
+    this.freeWord = LISTS;
+    if (status !== OK) throw this.lastError();
+  }
+
+  /** Wraps a result of the latest op. It is released with the kernel's other temporaries. */
+  adopt(index: number): Operand {
+    const {scratch} = this;
+    const handle = scratch[RESULTS + index]!;
+    this.exports.kestrel_describe(handle, this.address(INFO));
+    const shape: number[] = [];
+    for (let axis = 0; axis < scratch[INFO + 1]!; axis++) shape.push(scratch[INFO + 2 + axis]!);
+    const operand = new Operand(shape, dtypeOfCode(scratch[INFO]!));
+    operand.handle = handle;
+    this.temporaries.push(operand);
+    return operand;
+  }
+
+  handleOf(operand: Operand): number {
+    if (operand.handle !== 0) return operand.handle;
+    const {base, shape, dtype} = operand;
+    // The cpu backend shares one data id between dtypes, and such an id can move here.
+    operand.handle =
+      base?.dtype === dtype
+        ? this.reshape(this.handleOf(base), shape)
+        : this.upload(this.read(operand) as TypedArray, shape, dtype);
+    operand.values = undefined;
+    this.temporaries.push(operand);
+    return operand.handle;
+  }
+
+  /** Releases the handles that were made since the last call, unless TF.js now holds them. */
+  endKernel(): void {
+    const {temporaries, longLists, exports} = this;
+    for (let operand; (operand = temporaries.pop());) {
+      if (operand.dataId === undefined) exports.kestrel_release(operand.handle);
+    }
+    for (let address; (address = longLists.pop());) exports.free(address);
+    this.freeWord = LISTS;
+  }
+
+  integers(list: readonly number[], name: string): number {
+    if (typeof list !== 'object' || typeof list?.length !== 'number') {
+      throw new Error(`${name} must be a list of integers, but got ${String(list)}.`);
+    }
+    const {length} = list;
+    let words = this.scratch;
+    let first = this.freeWord;
+    if (first + length <= SCRATCH_WORDS) {
+      this.freeWord += length;
+    } else {
+      const address = this.allocate(length);
+      this.longLists.push(address);
+      words = new Int32Array(this.memory.buffer, address, length);
+      first = 0;
+    }
+    for (let i = 0; i < length; i++) words[first + i] = integer(list[i], name);
+    return words.byteOffset + 4 * first;
+  }
+
+  handles(operands: readonly Operand[]): number {
+    return this.integers(
+      operands.map((operand) => this.handleOf(operand)),
+      'handles',
+    );
+  }
+
+  /** Copies `values` into a new tensor, and returns its handle. */
+  upload(values: TypedArray, shape: readonly number[], dtype: DataType): number {
+    const mark = this.freeWord;
+    const status = this.exports.kestrel_create(
+      dtypeCode(dtype),
+      this.integers(shape, 'shape'),
+      shape.length,
+      this.address(OWN_POINTER),
+      this.address(OWN_HANDLE),
+    );
+    const handle = this.ownResult(status, mark);
+    const elements = this.elements(shape, dtype);
+    if (elements.length !== values.length) {
+      this.exports.kestrel_release(handle);
+      throw new Error(`${values.length} values cannot fill ${dtype} of shape [${shape.join()}].`);
+    }
+    if (dtype === 'bool') {
+      for (let i = 0; i < values.length; i++) elements[i] = values[i] ? 1 : 0;
+    } else {
+      elements.set(values);
+    }
+    return handle;
+  }
+
+  /** The elements, computed if need be. Numbers that are in the heap come as a copy. */
+  read(operand: Operand): Values {
+    const {handle, values, shape, dtype} = operand.base ?? operand;
+    if (values !== undefined) return values;
+    if (this.exports.kestrel_read(handle, this.address(OWN_POINTER)) !== OK) throw this.lastError();
+    return this.elements(shape, dtype).slice();
+  }
+
+  private reshape(handle: number, shape: readonly number[]): number {
+    const mark = this.freeWord;
+    const list = this.integers(shape, 'shape');
+    const out = this.address(OWN_HANDLE);
+    return this.ownResult(this.exports.kestrel_reshape(handle, list, shape.length, out), mark);
+  }
+
+  /** For calls made while an op's arguments are being written, whose lists must survive. */
+  private ownResult(status: number, mark: number): number {
+    this.freeWord = mark;
+    if (status !== OK) throw this.lastError();
+    return this.scratch[OWN_HANDLE]!;
+  }
+
+  /** A view of the elements at OWN_POINTER, for use before the next call into wasm. */
+  private elements(shape: readonly number[], dtype: DataType): TypedArray {
+    let length = dtype === 'complex64' ? 2 : 1;
+    for (const size of shape) length *= size;
+    const address = this.scratch[OWN_POINTER]! >>> 0;
+    const {buffer} = this.memory;
+    if (dtype === 'bool') return new Uint8Array(buffer, address, length);
+    if (dtype === 'int32') return new Int32Array(buffer, address, length);
+    return new Float32Array(buffer, address, length);
+  }
+
+  private allocate(words: number): number {
+    const address = words < 2 ** 29 ? this.exports.malloc(4 * words) >>> 0 : 0;
+    if (address === 0) throw new Error(`out of memory for a list of ${words} integers.`);
+    return address;
+  }
+
+  private lastError(): Error {
+    const bytes = new Uint8Array(this.memory.buffer, this.exports.kestrel_last_error() >>> 0);
+    return new Error(new TextDecoder().decode(bytes.slice(0, bytes.indexOf(0))));
+  }
+}
