@@ -7,7 +7,7 @@ const INITIAL_PAGES = 32;
  */
 const MAXIMUM_PAGES = [65535, 32768, 16384, 8192, 4096];
 
-/** Makes the largest memory that the engine grants. Sharing it needs isolation; making it does not. */
+/** The largest memory that the engine grants. Sharing it needs isolation; making it does not. */
 export function createMemory(): WebAssembly.Memory {
   let refusal: unknown;
   for (const maximum of MAXIMUM_PAGES) {

@@ -49,7 +49,7 @@ export async function startWorkers(
   starters: WorkerStarter[],
   {module, memory, allocate}: Program,
 ): Promise<Workers> {
-  // A late worker stays until the end: once it may have taken a task, ending it could hang the pool.
+  // A late worker stays: it may have taken a task, and ending it then would hang the pool.
   const started: StartedWorker[] = [];
   let isLate = false;
 
