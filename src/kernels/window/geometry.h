@@ -1,0 +1,71 @@
+// How a window moves over a channels-last tensor. One geometry serves every convolution, pooling
+// and dilation, in two and three dimensions, with their gradients.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/shape.h"
+
+namespace kestrel {
+
+struct Range {
+  int begin = 0;
+  int end = 0;
+
+  [[nodiscard]] int size() const { return end - begin; }
+  friend bool operator==(const Range&, const Range&) = default;
+};
+
+// No position in a geometry is further than this from the input's start, so two of them can be
+// added. A position times a stride in memory is safe only for positions inside the input.
+inline constexpr int kMaxWindowReach = (1 << 30) - 1;
+
+// `stride` is 1 if there is only one output, and `dilation` is 1 if there is only one tap.
+struct Axis {
+  int in = 1;
+  int out = 1;
+  int size = 1;
+  int stride = 1;
+  int dilation = 1;
+  int pad = 0;  // before the input
+
+  // Where in the input a tap of an output's window falls.
+  [[nodiscard]] int position(int output, int tap) const {
+    return output * stride - pad + tap * dilation;
+  }
+
+  // Ceil rounding can leave the last window hanging over the input, so the trailing pad follows
+  // from the output size. It is negative if the windows stop short of the input's end.
+  [[nodiscard]] int trailing_pad() const { return position(out - 1, size - 1) + 1 - in; }
+
+  // The taps of an output's window that fall inside the input. There may be none.
+  [[nodiscard]] Range taps(int output) const { return inside(position(output, 0), dilation, size); }
+
+  // The outputs for which a tap falls inside the input.
+  [[nodiscard]] Range outputs(int tap) const { return inside(position(0, tap), stride, out); }
+
+ private:
+  [[nodiscard]] Range inside(int start, int step, int count) const {
+    const int begin = std::max(0, ceil_div(-start, step));
+    const int end = std::min(count, ceil_div(in - start, step));
+    return begin < end ? Range{begin, end} : Range{};
+  }
+};
+
+// A two-dimensional window has the default `depth`.
+struct Geometry {
+  int batch = 1;
+  int channels = 1;  // of the input
+  Axis depth;
+  Axis height;
+  Axis width;
+
+  [[nodiscard]] std::array<Axis, 3> axes() const { return {depth, height, width}; }
+  [[nodiscard]] int in_pixels() const { return batch * depth.in * height.in * width.in; }
+  [[nodiscard]] int out_pixels() const { return batch * depth.out * height.out * width.out; }
+  // Only for a window that has a filter: that of a pooling may hold more taps than an int.
+  [[nodiscard]] int taps() const { return depth.size * height.size * width.size; }
+};
+
+}  // namespace kestrel
