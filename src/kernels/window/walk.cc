@@ -1,0 +1,60 @@
+#include "kernels/window/walk.h"
+
+#include "runtime/parallel.h"
+
+namespace kestrel {
+
+// A step that is never taken is 0, since it need not fit an int.
+TapLoop taps_inside(const Axis& axis, int output, int pitch) {
+  const Range taps = axis.taps(output);
+  if (taps.size() == 0) return {.count = 0};
+  return {.count = taps.size(),
+          .step = taps.size() > 1 ? axis.dilation * pitch : 0,
+          .offset = axis.position(output, taps.begin) * pitch,
+          .first = taps.begin};
+}
+
+RowWindows::RowWindows(const Geometry& g, int row) {
+  const int row_pitch = g.width.in * g.channels;
+  const int plane_pitch = g.height.in * row_pitch;
+  const int plane = row / g.height.out;
+  depth = taps_inside(g.depth, plane % g.depth.out, plane_pitch);
+  height = taps_inside(g.height, row % g.height.out, row_pitch);
+  offset = plane / g.depth.out * g.depth.in * plane_pitch + depth.offset + height.offset;
+}
+
+std::vector<Span> spans_of_row(const Geometry& geometry) {
+  const Axis& axis = geometry.width;
+  std::vector<Span> spans;
+  for (int output = 0; output < axis.out; output = spans.back().outputs.end) {
+    const TapLoop taps = taps_inside(axis, output, geometry.channels);
+    int end = output + 1;
+    if (taps.count == axis.size) end = axis.outputs(axis.size - 1).end;
+    while (taps.count == 0 && end < axis.out && axis.taps(end).size() == 0) ++end;
+    const bool moves = taps.count > 0 && end > output + 1;
+    spans.push_back({{output, end}, taps, moves ? axis.stride * geometry.channels : 0});
+  }
+  return spans;
+}
+
+void for_each_window(const Geometry& g, Share share, FunctionRef<void(const PixelWindow&)> body) {
+  const std::vector<Span> spans = spans_of_row(g);
+  const int rows = share == Share::kRows ? 1 : g.depth.out * g.height.out;
+  const int64_t taps = int64_t{most_taps(g.depth)} * most_taps(g.height) * most_taps(g.width);
+  const int64_t cycles = (2 * taps * ceil_div(g.channels, 4) + 20) * g.width.out * rows;
+  parallel_for(out_rows(g) / rows, cycles, [&](int begin, int end, int /*thread*/) {
+    for (int row = begin * rows; row < end * rows; ++row) {
+      const RowWindows windows(g, row);
+      PixelWindow window{row * g.width.out * g.channels, 0, windows.depth, windows.height, {}};
+      for (const Span& span : spans) {
+        window.width = span.taps;
+        for (int i = 0; i < span.outputs.size(); ++i, window.output += g.channels) {
+          window.input = windows.offset + span.taps.offset + i * span.step;
+          body(window);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace kestrel

@@ -1,0 +1,78 @@
+// The part of each window that lies inside the input. Kernels visit only that, so their work is
+// bounded by the tensors and not by the window's size.
+#pragma once
+
+#include <vector>
+
+#include "kernels/window/geometry.h"
+#include "runtime/function_ref.h"
+
+namespace kestrel {
+
+// The taps along one axis, as a loop over the input. Distances count elements.
+struct TapLoop {
+  int count = 1;
+  int step = 0;
+  int offset = 0;  // of the first
+  int first = 0;   // its number in the window
+};
+
+// For an axis whose positions are `pitch` elements apart.
+TapLoop taps_inside(const Axis& axis, int output, int pitch);
+
+// The most taps that any window has inside the input.
+inline int most_taps(const Axis& axis) { return std::min(axis.size, axis.in); }
+
+// The windows of one row of outputs. Rows are numbered through the whole batch.
+struct RowWindows {
+  RowWindows(const Geometry& geometry, int row);
+
+  TapLoop depth;
+  TapLoop height;
+  int offset;  // of the first input row that they touch
+};
+
+inline int out_rows(const Geometry& g) { return g.batch * g.depth.out * g.height.out; }
+
+// Neighbours in a row of outputs whose windows have the same taps inside the input.
+struct Span {
+  Range outputs;
+  TapLoop taps;  // of the first output
+  int step;      // from one output's taps to the next one's
+};
+
+std::vector<Span> spans_of_row(const Geometry& geometry);
+
+// The window of one output pixel.
+struct PixelWindow {
+  int output;  // the offset of the pixel
+  int input;   // the offset of its first tap
+  TapLoop depth;
+  TapLoop height;
+  TapLoop width;
+
+  [[nodiscard]] int count() const { return depth.count * height.count * width.count; }
+
+  // Calls body(offset in the input) for each tap, from the last to the first.
+  template <class Body>
+  [[gnu::always_inline]] void for_each_tap(const Body& body) const {
+#pragma nounroll
+    for (int i = depth.count - 1; i >= 0; --i) {
+#pragma nounroll
+      for (int j = height.count - 1; j >= 0; --j) {
+        const int row = input + i * depth.step + j * height.step;
+#pragma nounroll
+        for (int k = width.count - 1; k >= 0; --k) body(row + k * width.step);
+      }
+    }
+  }
+};
+
+// What one thread takes whole. Windows of different images share no input.
+enum class Share : uint8_t { kRows, kImages };
+
+// Visits every window, in parallel. The forward op's result is not empty.
+void for_each_window(const Geometry& geometry, Share share,
+                     FunctionRef<void(const PixelWindow&)> body);
+
+}  // namespace kestrel
