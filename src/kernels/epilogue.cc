@@ -13,7 +13,7 @@ void apply_epilogue(const Epilogue& epilogue, float* sums, int pixels, int chann
       for (int channel = 0; channel < channels; channel += 4) {
         float* at = sums + pixel * channels + channel;
         std::array<std::array<F32, 1>, 1> sum{{{load(at) + load(epilogue.bias + channel)}}};
-        epilogue.finish(sum, channel, pixel, 1);
+        epilogue.finish(sum, channel, [&](int) { return pixel; });
         store_lanes(at, sum[0][0], std::min(4, channels - channel));
       }
     }

@@ -27,12 +27,19 @@ struct Epilogue {
   float floor = 0;    // for kFloor and kClamp
   float ceiling = 0;  // for kClamp
 
+  // For the part of the output that starts at `pixel`.
+  [[nodiscard]] Epilogue from_pixel(int pixel) const {
+    Epilogue part = *this;
+    if (residual != nullptr) part.residual += pixel * residual_channels;
+    return part;
+  }
+
   // Finishes a tile of `Pixels` by `Vectors` sums that already hold the bias. Its first channel is
-  // `channel`, its first pixel's number in the output is `pixel`, and its pixels are `pixel_step`
-  // apart. NaN survives every activation.
-  template <size_t Pixels, size_t Vectors>
+  // `channel`, and `pixel_of(i)` is the number in the output of its pixel i. NaN survives every
+  // activation.
+  template <size_t Pixels, size_t Vectors, class PixelOf>
   KESTREL_INLINE void finish(std::array<std::array<simd::F32, Vectors>, Pixels>& sums, int channel,
-                             int pixel, int pixel_step) const {
+                             const PixelOf& pixel_of) const {
     using namespace simd;
     const auto each_pixel = [&](int vector, const auto& update) __attribute__((always_inline)) {
       unroll<Pixels>([&](int i) { pin(sums[i][vector] = update(sums[i][vector])); });
@@ -49,9 +56,9 @@ struct Epilogue {
     }
     unroll<Vectors>([&](int j) {
       if (channel + 4 * j >= residual_channels) return;
-      const float* from = residual + pixel * residual_channels + channel + 4 * j;
-      const int step = pixel_step * residual_channels;
-      each_pixel(j, [&](F32 sum) { return sum + load(std::exchange(from, from + step)); });
+      const float* from = residual + channel + 4 * j;
+      const int step = residual_channels;
+      unroll<Pixels>([&](int i) { pin(sums[i][j] += load(from + pixel_of(i) * step)); });
     });
     if (activation == Activation::kNone) return;
     if (activation == Activation::kSlope) {

@@ -7,7 +7,7 @@
 
 namespace kestrel {
 
-template <int Arrays>
+template <int Arrays, int MaxDepth = KESTREL_MAX_RANK>
 class Nest {
  public:
   using Offsets = std::array<int, Arrays>;
@@ -64,7 +64,7 @@ class Nest {
 
  private:
   int depth_ = 0;
-  std::array<Loop, KESTREL_MAX_RANK> loops_;
+  std::array<Loop, MaxDepth> loops_;
 };
 
 }  // namespace kestrel

@@ -19,7 +19,7 @@ struct Packing {
   Buffer buffer;
 };
 
-enum class PackingKind : uint8_t { kGemm, kTransposedConv, kDepthwise, kWinograd, kXnnpack };
+enum class PackingKind : uint8_t { kGemm, kDepthwise, kWinograd, kXnnpack };
 
 class Packings {
  public:

@@ -100,6 +100,11 @@ KESTREL_INLINE void transpose(std::array<V, 4>& rows) {
           __builtin_shufflevector(b, d, 0, 1, 4, 5), __builtin_shufflevector(b, d, 2, 3, 6, 7)};
 }
 
+KESTREL_INLINE F32 sum_lanes(F32 x) {
+  x += __builtin_shufflevector(x, x, 2, 3, 0, 1);
+  return x + __builtin_shufflevector(x, x, 1, 0, 3, 2);
+}
+
 // Makes `value` be computed here, and hides it from the optimiser. It emits no instruction.
 //
 // The compiler sees unlimited locals, so it moves arithmetic to its last use and loads to the

@@ -1,0 +1,55 @@
+// The right-hand side of a product, packed into panels of columns that a tile reads in order.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace kestrel::gemm {
+
+// How a matrix is cut: into wide panels of 8 columns, and the rest into panels of 4. A last panel
+// overlaps the one before it, so that no tile has a partial vector. A matrix of fewer than 4
+// columns has a panel for each.
+class Panels {
+ public:
+  Panels(int depth, int columns)
+      : depth_(depth),
+        columns_(columns),
+        wide_(columns < 8 ? 0 : (columns + 3) / 8),
+        rest_width_(columns < 4 ? 1 : 4),
+        count_(wide_ + std::max(0, columns - 8 * wide_ + rest_width_ - 1) / rest_width_) {}
+
+  [[nodiscard]] int depth() const { return depth_; }
+  [[nodiscard]] int columns() const { return columns_; }
+  [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] int wide_count() const { return wide_; }
+  [[nodiscard]] int width(int panel) const { return panel < wide_ ? 8 : rest_width_; }
+  [[nodiscard]] int first_column(int panel) const {
+    return std::min(widths_before(panel), columns_ - width(panel));
+  }
+  [[nodiscard]] int offset(int panel) const { return widths_before(panel) * depth_; }
+  [[nodiscard]] int64_t floats() const { return int64_t{widths_before(count_)} * depth_; }
+
+ private:
+  [[nodiscard]] int widths_before(int panel) const {
+    return panel < wide_ ? 8 * panel : 8 * wide_ + rest_width_ * (panel - wide_);
+  }
+
+  int depth_;
+  int columns_;
+  int wide_;
+  int rest_width_;
+  int count_;
+};
+
+struct PackedMatrix {
+  const float* data;
+  Panels panels;
+};
+
+// `from` is [depth, columns].
+void pack(const Panels& panels, const float* from, float* to);
+
+// `from` is [groups, columns, depth / groups].
+void pack_transposed(const Panels& panels, int groups, const float* from, float* to);
+
+}  // namespace kestrel::gemm
