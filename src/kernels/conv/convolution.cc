@@ -1,0 +1,26 @@
+#include "kernels/conv/convolution.h"
+
+#include "kernels/conv/depthwise.h"
+#include "kernels/conv/direct.h"
+#include "kernels/conv/winograd.h"
+#include "kernels/conv/xnnpack.h"
+
+namespace kestrel {
+
+void convolve(const Convolution& convolution) {
+  const int tile = winograd_tile(convolution.geometry, convolution.out_channels);
+  if (tile != 0 && convolve_winograd(convolution, tile)) return;
+  convolve_direct(convolution);
+}
+
+void convolve_depthwise(const Convolution& convolution) {
+  const Geometry& geometry = convolution.geometry;
+  if (geometry.channels == 1) return convolve_direct(convolution);
+  if (SlidingDepthwise::suits(geometry, convolution.out_channels)) {
+    return SlidingDepthwise(geometry, convolution.filter)
+        .run(convolution.in, convolution.epilogue, convolution.out);
+  }
+  convolve_depthwise_with_xnnpack(convolution);
+}
+
+}  // namespace kestrel

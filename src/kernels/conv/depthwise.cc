@@ -1,0 +1,180 @@
+#include "kernels/conv/depthwise.h"
+
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+using namespace simd;
+
+// Neighbouring outputs of one row. Their columns are the input pixels under their windows.
+struct Tile {
+  const float* weights;  // of the first filter row that counts
+  const float* zeros;
+  const Epilogue* epilogue;
+  int channels;
+  int weights_step;  // in bytes from one vector of channels to the next, like the other steps
+  int rows;
+  int row_step;
+  int column_step;
+  int out_step;
+  int pixel_step;
+  uintptr_t in;  // of the first column, which may lie before the input
+  Range inside;  // the columns that are not padding
+  int pixel;
+  float* out;
+};
+
+// The most outputs whose sums fit the registers beside a filter row and an input.
+constexpr int longest_tile(int width) { return kFusedMultiplyAdd ? std::min(8, 13 - width) : 4; }
+
+template <int Width, int Stride, int Outputs>
+void run_tile(const Tile& tile) {
+  constexpr int kColumns = (Outputs - 1) * Stride + Width;
+  const int column_step = tile.column_step;
+  const float* vector_weights = tile.weights;
+  for (int next = 0; next < tile.channels; next += 4) {
+    // The last vector overlaps the one before it.
+    const int channel = std::min(next, tile.channels - 4);
+    std::array<std::array<F32, 1>, Outputs> sums;
+    const F32 bias = load(tile.epilogue->bias + channel);
+    unroll<Outputs>([&](int i) { sums[i][0] = bias; });
+
+    const float* weights = vector_weights;
+    vector_weights = offset_bytes(vector_weights, tile.weights_step);
+    uintptr_t row = tile.in + 4 * channel;
+#pragma clang loop unroll(disable)
+    for (int rows = tile.rows; rows > 0; --rows) {
+      std::array<F32, Width> taps;
+      unroll<Width>([&](int k) { pin(taps[k] = load(weights + 4 * k)); });
+      uintptr_t address = row;
+      unroll<kColumns>([&](auto column) {
+        const auto* from = reinterpret_cast<const float*>(address);
+        if (column < Width / 2) from = column < tile.inside.begin ? tile.zeros : from;
+        if (column >= kColumns - Width / 2) from = column < tile.inside.end ? from : tile.zeros;
+        const F32 value = load(from);
+        unroll<Width>([&](auto k) {
+          constexpr int kStart = column - k;
+          if constexpr (kStart >= 0 && kStart % Stride == 0 && kStart / Stride < Outputs) {
+            F32& sum = sums[kStart / Stride][0];
+            pin(sum = madd(value, taps[k], sum));
+          }
+        });
+        if (column + 1 < kColumns) pin(address += column_step);
+      });
+      row += tile.row_step;
+      pin(weights += 4 * Width);
+    }
+
+    tile.epilogue->finish(sums, channel, [&](int i) { return tile.pixel + i * tile.pixel_step; });
+    float* out = tile.out + channel;
+    const int out_step = tile.out_step;
+    unroll<Outputs>([&](int i) {
+      if (i > 0) pin(out = offset_bytes(out, out_step));
+      store(out, sums[i][0]);
+    });
+  }
+}
+
+using TileKernel = void (*)(const Tile&);
+using TileKernels = std::array<TileKernel, 8>;
+
+template <int Width, int Stride>
+constexpr TileKernels kKernels = []<int... I>(std::integer_sequence<int, I...>) {
+  return TileKernels{run_tile<Width, Stride, I + 1>...};
+}(std::make_integer_sequence<int, longest_tile(Width)>{});
+
+// By the number of outputs, from 1. Null if there are none for this axis.
+const TileKernels* kernels_for(const Axis& width) {
+  if (width.size == 3 && width.stride == 1) return &kKernels<3, 1>;
+  if (width.size == 3 && width.stride == 2) return &kKernels<3, 2>;
+  if (width.size == 5 && width.stride == 1) return &kKernels<5, 1>;
+  if (width.size == 5 && width.stride == 2) return &kKernels<5, 2>;
+  if (width.size == 7 && width.stride == 1) return &kKernels<7, 1>;
+  return nullptr;
+}
+
+}  // namespace
+
+bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
+  const Axis& width = geometry.width;
+  return out_channels == geometry.channels && out_channels >= 4 && kernels_for(width) != nullptr &&
+         (width.dilation == 1 || (width.stride == 1 && width.dilation < width.in)) &&
+         std::max(width.pad, width.trailing_pad()) <= width.size / 2 * width.dilation;
+}
+
+// The packing is [channels / 4, taps, 4], and then a vector of zeros.
+SlidingDepthwise::SlidingDepthwise(const Geometry& geometry, Weights filter) : geometry_(geometry) {
+  const int channels = geometry.channels;
+  const int taps = geometry.taps();
+  const int64_t count = int64_t{round_up(channels, 4)} * taps;
+  weights_ =
+      filter.packings.floats(PackingKind::kDepthwise, {taps, channels}, count + 4, [&](float* to) {
+        for (int channel = 0; channel < channels; channel += 4) {
+          const float* from = filter.data + std::min(channel, channels - 4);
+          for (int tap = 0; tap < taps; ++tap, to += 4) store(to, load(from + tap * channels));
+        }
+        store(to, F32{});
+      });
+  zeros_ = weights_ + count;
+}
+
+int64_t SlidingDepthwise::cycles_per_row() const {
+  return int64_t{geometry_.width.out} * geometry_.channels * (geometry_.taps() + 6) / 5;
+}
+
+void SlidingDepthwise::run_row(const float* rows, int y, const Epilogue& epilogue,
+                               float* out) const {
+  const Axis& width = geometry_.width;
+  const int channels = geometry_.channels;
+  const int pixel_bytes = 4 * channels;
+  const int dilation = width.dilation;
+  const Range taps = geometry_.height.taps(y);
+  Tile tile;
+  tile.weights = weights_ + 4 * taps.begin * width.size;
+  tile.zeros = zeros_;
+  tile.epilogue = &epilogue;
+  tile.channels = channels;
+  tile.weights_step = 16 * geometry_.taps();
+  tile.rows = taps.size();
+  tile.row_step = taps.size() > 1 ? geometry_.height.dilation * width.in * pixel_bytes : 0;
+  tile.column_step = tile.out_step = dilation * pixel_bytes;
+  tile.pixel_step = dilation;
+  const TileKernels& kernels = *kernels_for(width);
+
+  // The outputs that are a dilation apart are an undilated convolution of their own.
+  for (int phase = 0; phase < std::min(dilation, width.out); ++phase) {
+    const int outputs = dilation == 1 ? width.out : ceil_div(width.out - phase, dilation);
+    const int tiles = ceil_div(outputs, longest_tile(width.size));
+    const int shortest = outputs / tiles;
+    const int longer = outputs - shortest * tiles;
+    tile.pixel = phase;
+    for (int i = 0; i < tiles; ++i) {
+      const int length = i < longer ? shortest + 1 : shortest;
+      const int x = width.position(tile.pixel, 0);
+      tile.in = reinterpret_cast<uintptr_t>(rows) + static_cast<uintptr_t>(x) * pixel_bytes;
+      tile.inside = {-x, width.in - x};
+      if (dilation > 1) tile.inside = {ceil_div(-x, dilation), ceil_div(width.in - x, dilation)};
+      tile.out = out + tile.pixel * channels;
+      kernels[length - 1](tile);
+      tile.pixel += length * dilation;
+    }
+  }
+}
+
+void SlidingDepthwise::run(const float* in, const Epilogue& epilogue, float* out) const {
+  const Axis& height = geometry_.height;
+  const Axis& width = geometry_.width;
+  const int channels = geometry_.channels;
+  parallel_for(geometry_.batch * height.out, cycles_per_row(), [&](int begin, int end, int) {
+    for (int row = begin; row < end; ++row) {
+      const int y = row % height.out;
+      const Range taps = height.taps(y);
+      const int first = taps.size() > 0 ? height.position(y, taps.begin) : 0;
+      run_row(in + (row / height.out * height.in + first) * width.in * channels, y,
+              epilogue.from_pixel(row * width.out), out + row * width.out * channels);
+    }
+  });
+}
+
+}  // namespace kestrel
