@@ -54,12 +54,23 @@ struct Epilogue {
         each_pixel(j, [&](F32 sum) { return sum * factor + term; });
       });
     }
-    unroll<Vectors>([&](int j) {
-      if (channel + 4 * j >= residual_channels) return;
-      const float* from = residual + channel + 4 * j;
+    if (channel < residual_channels) {
+      const float* first = residual + channel;
       const int step = residual_channels;
-      unroll<Pixels>([&](int i) { pin(sums[i][j] += load(from + pixel_of(i) * step)); });
-    });
+      const auto add = [&](auto vectors) __attribute__((always_inline)) {
+        unroll<Pixels>([&](int i) {
+          const float* from = first + pixel_of(i) * step;
+          pin(from);
+          unroll<vectors>([&](int j) { pin(sums[i][j] += load(from + 4 * j)); });
+        });
+      };
+      static_assert(Vectors <= 2);
+      if (Vectors == 2 && channel + 4 < step) {
+        add(std::integral_constant<int, Vectors>{});
+      } else {
+        add(std::integral_constant<int, 1>{});
+      }
+    }
     if (activation == Activation::kNone) return;
     if (activation == Activation::kSlope) {
       unroll<Vectors>([&](int j) {

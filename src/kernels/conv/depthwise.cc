@@ -10,7 +10,6 @@ using namespace simd;
 // Neighbouring outputs of one row. Their columns are the input pixels under their windows.
 struct Tile {
   const float* weights;  // of the first filter row that counts
-  const float* zeros;
   const Epilogue* epilogue;
   int channels;
   int weights_step;  // in bytes from one vector of channels to the next, like the other steps
@@ -20,7 +19,7 @@ struct Tile {
   int out_step;
   int pixel_step;
   uintptr_t in;  // of the first column, which may lie before the input
-  Range inside;  // the columns that are not padding
+  unsigned padding;  // a bit for each column that is outside the input
   int pixel;
   float* out;
 };
@@ -32,6 +31,7 @@ template <int Width, int Stride, int Outputs>
 void run_tile(const Tile& tile) {
   constexpr int kColumns = (Outputs - 1) * Stride + Width;
   const int column_step = tile.column_step;
+  const unsigned tile_padding = tile.padding;
   const float* vector_weights = tile.weights;
   for (int next = 0; next < tile.channels; next += 4) {
     // The last vector overlaps the one before it.
@@ -43,23 +43,26 @@ void run_tile(const Tile& tile) {
     const float* weights = vector_weights;
     vector_weights = offset_bytes(vector_weights, tile.weights_step);
     uintptr_t row = tile.in + 4 * channel;
+    const float* const weights_end = weights + 4 * Width * tile.rows;
 #pragma clang loop unroll(disable)
-    for (int rows = tile.rows; rows > 0; --rows) {
+    while (weights != weights_end) {
       std::array<F32, Width> taps;
       unroll<Width>([&](int k) { pin(taps[k] = load(weights + 4 * k)); });
       uintptr_t address = row;
+      unsigned padding = tile_padding;
+      pin(padding);
       unroll<kColumns>([&](auto column) {
-        const auto* from = reinterpret_cast<const float*>(address);
-        if (column < Width / 2) from = column < tile.inside.begin ? tile.zeros : from;
-        if (column >= kColumns - Width / 2) from = column < tile.inside.end ? from : tile.zeros;
-        const F32 value = load(from);
-        unroll<Width>([&](auto k) {
-          constexpr int kStart = column - k;
-          if constexpr (kStart >= 0 && kStart % Stride == 0 && kStart / Stride < Outputs) {
-            F32& sum = sums[kStart / Stride][0];
-            pin(sum = madd(value, taps[k], sum));
-          }
-        });
+        constexpr bool kInner = column >= Width / 2 && column < kColumns - Width / 2;
+        if (kInner || (padding & 1U << column) == 0) [[likely]] {
+          const F32 value = load(reinterpret_cast<const float*>(address));
+          unroll<Width>([&](auto k) {
+            constexpr int kStart = column - k;
+            if constexpr (kStart >= 0 && kStart % Stride == 0 && kStart / Stride < Outputs) {
+              F32& sum = sums[kStart / Stride][0];
+              pin(sum = madd(value, taps[k], sum));
+            }
+          });
+        }
         if (column + 1 < kColumns) pin(address += column_step);
       });
       row += tile.row_step;
@@ -103,20 +106,18 @@ bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
          std::max(width.pad, width.trailing_pad()) <= width.size / 2 * width.dilation;
 }
 
-// The packing is [channels / 4, taps, 4], and then a vector of zeros.
+// The packing is [channels / 4, taps, 4].
 SlidingDepthwise::SlidingDepthwise(const Geometry& geometry, Weights filter) : geometry_(geometry) {
   const int channels = geometry.channels;
   const int taps = geometry.taps();
-  const int64_t count = int64_t{round_up(channels, 4)} * taps;
-  weights_ =
-      filter.packings.floats(PackingKind::kDepthwise, {taps, channels}, count + 4, [&](float* to) {
-        for (int channel = 0; channel < channels; channel += 4) {
-          const float* from = filter.data + std::min(channel, channels - 4);
-          for (int tap = 0; tap < taps; ++tap, to += 4) store(to, load(from + tap * channels));
-        }
-        store(to, F32{});
-      });
-  zeros_ = weights_ + count;
+  const auto pack = [&](float* to) {
+    for (int channel = 0; channel < channels; channel += 4) {
+      const float* from = filter.data + std::min(channel, channels - 4);
+      for (int tap = 0; tap < taps; ++tap, to += 4) store(to, load(from + tap * channels));
+    }
+  };
+  weights_ = filter.packings.floats(PackingKind::kDepthwise, {taps, channels},
+                                    int64_t{round_up(channels, 4)} * taps, pack);
 }
 
 int64_t SlidingDepthwise::cycles_per_row() const {
@@ -132,7 +133,6 @@ void SlidingDepthwise::run_row(const float* rows, int y, const Epilogue& epilogu
   const Range taps = geometry_.height.taps(y);
   Tile tile;
   tile.weights = weights_ + 4 * taps.begin * width.size;
-  tile.zeros = zeros_;
   tile.epilogue = &epilogue;
   tile.channels = channels;
   tile.weights_step = 16 * geometry_.taps();
@@ -153,8 +153,9 @@ void SlidingDepthwise::run_row(const float* rows, int y, const Epilogue& epilogu
       const int length = i < longer ? shortest + 1 : shortest;
       const int x = width.position(tile.pixel, 0);
       tile.in = reinterpret_cast<uintptr_t>(rows) + static_cast<uintptr_t>(x) * pixel_bytes;
-      tile.inside = {-x, width.in - x};
-      if (dilation > 1) tile.inside = {ceil_div(-x, dilation), ceil_div(width.in - x, dilation)};
+      const int before = dilation == 1 ? -x : ceil_div(-x, dilation);
+      const int end = dilation == 1 ? width.in - x : ceil_div(width.in - x, dilation);
+      tile.padding = ~(~0U << std::max(before, 0)) | ~0U << std::min(end, 31);
       tile.out = out + tile.pixel * channels;
       kernels[length - 1](tile);
       tile.pixel += length * dilation;

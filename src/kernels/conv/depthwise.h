@@ -24,7 +24,6 @@ class SlidingDepthwise {
  private:
   Geometry geometry_;
   const float* weights_;
-  const float* zeros_;
 };
 
 }  // namespace kestrel

@@ -19,17 +19,15 @@ int take_segment(Nest<2, 4>& terms) {
   return contiguous ? terms.take_innermost().count : 1;
 }
 
-std::span<const Segment> list_segments(const Block& block, Segment* segments) {
-  auto terms = block.terms;
-  const int length = take_segment(terms);
-  const int count = terms.iterations();
-  std::array reached{0, -block.right_row};
+std::span<const Gap> list_gaps(const Nest<2, 4>& segments, int length, Gap* gaps) {
+  const int count = segments.iterations() - 1;
+  std::array start{0, 0};
   for (int i = 0; i < count; ++i) {
-    const auto [left, right] = terms.offsets(i);
-    segments[i] = {left - reached[0], right - reached[1], length};
-    reached = {left + length, right + length};
+    const auto next = segments.offsets(i + 1);
+    gaps[i] = {next[0] - start[0] - length, next[1] - start[1] - length};
+    start = next;
   }
-  return {segments, static_cast<size_t>(count)};
+  return {gaps, static_cast<size_t>(count)};
 }
 
 }  // namespace
@@ -67,7 +65,7 @@ void multiply(const float* left, std::span<const Block> blocks, const PackedMatr
   const int band_count = share_bands * shares;
 
   const int64_t scratch_step = most_segments + 8;
-  const Buffer scratch = Buffer::of<Segment>(scratch_step * thread_count());
+  const Buffer scratch = Buffer::of<Gap>(scratch_step * thread_count());
   const auto run = [&](int group, Range band, int thread) {
     const auto panel_at = [&](int64_t i) { return static_cast<int>(panels.count() * i / groups); };
     for (const Block& block : blocks) {
@@ -78,7 +76,11 @@ void multiply(const float* left, std::span<const Block> blocks, const PackedMatr
       };
       const Range iterations{row_at(band.begin), row_at(band.end)};
       if (iterations.size() == 0) continue;
-      const Pass pass{list_segments(block, scratch.as<Segment>() + thread * scratch_step),
+      auto segments = block.terms;
+      const int length = take_segment(segments);
+      const Pass pass{length,
+                      list_gaps(segments, length, scratch.as<Gap>() + thread * scratch_step),
+                      block.right_row,
                       right,
                       {panel_at(group), panel_at(group + 1)},
                       epilogue,

@@ -10,6 +10,7 @@ constexpr int kUnroll = kFusedMultiplyAdd ? 4 : 1;
 
 struct TileRows {
   std::array<const float*, kTileRows> left;
+  std::array<float*, kTileRows> out;
   std::array<int, kTileRows> pixel;
 };
 
@@ -18,26 +19,42 @@ KESTREL_INLINE void advance(std::array<const float*, Rows>& left, int elements) 
   unroll<Rows>([&](int i) { pin(left[i] += elements); });
 }
 
+// Consecutive panels of one width.
+struct Strip {
+  const float* right;
+  int panel_step;
+  int first_column;
+  int end_column;
+  int last_column;  // where a panel starts that would otherwise overhang
+};
+
+Strip strip_of(const Pass& pass, int first, int end) {
+  const Panels& panels = pass.right.panels;
+  const int width = panels.width(first);
+  const int column = panels.first_column(first);
+  return {pass.right.data + panels.offset(first) + pass.first_right_row * width,
+          width * panels.depth(), column, column + (end - first) * width,
+          panels.columns() - width};
+}
+
 // `Vectors` is a panel's width over 4.
 template <int Rows, int Vectors>
-[[gnu::noinline]] void multiply_panels(const Pass& pass, const TileRows& rows, int first_panel,
-                                       int last_panel) {
+[[gnu::noinline]] void multiply_panels(const Pass& pass, const TileRows& rows, const Strip& strip) {
   using Sums = std::array<std::array<F32, Vectors>, Rows>;
   constexpr int kWidth = 4 * Vectors;
   // With few sums each multiply-add would wait for the one before, so two sets take turns.
   constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
   constexpr int kSteps = std::max(kUnroll, kSets);
-  const Panels& panels = pass.right.panels;
-  const float* panel = pass.right.data + panels.offset(first_panel);
-  int next_column = panels.first_column(first_panel);
-
-  for (int count = last_panel - first_panel; count > 0; --count) {
-    const int column = std::min(next_column, panels.columns() - kWidth);
+  const float* panel = strip.right;
+  int next_column = strip.first_column;
+  do {
+    const int column = std::min(next_column, strip.last_column);
     next_column += kWidth;
-    const float* right = std::exchange(panel, panel + kWidth * panels.depth());
+    const float* right = std::exchange(panel, panel + strip.panel_step);
     std::array<Sums, kSets> sets{};
     Sums& sums = sets[0];
     const float* bias = pass.epilogue.bias + column;
+    pin(bias);
     std::array<const float*, Rows> left;
     unroll<Rows>([&](int i) {
       left[i] = rows.left[i];
@@ -53,36 +70,35 @@ template <int Rows, int Vectors>
         unroll<Vectors>([&](int j) { pin(row[j] = madd(value, weights[j], row[j])); });
       });
     };
-    for (const Segment& segment : pass.segments) {
-      advance<Rows>(left, segment.left_skip);
-      right += segment.right_skip * kWidth;
-      int length = segment.length;
+    for (auto gap = pass.gaps.begin();; ++gap) {
+      const float* const last = right + (pass.segment_length - kSteps) * kWidth;
 #pragma clang loop unroll(disable)
-      for (; length >= kSteps; length -= kSteps) {
+      while (right <= last) {
         unroll<kSteps>(step);
         advance<Rows>(left, kSteps);
         pin(right += kSteps * kWidth);
       }
 #pragma clang loop unroll(disable)
-      for (; length > 0; --length) {
+      while (kSteps > 1 && right != last + kSteps * kWidth) {
         step(0);
         advance<Rows>(left, 1);
         pin(right += kWidth);
       }
+      if (gap == pass.gaps.end()) break;
+      advance<Rows>(left, gap->left_elements);
+      right += gap->right_rows * kWidth;
     }
 
     if constexpr (kSets > 1) {
       unroll<Rows>([&](int i) { unroll<Vectors>([&](int j) { sums[i][j] += sets[1][i][j]; }); });
     }
     pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i]; });
-    float* const out = pass.out + column;
-    const int stride = panels.columns();
     unroll<Rows>([&](int i) {
-      float* row = out + rows.pixel[i] * stride;
+      float* row = rows.out[i] + column;
       pin(row);
       unroll<Vectors>([&](int j) { store(row + 4 * j, sums[i][j]); });
     });
-  }
+  } while (next_column != strip.end_column);
 }
 
 // For panels of one column, the vectors run along the sum.
@@ -90,7 +106,7 @@ template <int Rows>
 [[gnu::noinline]] void multiply_columns(const Pass& pass, const TileRows& rows) {
   const Panels& panels = pass.right.panels;
   for (int column = pass.panels.begin; column < pass.panels.end; ++column) {
-    const float* right = pass.right.data + column * panels.depth();
+    const float* right = pass.right.data + column * panels.depth() + pass.first_right_row;
     std::array<std::array<F32, 1>, Rows> sums{};
     std::array<const float*, Rows> left;
     unroll<Rows>([&](int i) { left[i] = rows.left[i]; });
@@ -100,36 +116,40 @@ template <int Rows>
       advance<Rows>(left, count);
       right += count;
     };
-    for (const Segment& segment : pass.segments) {
-      advance<Rows>(left, segment.left_skip);
-      right += segment.right_skip;
-      int length = segment.length;
+    const int rest = pass.segment_length % 4;
+    const I32 mask = I32{0, 1, 2, 3} < rest;
+    for (auto gap = pass.gaps.begin();; ++gap) {
 #pragma clang loop unroll(disable)
-      for (; length >= 4; length -= 4) step(4, [](const float* from) { return load(from); });
-      if (length == 0) continue;
+      for (int length = pass.segment_length; length >= 4; length -= 4) {
+        step(4, [](const float* from) { return load(from); });
+      }
       // Both sides are masked, since what lies beyond either may be NaN.
-      const I32 mask = I32{0, 1, 2, 3} < length;
-      step(length, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
+      if (rest > 0) step(rest, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
+      if (gap == pass.gaps.end()) break;
+      advance<Rows>(left, gap->left_elements);
+      right += gap->right_rows;
     }
     const F32 bias = load(pass.epilogue.bias + column);
     unroll<Rows>([&](int i) { sums[i][0] = sum_lanes(sums[i][0]) + bias; });
     pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i]; });
-    unroll<Rows>(
-        [&](int i) { pass.out[rows.pixel[i] * panels.columns() + column] = sums[i][0][0]; });
+    unroll<Rows>([&](int i) { rows.out[i][column] = sums[i][0][0]; });
   }
 }
 
+struct Strips {
+  Strip wide;
+  Strip narrow;
+};
+
 template <int Rows = kTileRows>
-KESTREL_INLINE void multiply_tile(const Pass& pass, const TileRows& rows, int count) {
+KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const TileRows& rows,
+                                  int count) {
   if constexpr (Rows > 1) {
-    if (count < Rows) return multiply_tile<Rows - 1>(pass, rows, count);
+    if (count < Rows) return multiply_tile<Rows - 1>(pass, strips, rows, count);
   }
-  const Panels& panels = pass.right.panels;
-  if (panels.columns() < 4) return multiply_columns<Rows>(pass, rows);
-  const auto [first, last] = pass.panels;
-  const int middle = std::clamp(panels.wide_count(), first, last);
-  if (first < middle) multiply_panels<Rows, 2>(pass, rows, first, middle);
-  if (middle < last) multiply_panels<Rows, 1>(pass, rows, middle, last);
+  if (pass.right.panels.columns() < 4) return multiply_columns<Rows>(pass, rows);
+  if (strips.wide.right != nullptr) multiply_panels<Rows, 2>(pass, rows, strips.wide);
+  if (strips.narrow.right != nullptr) multiply_panels<Rows, 1>(pass, rows, strips.narrow);
 }
 
 }  // namespace
@@ -150,9 +170,15 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
   };
   start_line(iterations.begin % line.count);
 
+  const auto [first, end] = pass.panels;
+  const int middle = std::clamp(pass.right.panels.wide_count(), first, end);
+  const Strips strips{first < middle ? strip_of(pass, first, middle) : Strip{},
+                      middle < end ? strip_of(pass, middle, end) : Strip{}};
+  const int columns = pass.right.panels.columns();
   TileRows rows;
   const auto take_row = [&](int i) {
     rows.left[i] = left + offset;
+    rows.out[i] = pass.out + pixel * columns;
     rows.pixel[i] = pixel;
     offset += left_step;
     pixel += pixel_step;
@@ -172,17 +198,17 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
         take_row(i);
       }
     }
-    multiply_tile(pass, rows, count);
+    multiply_tile(pass, strips, rows, count);
     remaining -= count;
   }
 }
 
 void multiply_dense(const float* left, int rows, const PackedMatrix& right,
                     const Epilogue& epilogue, float* out) {
-  const Segment whole{0, 0, right.panels.depth()};
+  const int depth = right.panels.depth();
   RowLoops loops;
-  loops.add(rows, {whole.length, 1});
-  multiply_rows({{&whole, 1}, right, {0, right.panels.count()}, epilogue, out}, left, 0, loops,
+  loops.add(rows, {depth, 1});
+  multiply_rows({depth, {}, 0, right, {0, right.panels.count()}, epilogue, out}, left, 0, loops,
                 {0, rows});
 }
 

@@ -18,22 +18,23 @@ inline constexpr int kTileRows = simd::kFusedMultiplyAdd ? 6 : 4;
 // What a cycle buys, for estimates.
 inline constexpr int kProductsPerCycle = simd::kFusedMultiplyAdd ? 6 : 4;
 
-// A row of the left-hand side need not be contiguous: it is a list of segments. Each skips some
-// elements of the row and some rows of the right-hand side, from where the one before it ended.
-struct Segment {
-  int left_skip;
-  int right_skip;
-  int length;
+// A row of the left-hand side need not be contiguous: it is some segments of one length. A gap
+// leads from the end of one to the start of the next.
+struct Gap {
+  int left_elements;
+  int right_rows;
 };
 
 // Walks rows. Its strides are in elements of the left-hand side, and in rows of the result.
 using RowLoops = Nest<2, 4>;
 
 struct Pass {
-  std::span<const Segment> segments;
-  const PackedMatrix& right;
+  int segment_length;
+  std::span<const Gap> gaps;
+  int first_right_row;
+  PackedMatrix right;
   Range panels;
-  const Epilogue& epilogue;
+  Epilogue epilogue;
   float* out;
 };
 
