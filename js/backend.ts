@@ -1,10 +1,4 @@
-import type {
-  BackendTimingInfo,
-  DataId,
-  DataType,
-  KernelBackend,
-  MemoryInfo,
-} from '@tensorflow/tfjs-core';
+import type {BackendTimingInfo, DataId, DataType, KernelBackend} from '@tensorflow/tfjs-core';
 
 import type {Core} from './core';
 import type {Instance} from './loader/instance';
@@ -81,8 +75,8 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
       return Promise.resolve({kernelMs: tf.util.now() - start});
     }
 
-    override memory(): MemoryInfo {
-      return {unreliable: false} as MemoryInfo;
+    override memory(): {unreliable: boolean} {
+      return {unreliable: false};
     }
 
     override floatPrecision(): 32 {

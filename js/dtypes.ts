@@ -16,9 +16,11 @@ export const BOOL = oneOf('bool');
 export const STRING = oneOf('string');
 export const NUMERIC = oneOf('float32', 'int32');
 export const REAL = oneOf('float32', 'int32', 'bool');
+export const COMPLEX = oneOf('complex64');
+export const NUMBER = oneOf('float32', 'int32', 'bool', 'complex64');
 export const ANY = oneOf('float32', 'int32', 'bool', 'complex64', 'string');
 
-export const sameAs = (input: string): Rule => ({...ANY, sameAs: input});
+export const sameAs = (input: string, rule = ANY): Rule => ({...rule, sameAs: input});
 export const optional = (rule: Rule): Rule & {optional: true} => ({...rule, optional: true});
 
 /** `expected` is the dtype of the input that the rule's `sameAs` names. */

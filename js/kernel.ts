@@ -8,11 +8,11 @@ import {enter} from './native/context';
 import type {Operand} from './native/operand';
 import type {Store} from './store';
 
-type Rules = Record<string, Rule>;
-type Inputs<R extends Rules> = {
+export type Rules = Record<string, Rule>;
+export type Inputs<R extends Rules> = {
   [Name in keyof R]: R[Name] extends {optional: true} ? Operand | undefined : Operand;
 };
-type Results = Operand | Operand[];
+export type Results = Operand | Operand[];
 
 export interface Kernel {
   readonly name: string;

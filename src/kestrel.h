@@ -130,24 +130,95 @@ KESTREL_API kestrel_status kestrel_pad(kestrel_tensor x, const int32_t* pads, in
 KESTREL_API kestrel_status kestrel_concat(const kestrel_tensor* parts, int32_t part_count,
                                           int32_t axis, kestrel_tensor* out);
 
-/* ---- Elementwise --------------------------------------------------------------------------- */
+/* As kestrel_pad, with the mirror image of `x`. The mirror stands on the outermost element, or
+ * just outside it if `repeat_edge` is set. No pad may be longer than the image. */
+KESTREL_API kestrel_status kestrel_mirror_pad(kestrel_tensor x, const int32_t* pads,
+                                              int32_t pad_count, bool repeat_edge,
+                                              kestrel_tensor* out);
+
+/* A float32 or int32 vector whose element i is start + i * step. */
+KESTREL_API kestrel_status kestrel_range(kestrel_dtype dtype, double start, double step,
+                                         int32_t count, kestrel_tensor* out);
+
+/* ---- Elementwise ----------------------------------------------------------------------------- */
 
 typedef int32_t kestrel_unary_op;
 enum {
-  KESTREL_UNARY_NEG = 0,
+  /* float32 or int32 */
+  KESTREL_UNARY_NEG = 0, /* complex64 too */
   KESTREL_UNARY_RELU = 1,
   KESTREL_UNARY_RELU6 = 2,
+  KESTREL_UNARY_ABS = 3,  /* of complex64 too, as float32 */
+  KESTREL_UNARY_SIGN = 4, /* 0 for NaN */
+  KESTREL_UNARY_SQUARE = 5,
+  /* float32 */
+  KESTREL_UNARY_CEIL = 6,
+  KESTREL_UNARY_FLOOR = 7,
+  KESTREL_UNARY_ROUND = 8, /* halves go to the even neighbour */
+  KESTREL_UNARY_RECIPROCAL = 9,
+  KESTREL_UNARY_SQRT = 10,
+  KESTREL_UNARY_RSQRT = 11,
+  KESTREL_UNARY_EXP = 12,
+  KESTREL_UNARY_EXPM1 = 13,
+  KESTREL_UNARY_LOG = 14,
+  KESTREL_UNARY_LOG1P = 15,
+  KESTREL_UNARY_SIGMOID = 16,
+  KESTREL_UNARY_SOFTPLUS = 17,
+  KESTREL_UNARY_ELU = 18,
+  KESTREL_UNARY_SELU = 19,
+  KESTREL_UNARY_ERF = 20,
+  KESTREL_UNARY_SIN = 21,
+  KESTREL_UNARY_COS = 22,
+  KESTREL_UNARY_TAN = 23,
+  KESTREL_UNARY_ASIN = 24,
+  KESTREL_UNARY_ACOS = 25,
+  KESTREL_UNARY_ATAN = 26,
+  KESTREL_UNARY_SINH = 27,
+  KESTREL_UNARY_COSH = 28,
+  KESTREL_UNARY_TANH = 29,
+  KESTREL_UNARY_ASINH = 30,
+  KESTREL_UNARY_ACOSH = 31,
+  KESTREL_UNARY_ATANH = 32,
+  /* float32 to bool */
+  KESTREL_UNARY_IS_NAN = 33,
+  KESTREL_UNARY_IS_INF = 34,
+  KESTREL_UNARY_IS_FINITE = 35,
+  /* bool */
+  KESTREL_UNARY_NOT = 36,
+  /* complex64 to float32 */
+  KESTREL_UNARY_REAL = 37,
+  KESTREL_UNARY_IMAG = 38,
 };
 
 typedef int32_t kestrel_binary_op;
 enum {
+  /* float32, int32 or complex64 */
   KESTREL_BINARY_ADD = 0,
   KESTREL_BINARY_SUB = 1,
   KESTREL_BINARY_MUL = 2,
-  KESTREL_BINARY_DIV = 3,
-  KESTREL_BINARY_MINIMUM = 4, /* NaN if either side is */
-  KESTREL_BINARY_MAXIMUM = 5, /* NaN if either side is */
-  KESTREL_BINARY_PRELU = 6,   /* a < 0 ? a * b : a */
+  /* float32 or int32. An int32 division by zero gives 0. */
+  KESTREL_BINARY_DIV = 3, /* int32 rounds towards zero */
+  KESTREL_BINARY_FLOOR_DIV = 4,
+  KESTREL_BINARY_MOD = 5,     /* has the sign of b */
+  KESTREL_BINARY_MINIMUM = 6, /* NaN if either side is */
+  KESTREL_BINARY_MAXIMUM = 7, /* NaN if either side is */
+  KESTREL_BINARY_POW = 8,
+  KESTREL_BINARY_SQUARED_DIFFERENCE = 9,
+  KESTREL_BINARY_STEP = 10, /* a > 0 ? 1 : b, and NaN if a is */
+  /* float32 */
+  KESTREL_BINARY_PRELU = 11,        /* a < 0 ? a * b : a */
+  KESTREL_BINARY_ELU_BACKPROP = 12, /* from the gradient a and the result b of ELU */
+  KESTREL_BINARY_ATAN2 = 13,
+  KESTREL_BINARY_COMPLEX = 14, /* the complex64 a + bi */
+  /* float32 or int32, to bool */
+  KESTREL_BINARY_EQUAL = 15,
+  KESTREL_BINARY_NOT_EQUAL = 16,
+  KESTREL_BINARY_LESS = 17,
+  KESTREL_BINARY_LESS_EQUAL = 18,
+  /* int32 or bool, bit by bit */
+  KESTREL_BINARY_AND = 19,
+  KESTREL_BINARY_OR = 20,
+  KESTREL_BINARY_XOR = 21,
 };
 
 KESTREL_API kestrel_status kestrel_unary(kestrel_unary_op op, kestrel_tensor x,
@@ -156,6 +227,129 @@ KESTREL_API kestrel_status kestrel_unary(kestrel_unary_op op, kestrel_tensor x,
 /* `a` and `b` have one dtype, and broadcast against each other as in NumPy. int32 wraps. */
 KESTREL_API kestrel_status kestrel_binary(kestrel_binary_op op, kestrel_tensor a, kestrel_tensor b,
                                           kestrel_tensor* out);
+
+/* condition ? a : b, for a bool condition and any one dtype. All three broadcast. */
+KESTREL_API kestrel_status kestrel_select(kestrel_tensor condition, kestrel_tensor a,
+                                          kestrel_tensor b, kestrel_tensor* out);
+
+/* To int32, a float is truncated and wraps, and NaN and infinity give 0. To bool, all but 0 is
+ * true. From complex64, only the real part counts. */
+KESTREL_API kestrel_status kestrel_cast(kestrel_tensor x, kestrel_dtype dtype, kestrel_tensor* out);
+
+/* ---- Reductions ------------------------------------------------------------------------------ */
+
+typedef int32_t kestrel_reduce_op;
+enum {
+  /* float32 or int32 */
+  KESTREL_REDUCE_SUM = 0,
+  KESTREL_REDUCE_PROD = 1,
+  /* float32, int32 or bool, where they mean "all" and "any". NaN if any element is. */
+  KESTREL_REDUCE_MIN = 2,
+  KESTREL_REDUCE_MAX = 3,
+  /* float32 */
+  KESTREL_REDUCE_MEAN = 4,
+};
+
+/* Reduces `axes` away, or to size 1 if `keep_axes` is set. Nothing reduces to the op's identity. */
+KESTREL_API kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x,
+                                          const int32_t* axes, int32_t axis_count, bool keep_axes,
+                                          kestrel_tensor* out);
+
+/* The running sum or product along `axis`. If `exclusive`, each element is left out of its own. */
+KESTREL_API kestrel_status kestrel_scan(kestrel_reduce_op op, kestrel_tensor x, int32_t axis,
+                                        bool exclusive, bool reverse, kestrel_tensor* out);
+
+/* The index of the first maximum or minimum along `axis` of a float32 or int32 tensor. NaN never
+ * wins. */
+KESTREL_API kestrel_status kestrel_argmax(kestrel_tensor x, int32_t axis, kestrel_tensor* out);
+KESTREL_API kestrel_status kestrel_argmin(kestrel_tensor x, int32_t axis, kestrel_tensor* out);
+
+/* ---- Normalisation, all in float32 ----------------------------------------------------------- */
+
+/* Along the last axis. */
+KESTREL_API kestrel_status kestrel_softmax(kestrel_tensor x, kestrel_tensor* out);
+
+/* (x - mean) * scale / sqrt(variance + epsilon) + offset. The others broadcast to `x`. */
+KESTREL_API kestrel_status kestrel_batch_norm(kestrel_tensor x, kestrel_tensor mean,
+                                              kestrel_tensor variance, kestrel_tensor scale,
+                                              kestrel_tensor offset, float epsilon,
+                                              kestrel_tensor* out);
+
+/* Local response normalisation: x / (bias + alpha * s) ^ beta, where s sums the squares within
+ * `radius` along the last axis. */
+KESTREL_API kestrel_status kestrel_lrn(kestrel_tensor x, int32_t radius, float bias, float alpha,
+                                       float beta, kestrel_tensor* out);
+
+/* The gradient of `x`, from the result `y` of kestrel_lrn and its gradient `dy`. */
+KESTREL_API kestrel_status kestrel_lrn_backprop(kestrel_tensor x, kestrel_tensor y,
+                                                kestrel_tensor dy, int32_t radius, float bias,
+                                                float alpha, float beta, kestrel_tensor* out);
+
+/* ---- Indexing -------------------------------------------------------------------------------- */
+
+/* Indices are int32. They are computed at once, and one that is out of range is refused. */
+
+/* Replaces `axis` of `x` by the axes of `indices`. The first `batch_axes` axes of both are shared:
+ * each batch has its own indices. */
+KESTREL_API kestrel_status kestrel_gather(kestrel_tensor x, kestrel_tensor indices, int32_t axis,
+                                          int32_t batch_axes, kestrel_tensor* out);
+
+/* Each row along the last axis of `indices` addresses the leading axes of `x`, and takes the slice
+ * that is there. */
+KESTREL_API kestrel_status kestrel_gather_nd(kestrel_tensor x, kestrel_tensor indices,
+                                             kestrel_tensor* out);
+
+/* The reverse of kestrel_gather_nd: `x` with the slices of `updates` put in, in order. If `add` is
+ * set they are added, as float32 or int32. */
+KESTREL_API kestrel_status kestrel_scatter_nd(kestrel_tensor x, kestrel_tensor indices,
+                                              kestrel_tensor updates, bool add,
+                                              kestrel_tensor* out);
+
+/* Slice i of the `count` in the result sums the float32 or int32 slices of `x` whose id is i. `ids`
+ * has the leading axes of `x`. A negative id drops its slice. */
+KESTREL_API kestrel_status kestrel_segment_sum(kestrel_tensor x, kestrel_tensor ids, int32_t count,
+                                               kestrel_tensor* out);
+
+/* For each row along the last axis of `x`, sums the weights of the elements that equal 0, 1, and
+ * so on below `size`. Larger elements are dropped. `weights` is float32 or int32, and is either
+ * shaped like `x` or empty, which counts 1 for each. */
+KESTREL_API kestrel_status kestrel_bincount(kestrel_tensor x, kestrel_tensor weights, int32_t size,
+                                            kestrel_tensor* out);
+
+/* Adds a last axis of `depth` that is `on` at each index and `off` elsewhere. An index may be out
+ * of range. */
+KESTREL_API kestrel_status kestrel_one_hot(kestrel_tensor indices, int32_t depth,
+                                           kestrel_dtype dtype, double on, double off,
+                                           kestrel_tensor* out);
+
+/* ---- Images, shaped [batch, height, width, channels] ----------------------------------------- */
+
+typedef int32_t kestrel_interpolation;
+enum {
+  KESTREL_INTERPOLATION_NEAREST = 0,
+  KESTREL_INTERPOLATION_BILINEAR = 1,
+};
+
+/* float32, or int32 by the nearest neighbour. The flags are those of TensorFlow's resize ops, and
+ * at most one may be set. */
+KESTREL_API kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t width,
+                                          kestrel_interpolation interpolation, bool align_corners,
+                                          bool half_pixel_centers, kestrel_tensor* out);
+
+/* The float32 gradient of images of `height` by `width`, from the gradient of their resized form.
+ */
+KESTREL_API kestrel_status kestrel_resize_backprop(kestrel_tensor dy, int32_t height, int32_t width,
+                                                   kestrel_interpolation interpolation,
+                                                   bool align_corners, bool half_pixel_centers,
+                                                   kestrel_tensor* out);
+
+/* float32. Samples box i, a row [y1, x1, y2, x2] in which 0 and 1 are the outermost pixels, from
+ * image `image_indices[i]`. What lies outside the image is `fill_value`. */
+KESTREL_API kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor boxes,
+                                                   kestrel_tensor image_indices, int32_t height,
+                                                   int32_t width,
+                                                   kestrel_interpolation interpolation,
+                                                   float fill_value, kestrel_tensor* out);
 
 /* ---- Matrix product ------------------------------------------------------------------------ */
 

@@ -67,6 +67,19 @@ const Tensor& tensor_arg(kestrel_tensor handle, const char* name,
   return x;
 }
 
+const Tensor& float_arg(kestrel_tensor handle, const char* name) {
+  return tensor_arg(handle, name, {DType::kFloat32});
+}
+
+const Tensor& numeric_arg(kestrel_tensor handle, const char* name) {
+  return tensor_arg(handle, name, {DType::kFloat32, DType::kInt32});
+}
+
+int code_arg(int32_t code, int last, const char* name) {
+  if (code < 0 || code > last) fail("%s is %d, but must be a code from 0 to %d.", name, code, last);
+  return code;
+}
+
 DType dtype_arg(kestrel_dtype code) {
   if (code < 0 || code >= kDTypeCount) fail("%d is not a dtype.", code);
   return static_cast<DType>(code);
@@ -96,6 +109,21 @@ Dims per_axis_arg(const int32_t* list, int32_t count, const char* name, const Te
 int axis_arg(int32_t axis, int rank) {
   if (axis < 0 || axis >= rank) fail("axis %d is out of range for rank %d.", axis, rank);
   return axis;
+}
+
+AxisView last_axis(const Tensor& x, const char* name) {
+  if (x.rank() == 0) fail("%s is a scalar, but must have at least one axis.", name);
+  return AxisView::of(x.shape, x.rank() - 1);
+}
+
+void require_at_least(int value, int least, const char* name) {
+  if (value < least) fail("%s is %d, but must be at least %d.", name, value, least);
+}
+
+void require_shape(const Tensor& x, const char* name, const Shape& shape) {
+  if (x.shape != shape) {
+    fail("%s is %s, but must have the shape %s.", name, text(x.shape).data(), text(shape).data());
+  }
 }
 
 void require_rank(const Shape& shape, const char* name, int rank) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/value.h"
+#include "kernels/axis.h"
 #include "runtime/error.h"
 #include "runtime/function_ref.h"
 
@@ -26,8 +27,13 @@ kestrel_status produce(const char* function, std::initializer_list<kestrel_tenso
 const Tensor& tensor_arg(kestrel_tensor handle, const char* name);
 const Tensor& tensor_arg(kestrel_tensor handle, const char* name,
                          std::initializer_list<DType> allowed);
+const Tensor& float_arg(kestrel_tensor handle, const char* name);
+// float32 or int32.
+const Tensor& numeric_arg(kestrel_tensor handle, const char* name);
 
 DType dtype_arg(kestrel_dtype code);
+// For an enum whose codes run from 0 to `last`.
+int code_arg(int32_t code, int last, const char* name);
 std::span<const int32_t> list_arg(const int32_t* list, int32_t count, const char* name);
 Dims dims_arg(const int32_t* list, int32_t count, const char* name);
 // A list with one entry for each axis of `x`.
@@ -41,6 +47,11 @@ T& pointer_arg(T* pointer, const char* name) {
   return *pointer;
 }
 
+// Refuses a scalar.
+AxisView last_axis(const Tensor& x, const char* name);
+
+void require_at_least(int value, int least, const char* name);
+void require_shape(const Tensor& x, const char* name, const Shape& shape);
 void require_rank(const Shape& shape, const char* name, int rank);
 void require_same_dtype(const Tensor& x, const char* name, const Tensor& other,
                         const char* other_name);

@@ -1,11 +1,56 @@
 // The ops that only move elements.
 #include <algorithm>
+#include <cmath>
 
 #include "graph/assemble.h"
+#include "graph/record.h"
 #include "graph/views.h"
+#include "kernels/copy.h"
 #include "ops/abi.h"
 
 using namespace kestrel;
+
+namespace {
+
+// The counts before each axis, and those after.
+std::array<Dims, 2> pads_arg(const int32_t* pads, int32_t pad_count, const Tensor& input) {
+  if (pad_count != 2 * input.rank()) {
+    fail("pads has %d entries, but needs two for each axis of %s.", pad_count,
+         text(input.shape).data());
+  }
+  std::array<Dims, 2> sides;
+  int side = 0;
+  for (const int count : list_arg(pads, pad_count, "pads")) {
+    if (count < 0) fail("pads holds the negative count %d.", count);
+    sides[side++ % 2].push_back(count);
+  }
+  return sides;
+}
+
+// Fills the margins of a tensor of `padded` from the box of `shape` at `corner`. `skipped` is 1 if
+// the box's outermost elements are not mirrored. Outer axes mirror the margins of inner ones too.
+void mirror_margins(int element_size, Shape shape, const Shape& padded, const Dims& before,
+                    int skipped, std::byte* corner) {
+  const Dims strides = dense_strides(padded);
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    const int size = shape[axis];
+    const int step = strides[axis] * element_size;
+    Dims backwards = strides;
+    backwards[axis] = -strides[axis];
+    const auto mirror = [&](int from, int to, int count) {
+      if (count == 0) return;
+      shape[axis] = count;
+      copy_strided(element_size, shape, corner + from * step, backwards, corner + to * step,
+                   strides);
+    };
+    mirror(before[axis] - 1 + skipped, -before[axis], before[axis]);
+    mirror(size - 1 - skipped, size, padded[axis] - before[axis] - size);
+    shape[axis] = padded[axis];
+    corner -= before[axis] * step;
+  }
+}
+
+}  // namespace
 
 kestrel_status kestrel_fill(kestrel_dtype dtype, const int32_t* shape, int32_t rank, double value,
                             kestrel_tensor* out) {
@@ -75,17 +120,8 @@ kestrel_status kestrel_pad(kestrel_tensor x, const int32_t* pads, int32_t pad_co
                            kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor& input = tensor_arg(x, "x");
-    if (pad_count != 2 * input.rank()) {
-      fail("pads has %d entries, but needs two for each axis of %s.", pad_count,
-           text(input.shape).data());
-    }
-    std::array<Dims, 2> sides;
-    int side = 0;
-    for (const int count : list_arg(pads, pad_count, "pads")) {
-      if (count < 0) fail("pads holds the negative count %d.", count);
-      sides[side++ % 2].push_back(count);
-    }
-    return pad(input, sides[0], sides[1], value);
+    const auto [before, after] = pads_arg(pads, pad_count, input);
+    return pad(input, before, after, value);
   });
 }
 
@@ -109,5 +145,52 @@ kestrel_status kestrel_concat(const kestrel_tensor* parts, int32_t part_count, i
       }
     }
     return concat(std::move(tensors), axis);
+  });
+}
+
+kestrel_status kestrel_mirror_pad(kestrel_tensor x, const int32_t* pads, int32_t pad_count,
+                                  bool repeat_edge, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& input = tensor_arg(x, "x");
+    const auto [before, after] = pads_arg(pads, pad_count, input);
+    const int skipped = repeat_edge ? 0 : 1;
+    Shape shape = input.shape;
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      const int longest = std::max(shape[axis] - skipped, 0);
+      if (std::max(before[axis], after[axis]) > longest) {
+        fail("axis %d of %s can mirror at most %d elements.", axis, text(input.shape).data(),
+             longest);
+      }
+      shape[axis] = checked_size(int64_t{before[axis]} + shape[axis] + after[axis]);
+    }
+    return defer(input.dtype(), shape, {input}, [shape, before, skipped](Inputs in, void* result) {
+      const Tensor& inner = in[0];
+      const int size = size_of(inner.dtype());
+      const Dims strides = dense_strides(shape);
+      auto* corner = static_cast<std::byte*>(result);
+      for (int axis = 0; axis < shape.size(); ++axis) corner += before[axis] * strides[axis] * size;
+      copy_strided(size, inner.shape, inner.data(), dense_strides(inner.shape), corner, strides);
+      mirror_margins(size, inner.shape, shape, before, skipped, corner);
+    });
+  });
+}
+
+kestrel_status kestrel_range(kestrel_dtype dtype, double start, double step, int32_t count,
+                             kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const DType type = dtype_arg(dtype);
+    if (size_of(type) != 4) fail("a range is float32 or int32, and cannot be %s.", name_of(type));
+    return defer(type, {count}, {}, [=](Inputs, void* result) {
+      for (int i = 0; i < count; ++i) {
+        const double value = start + i * step;
+        if (type == DType::kFloat32) {
+          static_cast<float*>(result)[i] = static_cast<float>(value);
+        } else {
+          static_cast<int32_t*>(result)[i] = std::abs(value) < 0x1p31
+                                                 ? static_cast<int32_t>(value)
+                                                 : static_cast<int32_t>(to_element(value, type));
+        }
+      }
+    });
   });
 }

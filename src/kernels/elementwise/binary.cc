@@ -1,39 +1,156 @@
+#include <cmath>
+
 #include "kernels/elementwise/loop.h"
+#include "kernels/elementwise/math.h"
 
 namespace kestrel {
+namespace math {
 namespace {
-
-using namespace simd;
-
-// All bits set is a NaN.
-F32 nan_with(F32 result, F32 operand) { return as<F32>(as<I32>(result) | (operand != operand)); }
 
 constexpr auto kAdd = [](auto a, auto b) { return a + b; };
 constexpr auto kSub = [](auto a, auto b) { return a - b; };
 constexpr auto kMul = [](auto a, auto b) { return a * b; };
-constexpr auto kDiv = [](F32 a, F32 b) { return a / b; };
-constexpr auto kMinFloat = [](F32 a, F32 b) { return nan_with(min(a, b), b); };
-constexpr auto kMaxFloat = [](F32 a, F32 b) { return nan_with(max(a, b), b); };
-constexpr auto kMinInt = [](I32 a, I32 b) { return min(a, b); };
-constexpr auto kMaxInt = [](I32 a, I32 b) { return max(a, b); };
-constexpr auto kPrelu = [](F32 a, F32 b) { return prelu(a, b); };
+constexpr auto kMinimum = [](auto a, auto b) { return minimum(a, b); };
+constexpr auto kMaximum = [](auto a, auto b) { return maximum(a, b); };
+constexpr auto kSquaredDifference = [](auto a, auto b) { return (a - b) * (a - b); };
+constexpr auto kEqual = [](auto a, auto b) { return a == b; };
+constexpr auto kNotEqual = [](auto a, auto b) { return a != b; };
+constexpr auto kLess = [](auto a, auto b) { return a < b; };
+constexpr auto kLessEqual = [](auto a, auto b) { return a <= b; };
+constexpr auto kAnd = [](auto a, auto b) { return a & b; };
+constexpr auto kOr = [](auto a, auto b) { return a | b; };
+constexpr auto kXor = [](auto a, auto b) { return a ^ b; };
+
+F32 divide(F32 a, F32 b) { return a / b; }
+F32 floor_divide(F32 a, F32 b) { return floor(a / b); }
+F32 step(F32 a, F32 b) { return nan_where(is_nan(a), select(a > 0.0F, splat(1.0F), b)); }
+I32 step_int(I32 a, I32 b) { return a > 0 ? splat(1) : b; }
+F32 elu_backprop(F32 dy, F32 y) { return select(y >= 0.0F, dy, dy * (y + 1.0F)); }
+
+F32 multiply_complex(F32 a, F32 b) {
+  const F32 turned = __builtin_shufflevector(a, -a, 5, 0, 7, 2);
+  return a * __builtin_shufflevector(b, b, 0, 0, 2, 2) +
+         turned * __builtin_shufflevector(b, b, 1, 1, 3, 3);
+}
+
+// WebAssembly traps on a zero divisor, and on the one quotient that overflows.
+int quotient(int a, int b) {
+  if (b == -1) return static_cast<int>(-static_cast<uint32_t>(a));
+  return b == 0 ? 0 : a / b;
+}
+
+int floor_quotient(int a, int b) {
+  if (b == 0 || b == -1) return quotient(a, b);
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
+
+template <class T>
+T with_sign_of_divisor(T remainder, T b) {
+  return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+}
+
+int modulo_int(int a, int b) { return b == 0 || b == -1 ? 0 : with_sign_of_divisor(a % b, b); }
+
+float modulo(float a, float b) {
+  // Below this quotient, its product with b is exact as a double.
+  const double whole = std::trunc(double{a} / b);
+  const bool exact = std::abs(whole) < 0x1p28 && std::isfinite(b);
+  return with_sign_of_divisor(exact ? static_cast<float>(a - whole * b) : std::fmod(a, b), b);
+}
+
+int power_int(int base, int exponent) {
+  // The fraction is truncated, and only 1 and -1 leave anything.
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  uint32_t result = 1;
+  uint32_t factor = base;
+  for (uint32_t rest = exponent; rest != 0; rest >>= 1, factor *= factor) {
+    if ((rest & 1) != 0) result *= factor;
+  }
+  return static_cast<int>(result);
+}
+
+// For functions that have no vector instructions.
+template <class T, auto Function>
+void scalar_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (int i = 0; i < count; ++i) {
+    static_cast<T*>(out)[i] = Function(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]);
+  }
+}
+
+template <auto Function>
+constexpr ElementOp on_each_int32() {
+  return {scalar_loop<int, Function>, DType::kInt32, 40};
+}
+
+void complex_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
+  for (int i = 0; i < count; i += 4) {
+    const F32 real = simd::load(static_cast<const float*>(a) + i);
+    const F32 imaginary = simd::load(static_cast<const float*>(b) + i);
+    float* to = static_cast<float*>(out) + 2 * i;
+    simd::store(to, __builtin_shufflevector(real, imaginary, 0, 4, 1, 5));
+    simd::store(to + 4, __builtin_shufflevector(real, imaginary, 2, 6, 3, 7));
+  }
+}
+
+void norm_factor_loop(const void* scale, const void* variance, const void* epsilon, void* out,
+                      int count) {
+  for (int i = 0; i < count; i += 4) {
+    const auto at = [&](const void* x) { return simd::load(static_cast<const float*>(x) + i); };
+    simd::store(static_cast<float*>(out) + i, at(scale) / sqrt(at(variance) + at(epsilon)));
+  }
+}
+
+template <auto Function>
+constexpr ElementOps arithmetic(Role role, ElementOp complex = {}) {
+  return {on_float32<Function>(role), on_int32<Function, uint32_t>(), {}, complex};
+}
+
+template <auto Function>
+constexpr ElementOps comparison() {
+  return {testing<float, Function>(), testing<int32_t, Function>()};
+}
+
+template <auto Function>
+constexpr ElementOps logic() {
+  return {ElementOp{}, on_int32<Function>(), on_bool<Function>()};
+}
 
 constexpr auto kTable = [] {
-  std::array<ElementOps, 7> t{};
-  t[KESTREL_BINARY_ADD] = {on_float32<kAdd>(1, Role::kAdd), on_int32<kAdd, uint32_t>()};
-  t[KESTREL_BINARY_SUB] = {on_float32<kSub>(1, Role::kSub), on_int32<kSub, uint32_t>()};
-  t[KESTREL_BINARY_MUL] = {on_float32<kMul>(1, Role::kMul), on_int32<kMul, uint32_t>()};
-  t[KESTREL_BINARY_DIV] = {on_float32<kDiv>(4)};
-  t[KESTREL_BINARY_MINIMUM] = {on_float32<kMinFloat>(2, Role::kMinimum), on_int32<kMinInt>()};
-  t[KESTREL_BINARY_MAXIMUM] = {on_float32<kMaxFloat>(2, Role::kMaximum), on_int32<kMaxInt>()};
-  t[KESTREL_BINARY_PRELU] = {on_float32<kPrelu>(2, Role::kPrelu)};
+  std::array<ElementOps, KESTREL_BINARY_XOR + 1> t{};
+  t[KESTREL_BINARY_ADD] = arithmetic<kAdd>(Role::kAdd, on_complex64<kAdd>());
+  t[KESTREL_BINARY_SUB] = arithmetic<kSub>(Role::kSub, on_complex64<kSub>());
+  t[KESTREL_BINARY_MUL] = arithmetic<kMul>(Role::kMul, on_complex64<multiply_complex>());
+  t[KESTREL_BINARY_DIV] = {on_float32<divide, 4>(), on_each_int32<quotient>()};
+  t[KESTREL_BINARY_FLOOR_DIV] = {on_float32<floor_divide, 5>(), on_each_int32<floor_quotient>()};
+  t[KESTREL_BINARY_MOD] = {ElementOp{scalar_loop<float, modulo>, DType::kFloat32, 60},
+                           on_each_int32<modulo_int>()};
+  t[KESTREL_BINARY_MINIMUM] = {on_float32<kMinimum, 2>(Role::kMinimum), on_int32<kMinimum>()};
+  t[KESTREL_BINARY_MAXIMUM] = {on_float32<kMaximum, 2>(Role::kMaximum), on_int32<kMaximum>()};
+  t[KESTREL_BINARY_POW] = {on_float32<pow, 80>(), on_each_int32<power_int>()};
+  t[KESTREL_BINARY_SQUARED_DIFFERENCE] = arithmetic<kSquaredDifference>(Role::kNone);
+  t[KESTREL_BINARY_STEP] = {on_float32<step, 3>(), on_int32<step_int>()};
+  t[KESTREL_BINARY_PRELU] = {on_float32<simd::prelu, 2>(Role::kPrelu)};
+  t[KESTREL_BINARY_ELU_BACKPROP] = {on_float32<elu_backprop, 3>()};
+  t[KESTREL_BINARY_ATAN2] = {on_float32<atan2, 30>()};
+  t[KESTREL_BINARY_COMPLEX] = {ElementOp{complex_loop, DType::kComplex64, 2}};
+  t[KESTREL_BINARY_EQUAL] = comparison<kEqual>();
+  t[KESTREL_BINARY_NOT_EQUAL] = comparison<kNotEqual>();
+  t[KESTREL_BINARY_LESS] = comparison<kLess>();
+  t[KESTREL_BINARY_LESS_EQUAL] = comparison<kLessEqual>();
+  t[KESTREL_BINARY_AND] = logic<kAnd>();
+  t[KESTREL_BINARY_OR] = logic<kOr>();
+  t[KESTREL_BINARY_XOR] = logic<kXor>();
   return t;
 }();
 
 }  // namespace
+}  // namespace math
 
 const ElementOps* binary_ops(kestrel_binary_op code) {
-  return static_cast<unsigned>(code) < kTable.size() ? &kTable[code] : nullptr;
+  return static_cast<unsigned>(code) < math::kTable.size() ? &math::kTable[code] : nullptr;
 }
+
+ElementOp norm_factor_op() { return {math::norm_factor_loop, DType::kFloat32, 8}; }
 
 }  // namespace kestrel

@@ -1,26 +1,180 @@
+#include <cmath>
+#include <numbers>
+
 #include "kernels/elementwise/loop.h"
+#include "kernels/elementwise/math.h"
 
 namespace kestrel {
+namespace math {
 namespace {
 
-using namespace simd;
+using simd::max;
+using simd::min;
 
 constexpr auto kNeg = [](auto x) { return -x; };
+constexpr auto kSquare = [](auto x) { return x * x; };
 constexpr auto kRelu = [](auto x) { return max(x, decltype(x){}); };
 constexpr auto kRelu6 = [](auto x) { return min(kRelu(x), decltype(x){} + 6); };
+constexpr auto kSignInt = [](I32 x) { return (x < 0) - (x > 0); };
+constexpr auto kAbsInt = [](I32 x) { return wasm_i32x4_abs(x); };
+constexpr auto kNot = [](simd::U8 x) { return x ^ 1; };
+
+F32 sign(F32 x) { return __builtin_convertvector((x < 0.0F) - (x > 0.0F), F32); }
+F32 ceil(F32 x) { return __builtin_wasm_ceil_f32x4(x); }
+F32 round(F32 x) { return __builtin_wasm_nearest_f32x4(x); }
+F32 reciprocal(F32 x) { return 1.0F / x; }
+F32 rsqrt(F32 x) { return 1.0F / sqrt(x); }
+I32 is_inf(F32 x) { return abs(x) == kInfinity; }
+I32 is_finite(F32 x) { return abs(x) < kInfinity; }
+
+F32 expm1(F32 x) {
+  const F32 below = expm1_of_negative(-abs(x));
+  return select(x > 0.0F, -below * exp(x), below);
+}
+
+F32 sigmoid(F32 x) {
+  const F32 e = exp_of_negative(-abs(x));
+  return select(x > 0.0F, splat(1.0F), e) / (e + 1.0F);
+}
+
+F32 softplus(F32 x) { return max(x, F32{}) + log1p(exp_of_negative(-abs(x))); }
+
+F32 elu(F32 x) { return select(x < 0.0F, expm1_of_negative(min(x, F32{})), x); }
+
+F32 selu(F32 x) {
+  return select(x < 0.0F, expm1_of_negative(min(x, F32{})) * 1.75809934F, x * 1.05070099F);
+}
+
+// Formula 7.1.26 of Abramowitz and Stegun bounds only the absolute error, so small arguments take
+// the Taylor series.
+F32 erf(F32 x) {
+  const F32 square = x * x;
+  const F32 near =
+      x * std::numbers::inv_sqrtpi_v<float> *
+      polynomial(square, 2, -2 / 3.F, 1 / 5.F, -1 / 21.F, 1 / 108.F, -1 / 660.F, 1 / 4680.F);
+  const F32 t = 1.0F / madd(abs(x), splat(0.3275911F), splat(1.0F));
+  const F32 tail =
+      t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
+  return select(square < 0.4F, near, signed_by(1.0F - tail * exp_of_negative(-square), x));
+}
+
+F32 tan(F32 x) { return sin(x) / cos(x); }
+F32 other_leg(F32 x) { return sqrt((1.0F - x) * (1.0F + x)); }
+F32 asin(F32 x) { return atan2(x, other_leg(x)); }
+F32 acos(F32 x) { return atan2(other_leg(x), x); }
+F32 atan(F32 x) { return atan2(x, splat(1.0F)); }
+
+// e^|x| / 2, which is still finite where e^|x| is not.
+KESTREL_INLINE F32 half_exp(F32 x) {
+  const F32 root = exp(abs(x) * 0.5F);
+  return root * 0.5F * root;
+}
+
+F32 sinh(F32 x) { return signed_by(abs(expm1_of_negative(abs(x) * -2.0F)) * half_exp(x), x); }
+
+F32 cosh(F32 x) {
+  const F32 half = half_exp(x);
+  return half + 0.25F / half;
+}
+
+F32 tanh(F32 x) {
+  const F32 e = expm1_of_negative(abs(x) * -2.0F);
+  return signed_by(abs(e) / (e + 2.0F), x);
+}
+
+// ln(1 + argument) for a small x, and ln 2x where squaring x could overflow.
+KESTREL_INLINE F32 area(F32 x, F32 argument) {
+  const I32 large = x > 0x1p24F;
+  return log1p(select(large, x, argument)) + only(large, splat(std::numbers::ln2_v<float>));
+}
+
+F32 asinh(F32 x) {
+  return signed_by(area(abs(x), abs(x) + x * x / (1.0F + sqrt(x * x + 1.0F))), x);
+}
+
+F32 acosh(F32 x) { return nan_where(x < 1.0F, area(x, x - 1.0F + sqrt((x - 1.0F) * (x + 1.0F)))); }
+
+F32 atanh(F32 x) { return signed_by(0.5F * log1p(2.0F * abs(x) / (1.0F - abs(x))), x); }
+
+F32 real_part(F32 real, F32 /*imaginary*/) { return real; }
+F32 imaginary_part(F32 /*real*/, F32 imaginary) { return imaginary; }
+
+// The squares of floats neither overflow nor vanish as doubles.
+F32 magnitude(F32 real, F32 imaginary) {
+  F32 result;
+  for (int i = 0; i < 4; ++i) {
+    result[i] = std::sqrt(double{real[i]} * real[i] + double{imaginary[i]} * imaginary[i]);
+  }
+  return select(is_inf(real) | is_inf(imaginary), splat(kInfinity), result);
+}
+
+template <auto Function>
+void parts_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out, int count) {
+  for (int i = 0; i < count; i += 4) {
+    const F32 low = simd::load(static_cast<const float*>(a) + 2 * i);
+    const F32 high = simd::load(static_cast<const float*>(a) + 2 * i + 4);
+    simd::store(static_cast<float*>(out) + i,
+                Function(__builtin_shufflevector(low, high, 0, 2, 4, 6),
+                         __builtin_shufflevector(low, high, 1, 3, 5, 7)));
+  }
+}
+
+template <auto Function>
+constexpr ElementOp on_parts(int cycles = 2) {
+  return {parts_loop<Function>, DType::kFloat32, cycles};
+}
 
 constexpr auto kTable = [] {
-  std::array<ElementOps, 3> t{};
-  t[KESTREL_UNARY_NEG] = {on_float32<kNeg>(), on_int32<kNeg, uint32_t>()};
-  t[KESTREL_UNARY_RELU] = {on_float32<kRelu>(1, Role::kRelu), on_int32<kRelu>()};
-  t[KESTREL_UNARY_RELU6] = {on_float32<kRelu6>(1, Role::kRelu6), on_int32<kRelu6>()};
+  constexpr ElementOp kNo;
+  std::array<ElementOps, KESTREL_UNARY_IMAG + 1> t{};
+  t[KESTREL_UNARY_NEG] = {on_float32<kNeg>(), on_int32<kNeg, uint32_t>(), kNo,
+                          on_complex64<kNeg>()};
+  t[KESTREL_UNARY_RELU] = {on_float32<kRelu>(Role::kRelu), on_int32<kRelu>()};
+  t[KESTREL_UNARY_RELU6] = {on_float32<kRelu6>(Role::kRelu6), on_int32<kRelu6>()};
+  t[KESTREL_UNARY_ABS] = {on_float32<abs>(), on_int32<kAbsInt>(), kNo, on_parts<magnitude>(30)};
+  t[KESTREL_UNARY_SIGN] = {on_float32<sign, 3>(), on_int32<kSignInt>()};
+  t[KESTREL_UNARY_SQUARE] = {on_float32<kSquare>(), on_int32<kSquare, uint32_t>()};
+  t[KESTREL_UNARY_CEIL] = {on_float32<ceil>()};
+  t[KESTREL_UNARY_FLOOR] = {on_float32<floor>()};
+  t[KESTREL_UNARY_ROUND] = {on_float32<round>()};
+  t[KESTREL_UNARY_RECIPROCAL] = {on_float32<reciprocal, 4>()};
+  t[KESTREL_UNARY_SQRT] = {on_float32<sqrt, 4>()};
+  t[KESTREL_UNARY_RSQRT] = {on_float32<rsqrt, 8>()};
+  t[KESTREL_UNARY_EXP] = {on_float32<exp, 12>()};
+  t[KESTREL_UNARY_EXPM1] = {on_float32<expm1, 24>()};
+  t[KESTREL_UNARY_LOG] = {on_float32<log, 20>()};
+  t[KESTREL_UNARY_LOG1P] = {on_float32<log1p, 30>()};
+  t[KESTREL_UNARY_SIGMOID] = {on_float32<sigmoid, 12>()};
+  t[KESTREL_UNARY_SOFTPLUS] = {on_float32<softplus, 40>()};
+  t[KESTREL_UNARY_ELU] = {on_float32<elu, 10>()};
+  t[KESTREL_UNARY_SELU] = {on_float32<selu, 10>()};
+  t[KESTREL_UNARY_ERF] = {on_float32<erf, 24>()};
+  t[KESTREL_UNARY_SIN] = {on_float32<sin, 30>()};
+  t[KESTREL_UNARY_COS] = {on_float32<cos, 30>()};
+  t[KESTREL_UNARY_TAN] = {on_float32<tan, 60>()};
+  t[KESTREL_UNARY_ASIN] = {on_float32<asin, 35>()};
+  t[KESTREL_UNARY_ACOS] = {on_float32<acos, 35>()};
+  t[KESTREL_UNARY_ATAN] = {on_float32<atan, 30>()};
+  t[KESTREL_UNARY_SINH] = {on_float32<sinh, 24>()};
+  t[KESTREL_UNARY_COSH] = {on_float32<cosh, 16>()};
+  t[KESTREL_UNARY_TANH] = {on_float32<tanh, 12>()};
+  t[KESTREL_UNARY_ASINH] = {on_float32<asinh, 40>()};
+  t[KESTREL_UNARY_ACOSH] = {on_float32<acosh, 40>()};
+  t[KESTREL_UNARY_ATANH] = {on_float32<atanh, 35>()};
+  t[KESTREL_UNARY_IS_NAN] = {testing<float, is_nan>()};
+  t[KESTREL_UNARY_IS_INF] = {testing<float, is_inf>()};
+  t[KESTREL_UNARY_IS_FINITE] = {testing<float, is_finite>()};
+  t[KESTREL_UNARY_NOT] = {kNo, kNo, on_bool<kNot>()};
+  t[KESTREL_UNARY_REAL] = {kNo, kNo, kNo, on_parts<real_part>()};
+  t[KESTREL_UNARY_IMAG] = {kNo, kNo, kNo, on_parts<imaginary_part>()};
   return t;
 }();
 
 }  // namespace
+}  // namespace math
 
 const ElementOps* unary_ops(kestrel_unary_op code) {
-  return static_cast<unsigned>(code) < kTable.size() ? &kTable[code] : nullptr;
+  return static_cast<unsigned>(code) < math::kTable.size() ? &math::kTable[code] : nullptr;
 }
 
 }  // namespace kestrel

@@ -1,0 +1,128 @@
+#include "kernels/elementwise/math.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace kestrel::math {
+namespace {
+
+// Two registers each.
+using F64 = double __attribute__((vector_size(32)));
+using U64 = uint64_t __attribute__((vector_size(32)));
+
+// Adding this rounds a double to an integer, which is then in the low bits of the sum.
+constexpr double kRounder = 0x1.8p52;
+constexpr float kPi = std::numbers::pi_v<float>;
+
+// x = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
+struct Factored {
+  F32 exponent;
+  F32 mantissa;
+};
+
+KESTREL_INLINE Factored factor(F32 x) {
+  constexpr uint32_t kSqrtHalf = 0x3f3504f3;
+  const I32 subnormal = x < 0x1p-126F;
+  const U32 bits = as<U32>(select(subnormal, x * 0x1p24F, x)) - kSqrtHalf;
+  return {__builtin_convertvector((as<I32>(bits) >> 23) - (subnormal & 24), F32),
+          as<F32>((bits & 0x007fffff) + kSqrtHalf)};
+}
+
+// sin(x + quarter_turns * pi / 2)
+KESTREL_INLINE F32 shifted_sine(F32 x, int quarter_turns) {
+  // Near a multiple of pi / 2 the remainder keeps its precision only if it is taken in doubles.
+  const F32 rounded = x * (2 / kPi) + 0x1.8p23F;
+  const F64 n = __builtin_convertvector(rounded - 0x1.8p23F, F64);
+  const F64 rest = __builtin_convertvector(x, F64) - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34;
+  const F32 r = __builtin_convertvector(rest, F32);
+  const F32 square = r * r;
+  const F32 sine = r * polynomial(square, 1, -1 / 6.F, 1 / 120.F, -1 / 5040.F, 1 / 362880.F);
+  const F32 cosine =
+      polynomial(square, 1, -1 / 2.F, 1 / 24.F, -1 / 720.F, 1 / 40320.F, -1 / 3628800.F);
+  const U32 quadrant = as<U32>(rounded) + quarter_turns;
+  F32 result = signed_by(select((quadrant & 1) == 0, sine, cosine), as<F32>(quadrant << 30));
+  if (simd::any(abs(x) > 0x1p17F)) {
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < 4; ++i) {
+      const double angle = x[i];
+      if (std::abs(angle) > 0x1p17)
+        result[i] = quarter_turns == 0 ? std::sin(angle) : std::cos(angle);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+F32 log(F32 x) {
+  const auto [exponent, mantissa] = factor(x);
+  // ln m = 2 atanh s
+  const F32 s = (mantissa - 1.0F) / (mantissa + 1.0F);
+  const F32 series = s * polynomial(s * s, 2, 2 / 3.F, 2 / 5.F, 2 / 7.F, 2 / 9.F);
+  const F32 result = madd(exponent, splat(std::numbers::ln2_v<float>), series);
+  return nan_where(x < 0.0F,
+                   select(x == 0.0F, splat(-kInfinity), select(x < kInfinity, result, x)));
+}
+
+F32 log1p(F32 x) {
+  const F32 sum = x + 1.0F;
+  // What rounding took from the sum, times the logarithm's slope there.
+  const F32 correction = (x - (sum - 1.0F)) / sum;
+  return log(sum) + only(~is_nan(correction), correction);
+}
+
+// The exponent magnifies the logarithm's error, so both series run in doubles. The result is then
+// exact wherever a float can be, as in 3^4.
+F32 pow(F32 a, F32 b) {
+  if (!simd::any(b != 2.0F)) return a * a;
+  const F32 base = abs(a);
+  const auto [exponent, mantissa] = factor(base);
+  const F64 m = __builtin_convertvector(mantissa, F64);
+  const F64 s = (m - 1) / (m + 1);
+  const F64 s2 = s * s;
+  const F64 s4 = s2 * s2;
+  const F64 series = (1 + s2 * (1. / 3)) + s4 * ((1. / 5 + s2 * (1. / 7)) +
+                                                 s4 * (1. / 9 + s2 * (1. / 11) + s4 * (1. / 13)));
+  const F64 log2 = __builtin_convertvector(exponent, F64) + s * series * (2 * std::numbers::log2e);
+  const F64 power = log2 * __builtin_convertvector(b, F64);
+
+  const F64 rounded = power + (kRounder + 1023);
+  const F64 r = (power - (rounded - (kRounder + 1023))) * std::numbers::ln2;
+  const F64 r2 = r * r;
+  const F64 r4 = r2 * r2;
+  const F64 low = (1 + r) + r2 * (1. / 2 + r * (1. / 6));
+  const F64 high =
+      (1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040)) + r4 * (1. / 40320);
+  const F64 scale = __builtin_bit_cast(F64, __builtin_bit_cast(U64, rounded) << 52);
+  F32 result = __builtin_convertvector((low + r4 * high) * scale, F32);
+
+  const I32 extreme =
+      (abs(__builtin_convertvector(power, F32)) > 200.0F) | (base == 0.0F) | (base == kInfinity);
+  result = select(extreme, only((base > 1.0F) == (b > 0.0F), splat(kInfinity)), result);
+  const I32 whole = floor(b) == b;
+  const I32 odd = whole & (floor(b * 0.5F) != b * 0.5F);
+  const I32 one = (b == 0.0F) | (a == 1.0F) | ((a == -1.0F) & whole);
+  const I32 undefined = is_nan(a) | is_nan(b) | ((a < 0.0F) & (a > -kInfinity) & ~whole);
+  return signed_by(select(one, splat(1.0F), nan_where(undefined, result)), only(odd, a));
+}
+
+F32 sin(F32 x) { return shifted_sine(x, 0); }
+F32 cos(F32 x) { return shifted_sine(x, 1); }
+
+F32 atan2(F32 y, F32 x) {
+  const F32 low = simd::min(abs(x), abs(y));
+  const F32 high = simd::max(abs(x), abs(y));
+  // Two zeros make no angle, and two infinities make a diagonal.
+  const F32 ratio = only(low != 0.0F, select(low == high, splat(1.0F), low / high));
+  // Above tan(pi / 8), the series starts from the diagonal.
+  const I32 far = ratio > 0.41421356F;
+  const F32 t = select(far, (ratio - 1.0F) / (ratio + 1.0F), ratio);
+  F32 angle = madd(
+      t, polynomial(t * t, 1, -1 / 3.F, 1 / 5.F, -1 / 7.F, 1 / 9.F, -1 / 11.F, 1 / 13.F, -1 / 15.F),
+      only(far, splat(kPi / 4)));
+  angle = select(abs(y) > abs(x), kPi / 2 - angle, angle);
+  angle = select(as<I32>(x) < 0, kPi - angle, angle);
+  return nan_where(is_nan(x) | is_nan(y), signed_by(angle, y));
+}
+
+}  // namespace kestrel::math

@@ -1,0 +1,110 @@
+// Float functions of four lanes that several kernel families use.
+#pragma once
+
+#include <limits>
+
+#include "kernels/simd.h"
+
+namespace kestrel::math {
+
+using simd::as;
+using simd::F32;
+using simd::I32;
+using simd::madd;
+using simd::select;
+using simd::splat;
+using simd::U32;
+
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+inline constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+inline constexpr uint32_t kSignBit = 0x80000000;
+
+KESTREL_INLINE I32 is_nan(F32 x) { return x != x; }
+KESTREL_INLINE F32 abs(F32 x) { return __builtin_elementwise_abs(x); }
+KESTREL_INLINE F32 sqrt(F32 x) { return __builtin_wasm_sqrt_f32x4(x); }
+KESTREL_INLINE F32 floor(F32 x) { return __builtin_wasm_floor_f32x4(x); }
+// `x`, negated where the sign bit of `sign` is set.
+KESTREL_INLINE F32 signed_by(F32 x, F32 sign) {
+  return as<F32>(as<U32>(x) ^ (as<U32>(sign) & kSignBit));
+}
+// `x` where `mask` is set, and 0 elsewhere.
+KESTREL_INLINE F32 only(I32 mask, F32 x) { return as<F32>(as<I32>(x) & mask); }
+// All bits set is a NaN.
+KESTREL_INLINE F32 nan_where(I32 mask, F32 x) { return as<F32>(as<I32>(x) | mask); }
+
+// NaN if either side is.
+KESTREL_INLINE F32 maximum(F32 a, F32 b) { return nan_where(is_nan(b), simd::max(a, b)); }
+KESTREL_INLINE F32 minimum(F32 a, F32 b) { return nan_where(is_nan(b), simd::min(a, b)); }
+KESTREL_INLINE I32 maximum(I32 a, I32 b) { return simd::max(a, b); }
+KESTREL_INLINE I32 minimum(I32 a, I32 b) { return simd::min(a, b); }
+
+// The mask of the first `count` lanes.
+KESTREL_INLINE I32 first_lanes(int count) { return I32{0, 1, 2, 3} < count; }
+
+// Combines the four lanes, and gives the result in all of them.
+template <class V, class Combine>
+KESTREL_INLINE V across(V x, const Combine& combine) {
+  x = combine(x, __builtin_shufflevector(x, x, 2, 3, 0, 1));
+  return combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2));
+}
+
+// first + x * (second + x * (...))
+template <class... Rest>
+KESTREL_INLINE F32 polynomial(F32 x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(first);
+  } else {
+    return madd(polynomial(x, rest...), x, splat(first));
+  }
+}
+
+// e^x = 2^n * (1 + fraction)
+struct Exponential {
+  U32 biased;  // holds n + 127 in its low bits
+  F32 fraction;
+
+  // 2^n, for -126 <= n <= 127, and 0 for n = -127.
+  [[nodiscard]] KESTREL_INLINE F32 power() const { return as<F32>(biased << 23); }
+};
+
+KESTREL_INLINE Exponential split_exponential(F32 x) {
+  // A sum near 1.5 * 2^23 has no bits left for a fraction, so adding rounds to an integer.
+  constexpr float kRounder = 0x1.8p23F + 127;
+  const F32 rounded = madd(x, splat(1.44269504F), splat(kRounder));
+  const F32 n = rounded - kRounder;
+  // ln 2 in two parts, the first so short that its product with n is exact.
+  const F32 r = madd(n, splat(-0x1.7f7d1cp-20F), madd(n, splat(-0x1.62e4p-1F), x));
+  // The Taylor series of (e^r - 1 - r) / r^2, economised for |r| <= ln 2 / 2.
+  const F32 tail = polynomial(r, 0.5F, 0.16666577F, 0.041666465F, 8.363123e-3F, 1.3933573e-3F);
+  return {as<U32>(rounded), madd(r * r, tail, r)};
+}
+
+// e^x for x <= 0. Results below 1e-38 may be 0.
+KESTREL_INLINE F32 exp_of_negative(F32 x) {
+  const Exponential e = split_exponential(simd::max(x, splat(-88.0F)));
+  return madd(e.power(), e.fraction, e.power());
+}
+
+// e^x - 1 for x <= 0.
+KESTREL_INLINE F32 expm1_of_negative(F32 x) {
+  const Exponential e = split_exponential(simd::max(x, splat(-20.0F)));
+  return madd(e.power(), e.fraction, e.power() - 1.0F);
+}
+
+KESTREL_INLINE F32 exp(F32 x) {
+  const Exponential e = split_exponential(simd::min(simd::max(x, splat(-104.0F)), splat(89.0F)));
+  // Two factors reach infinity and the subnormal numbers, where 2^n itself is no float.
+  const U32 sum = (e.biased + 127) << 22;
+  const U32 half = sum & 0x7f800000;
+  return madd(as<F32>(half), e.fraction, as<F32>(half)) * as<F32>(sum + sum - half);
+}
+
+// These are accurate to a few units in the last place, and follow C99 on special values.
+F32 log(F32 x);
+F32 log1p(F32 x);
+F32 pow(F32 a, F32 b);
+F32 sin(F32 x);
+F32 cos(F32 x);
+F32 atan2(F32 y, F32 x);
+
+}  // namespace kestrel::math

@@ -1,0 +1,84 @@
+#include "kernels/index/slices.h"
+
+#include "kernels/simd.h"
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+using namespace simd;
+
+template <class T>
+void gather_as(AxisView axis, const T* x, const int32_t* indices, int batches, int count, T* out) {
+  const int rows_per_batch = axis.outer / batches;
+  parallel_for(axis.outer * count, 3 + axis.inner / 3, [=](int begin, int end, int) {
+    const int inner = axis.inner;
+    T* to = out + begin * inner;
+    for (int row = begin / count; row * count < end; ++row) {
+      const T* from = x + row * axis.size * inner;
+      const int32_t* list = indices + row / rows_per_batch * count;
+      const int32_t* const stop = list + std::min(count, end - row * count);
+      list += std::max(0, begin - row * count);
+      if (inner == 1) {
+        while (list != stop) *to++ = from[*list++];
+      }
+      for (; list != stop; to += inner) copy_row(to, from + *list++ * inner, inner);
+    }
+  });
+}
+
+template <class T>
+void put_as(std::span<const int32_t> indices, int size, const T* updates, T* out) {
+  for (const int index : indices) {
+    copy_row(out + index * size, std::exchange(updates, updates + size), size);
+  }
+}
+
+template <class T>
+void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T* updates, T* out) {
+  for (const int index : indices) {
+    const T* from = std::exchange(updates, updates + size);
+    if (static_cast<unsigned>(index) >= limit) continue;
+    T* to = out + index * size;
+    int i = 0;
+    for (; i + 4 <= size; i += 4) store(to + i, load(to + i) + load(from + i));
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (; i < size; ++i) to[i] += from[i];
+  }
+}
+
+}  // namespace
+
+void gather_slices(AxisView axis, const void* x, const int32_t* indices, int batches, int count,
+                   void* out) {
+  if (axis.inner % 4 == 0) {
+    axis.inner /= 4;
+    gather_as(axis, static_cast<const uint32_t*>(x), indices, batches, count,
+              static_cast<uint32_t*>(out));
+  } else {
+    gather_as(axis, static_cast<const uint8_t*>(x), indices, batches, count,
+              static_cast<uint8_t*>(out));
+  }
+}
+
+void put_slices(std::span<const int32_t> indices, int slice_bytes, const void* updates, void* out) {
+  if (slice_bytes % 4 == 0) {
+    put_as(indices, slice_bytes / 4, static_cast<const uint32_t*>(updates),
+           static_cast<uint32_t*>(out));
+  } else {
+    put_as(indices, slice_bytes, static_cast<const uint8_t*>(updates), static_cast<uint8_t*>(out));
+  }
+}
+
+void add_slices(DType dtype, std::span<const int32_t> indices, int limit, int slice_size,
+                const void* updates, void* out) {
+  if (dtype == DType::kFloat32) {
+    add_as(indices, limit, slice_size, static_cast<const float*>(updates),
+           static_cast<float*>(out));
+  } else {
+    add_as(indices, limit, slice_size, static_cast<const uint32_t*>(updates),
+           static_cast<uint32_t*>(out));
+  }
+}
+
+}  // namespace kestrel

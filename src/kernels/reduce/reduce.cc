@@ -1,0 +1,178 @@
+#include "kernels/reduce/reduce.h"
+
+#include "kernels/elementwise/math.h"
+#include "runtime/buffer.h"
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+using namespace simd;
+
+// A long axis is reduced in chunks, and then the chunks' results are. That gives threads something
+// to share, and a sum's rounding error grows only with the depth of the tree.
+constexpr int kRowChunk = 2048;
+constexpr int kColumnChunk = 64;
+// How many columns one task takes.
+constexpr int kStrip = 256;
+
+constexpr auto kSum = [](auto a, auto b) { return a + b; };
+constexpr auto kProduct = [](auto a, auto b) { return a * b; };
+constexpr auto kMinimum = [](auto a, auto b) { return math::minimum(a, b); };
+constexpr auto kMaximum = [](auto a, auto b) { return math::maximum(a, b); };
+
+struct Reducer {
+  // Reduces each of `rows` adjacent runs of `length` to one element.
+  void (*rows)(const void* x, int rows, int length, uint32_t identity, void* out);
+  // Reduces `length` rows that are `stride` apart to one row of `width`.
+  void (*columns)(const void* x, int length, int stride, int width, void* out);
+  uint32_t identity;
+};
+
+template <class T, auto Combine>
+void reduce_rows(const void* x, int rows, int length, uint32_t identity, void* out) {
+  using V = Vector<T>;
+  const V nothing = as<V>(splat(identity));
+  const I32 tail = math::first_lanes(length % 4);
+  const T* from = static_cast<const T*>(x);
+  for (int row = 0; row < rows; ++row, from += length) {
+    V total = tail ? load(from + (length & -4)) : nothing;
+    int i = 0;
+    for (; i + 16 <= length; i += 16) {
+      const V low = Combine(load(from + i), load(from + i + 4));
+      total = Combine(total, Combine(low, Combine(load(from + i + 8), load(from + i + 12))));
+    }
+#pragma clang loop unroll(disable)
+    for (; i + 4 <= length; i += 4) total = Combine(total, load(from + i));
+    static_cast<T*>(out)[row] = math::across(total, Combine)[0];
+  }
+}
+
+template <class T, auto Combine>
+void reduce_columns(const void* x, int length, int stride, int width, void* out) {
+  T* to = static_cast<T*>(out);
+  const auto walk_down = [&]<size_t Vectors>(int column, std::array<Vector<T>, Vectors> totals) {
+    const T* from = static_cast<const T*>(x) + column;
+    unroll<Vectors>([&](int i) { totals[i] = load(from + 4 * i); });
+#pragma clang loop unroll(disable)
+    for (int row = 1; row < length; ++row) {
+      pin(from += stride);
+      unroll<Vectors>([&](int i) { totals[i] = Combine(totals[i], load(from + 4 * i)); });
+    }
+    return totals;
+  };
+  int column = 0;
+  for (; column + 16 <= width; column += 16) {
+    const auto totals = walk_down(column, std::array<Vector<T>, 4>{});
+    unroll<4>([&](int i) { store(to + column + 4 * i, totals[i]); });
+  }
+  for (; column < width; column += 4) {
+    const auto totals = walk_down(column, std::array<Vector<T>, 1>{});
+    store_lanes(to + column, totals[0], std::min(4, width - column));
+  }
+}
+
+template <auto Combine, class T>
+constexpr Reducer reducer(T identity) {
+  return {reduce_rows<T, Combine>, reduce_columns<T, Combine>, std::bit_cast<uint32_t>(identity)};
+}
+
+// By op code, then by dtype.
+constexpr std::array<std::array<Reducer, 2>, 4> kReducers{{
+    {reducer<kSum>(0.0F), reducer<kSum>(0U)},
+    {reducer<kProduct>(1.0F), reducer<kProduct>(1U)},
+    {reducer<kMinimum>(math::kInfinity), reducer<kMinimum>(INT32_MAX)},
+    {reducer<kMaximum>(-math::kInfinity), reducer<kMaximum>(INT32_MIN)},
+}};
+
+// Writes [outer, chunks, inner].
+void reduce_chunks(const Reducer& reducer, AxisView axis, int chunk, const uint32_t* x,
+                   uint32_t* out) {
+  const int chunks = ceil_div(axis.size, chunk);
+  const int strips = ceil_div(axis.inner, kStrip);
+  const int cycles = 6 + std::min(chunk, axis.size) * std::min(kStrip, axis.inner) / 3;
+  parallel_for(axis.outer * chunks * strips, cycles, [&](int begin, int end, int) {
+    if (axis.inner == 1 && chunks == 1) {
+      return reducer.rows(x + begin * axis.size, end - begin, axis.size, reducer.identity,
+                          out + begin);
+    }
+    for (int task = begin; task < end; ++task) {
+      const int column = task % strips * kStrip;
+      const int row = task / strips;
+      const int first = row % chunks * chunk;
+      const int length = std::min(chunk, axis.size - first);
+      const uint32_t* from = x + (row / chunks * axis.size + first) * axis.inner + column;
+      uint32_t* to = out + row * axis.inner + column;
+      if (axis.inner == 1) {
+        reducer.rows(from, 1, length, reducer.identity, to);
+      } else {
+        reducer.columns(from, length, axis.inner, std::min(kStrip, axis.inner - column), to);
+      }
+    }
+  });
+}
+
+template <class T, auto Combine>
+void scan_strip(const void* x, int length, int stride, int width, bool exclusive, uint32_t identity,
+                void* out) {
+  const T* from = static_cast<const T*>(x);
+  T* to = static_cast<T*>(out);
+  if (width == 1) {
+    T total = as<T>(identity);
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < length; ++i) {
+      const T before = std::exchange(total, Combine(total, from[i * stride]));
+      to[i * stride] = exclusive ? before : total;
+    }
+    return;
+  }
+  std::array<Vector<T>, kStrip / 4> totals;
+  std::fill_n(totals.begin(), ceil_div(width, 4), as<Vector<T>>(splat(identity)));
+  for (int row = 0; row < length; ++row) {
+    for (int i = 0; i < width; i += 4) {
+      Vector<T>& total = totals[i / 4];
+      const auto before = std::exchange(total, Combine(total, load(from + row * stride + i)));
+      store_lanes(to + row * stride + i, exclusive ? before : total, std::min(4, width - i));
+    }
+  }
+}
+
+}  // namespace
+
+void reduce_axis(kestrel_reduce_op op, DType dtype, AxisView axis, const void* x, void* out) {
+  const Reducer& reducer = kReducers[op][static_cast<int>(dtype)];
+  const int chunk = axis.inner == 1 ? kRowChunk : kColumnChunk;
+  Buffer partial;
+  while (axis.size > chunk) {
+    const int chunks = ceil_div(axis.size, chunk);
+    Buffer next = Buffer::of<uint32_t>(int64_t{axis.outer} * chunks * axis.inner);
+    reduce_chunks(reducer, axis, chunk, static_cast<const uint32_t*>(x), next.as<uint32_t>());
+    partial = std::move(next);
+    x = partial.as();
+    axis.size = chunks;
+  }
+  reduce_chunks(reducer, axis, chunk, static_cast<const uint32_t*>(x), static_cast<uint32_t*>(out));
+}
+
+void scan_axis(kestrel_reduce_op op, DType dtype, AxisView axis, bool exclusive, bool reverse,
+               const void* x, void* out) {
+  static constexpr std::array kScanners{
+      std::array{scan_strip<float, kSum>, scan_strip<uint32_t, kSum>},
+      std::array{scan_strip<float, kProduct>, scan_strip<uint32_t, kProduct>}};
+  const auto scan = kScanners[op][static_cast<int>(dtype)];
+  const uint32_t identity = kReducers[op][static_cast<int>(dtype)].identity;
+  const int strips = ceil_div(axis.inner, kStrip);
+  const int64_t cycles = int64_t{axis.size} * (3 + std::min(kStrip, axis.inner) / 2);
+  parallel_for(axis.outer * strips, cycles, [&](int begin, int end, int) {
+    for (int task = begin; task < end; ++task) {
+      const int column = task % strips * kStrip;
+      const int first =
+          (task / strips * axis.size + (reverse ? axis.size - 1 : 0)) * axis.inner + column;
+      scan(static_cast<const uint32_t*>(x) + first, axis.size, reverse ? -axis.inner : axis.inner,
+           std::min(kStrip, axis.inner - column), exclusive, identity,
+           static_cast<uint32_t*>(out) + first);
+    }
+  });
+}
+
+}  // namespace kestrel

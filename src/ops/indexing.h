@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "graph/value.h"
+
+namespace kestrel {
+
+// Computes the int32 tensor `indices`, and refuses it unless all lie in [lowest, highest].
+void require_indices(const Tensor& indices, int lowest, int highest);
+
+// kestrel_gather, for valid arguments.
+Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes);
+
+}  // namespace kestrel
