@@ -16,6 +16,6 @@ await main(async () => {
   } else if (target) {
     for (const variant of parseBinaries(binary)) buildTargets(variant, target);
   } else {
-    await buildPackage(parseBinaries(binary));
+    console.error((await buildPackage(parseBinaries(binary))).join('\n'));
   }
 });

@@ -120,7 +120,7 @@ export async function emitShim() {
 }
 
 /**
- * Prints what a browser downloads, and fails if that is too much.
+ * Says what a browser downloads, and fails if that is too much.
  * @param {import('./cmake.mjs').Binary} binary
  */
 export function checkSize(binary) {
@@ -132,5 +132,5 @@ export function checkSize(binary) {
     `Download with ${binary}, gzipped: ${kb(shim + wasm)} of at most ${kb(MAX_DOWNLOAD_BYTES)} ` +
     `(shim ${kb(shim)}, binary ${kb(wasm)})`;
   if (shim + wasm > MAX_DOWNLOAD_BYTES) throw new ScriptError(line);
-  console.error(line);
+  return line;
 }

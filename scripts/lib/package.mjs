@@ -31,7 +31,10 @@ function checkImports(directory) {
   }
 }
 
-/** @param {readonly import('./cmake.mjs').Binary[]} binaries */
+/**
+ * Returns a line for each binary, with the size of the download.
+ * @param {readonly import('./cmake.mjs').Binary[]} binaries
+ */
 export async function buildPackage(binaries = BINARIES) {
   prepareShim();
   // Not imported above, since it needs the packages that were installed just now.
@@ -41,5 +44,5 @@ export async function buildPackage(binaries = BINARIES) {
     emitBinary(binary);
   }
   await emitShim();
-  binaries.forEach(checkSize);
+  return binaries.map(checkSize);
 }

@@ -76,15 +76,16 @@ export function filesUnder(directory, pattern) {
 }
 
 /**
- * Runs a script's body, and turns a ScriptError into one line and a failing exit status.
+ * Runs a script's body, and turns a ScriptError or a bad option into one line and a failure.
  * @param {() => void | Promise<void>} body
  */
 export async function main(body) {
   try {
     await body();
   } catch (error) {
-    if (!(error instanceof ScriptError)) throw error;
-    console.error(error.message);
+    const {code, message} = /** @type {NodeJS.ErrnoException} */ (error);
+    if (!(error instanceof ScriptError) && !/^ERR_PARSE_ARGS/.test(String(code))) throw error;
+    console.error(message);
     process.exitCode = 1;
   }
 }

@@ -1,40 +1,10 @@
 // Chromium, and local servers for it to visit.
-import {once} from 'node:events';
-import fs from 'node:fs';
-import http from 'node:http';
 import path from 'node:path';
 
-import {chromium} from 'playwright-core';
+import {ISOLATED, fileReply, startServer} from '../../../scripts/lib/server.mjs';
 
-import {which} from '../../../scripts/lib/shell.mjs';
-
-export const ISOLATED = {
-  'Cross-Origin-Opener-Policy': 'same-origin',
-  'Cross-Origin-Embedder-Policy': 'require-corp',
-};
-
-const TYPES = {
-  '.html': 'text/html',
-  '.js': 'text/javascript',
-  '.mjs': 'text/javascript',
-  '.wasm': 'application/wasm',
-};
-
-export function launchBrowser() {
-  const executablePath = process.env.CHROMIUM ?? which('chromium') ?? which('google-chrome');
-  if (!executablePath) throw new Error('Put chromium on PATH, or name a browser in CHROMIUM.');
-  return chromium.launch({
-    executablePath,
-    args: [
-      '--disable-gpu',
-      '--disable-quic',
-      '--no-first-run',
-      '--disable-background-networking',
-      '--disable-component-update',
-      '--disable-sync',
-    ],
-  });
-}
+export {launchBrowser} from '../../../scripts/lib/chromium.mjs';
+export {ISOLATED};
 
 /**
  * Serves a folder until the test ends. `intercept(pathname)` may return a `status`, `type` or
@@ -42,21 +12,12 @@ export function launchBrowser() {
  */
 export async function serve(t, directory, {headers = ISOLATED, intercept} = {}) {
   const requests = [];
-  const server = http.createServer((request, response) => {
-    const {pathname} = new URL(request.url, 'http://localhost');
+  const {origin, close} = await startServer((pathname) => {
     requests.push(pathname);
-    const file = path.join(directory, pathname);
-    const exists = fs.statSync(file, {throwIfNoEntry: false})?.isFile();
-    const {
-      status = exists ? 200 : 404,
-      type = TYPES[path.extname(file)] ?? 'application/octet-stream',
-      body = exists ? fs.readFileSync(file) : '',
-    } = intercept?.(pathname) ?? {};
-    response.writeHead(status, {...headers, 'Content-Type': type}).end(body);
+    return {...fileReply(path.join(directory, pathname)), headers, ...intercept?.(pathname)};
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close().closeAllConnections());
-  return {origin: `http://127.0.0.1:${server.address().port}`, requests};
+  t.after(close);
+  return {origin, requests};
 }
 
 /** Opens a page that closes with the test, and collects what it and its workers log. */
