@@ -1,0 +1,60 @@
+// Where the frames come from: a photo or the camera.
+import {workingSize} from '../portrait/pipeline.mjs';
+
+const MAX_SHOWN_SIZE = 1600;
+
+/**
+ * A picture to show, and its pixels for the models.
+ * @typedef {{image: OffscreenCanvas, pixels: ImageData}} Frame
+ */
+
+/** @typedef {{frame(): Frame, close(): void}} Source */
+
+/**
+ * @param {CanvasImageSource} image
+ * @param {{width: number, height: number}} size
+ */
+function drawAt(image, {width, height}) {
+  const context = /** @type {OffscreenCanvasRenderingContext2D} */ (
+    new OffscreenCanvas(width, height).getContext('2d', {willReadFrequently: true})
+  );
+  context.imageSmoothingQuality = 'medium';
+  context.drawImage(image, 0, 0, width, height);
+  return context;
+}
+
+/**
+ * @param {CanvasImageSource} source
+ * @param {number} width
+ * @param {number} height
+ * @returns {Frame}
+ */
+function capture(source, width, height) {
+  const scale = Math.min(1, MAX_SHOWN_SIZE / Math.max(width, height));
+  const shown = {width: Math.ceil(width * scale), height: Math.ceil(height * scale)};
+  const image = drawAt(source, shown).canvas;
+  const size = workingSize(width, height);
+  return {image, pixels: drawAt(image, size).getImageData(0, 0, size.width, size.height)};
+}
+
+/**
+ * @param {Blob} file
+ * @returns {Promise<Source>}
+ */
+export async function openPhoto(file) {
+  const bitmap = await createImageBitmap(file);
+  const frame = capture(bitmap, bitmap.width, bitmap.height);
+  return {frame: () => frame, close: () => bitmap.close()};
+}
+
+/** @returns {Promise<Source>} */
+export async function openCamera() {
+  const stream = await navigator.mediaDevices.getUserMedia({video: {facingMode: 'user'}});
+  const video = Object.assign(document.createElement('video'), {muted: true, playsInline: true});
+  video.srcObject = stream;
+  await video.play();
+  return {
+    frame: () => capture(video, video.videoWidth, video.videoHeight),
+    close: () => stream.getTracks().forEach((track) => track.stop()),
+  };
+}
