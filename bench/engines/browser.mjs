@@ -1,0 +1,111 @@
+// Engines in headless Chromium, each with a page of its own.
+import path from 'node:path';
+
+import {buildSync} from 'esbuild';
+
+import {launchBrowser} from '../../scripts/lib/chromium.mjs';
+import {folderReply, startServer} from '../../scripts/lib/server.mjs';
+import {ROOT} from '../../scripts/lib/shell.mjs';
+import {findWorkload} from '../workloads/index.mjs';
+import {ONNX_TYPES, toOnnx} from './onnx.mjs';
+
+/** @typedef {import('../race.mjs').Engine} Engine */
+/** @typedef {Pick<Engine, 'label' | 'accepts'> & {scripts: string[]}} Runtime */
+
+const TFJS = '/node_modules/@tensorflow/tfjs/dist/tf.min.js';
+
+/** @type {Runtime[]} */
+const RUNTIMES = [
+  {label: 'kestrel', scripts: [TFJS, '/dist/tf-backend-wasm.js']},
+  {
+    label: 'old backend',
+    scripts: [TFJS, '/node_modules/@tensorflow/tfjs-backend-wasm/dist/tf-backend-wasm.js'],
+  },
+  {
+    label: 'LiteRT.js',
+    // Made on request, and named as if it lay beside the binaries, where its workers look.
+    scripts: ['/node_modules/@litertjs/core/wasm/bundle.js'],
+    accepts: ({tflite}) => tflite !== undefined,
+  },
+  {
+    label: 'onnxruntime-web',
+    scripts: ['/node_modules/onnxruntime-web/dist/ort.wasm.min.js'],
+    accepts: ({op}) => op !== undefined && op.kind in ONNX_TYPES,
+  },
+];
+
+const FOLDERS = Object.fromEntries(
+  ['bench', 'dist', 'node_modules'].map((name) => [`/${name}/`, path.join(ROOT, name)]),
+);
+
+function bundleLiteRt() {
+  const stdin = {contents: "export * from '@litertjs/core'", resolveDir: ROOT};
+  return buildSync({stdin, bundle: true, globalName: 'litert', write: false}).outputFiles[0].text;
+}
+
+/**
+ * @param {string} pathname
+ * @returns {import('../../scripts/lib/server.mjs').Reply}
+ */
+function replyTo(pathname) {
+  const [, kind, name] = pathname.split('/').map(decodeURIComponent);
+  const runtime = kind === 'page' && RUNTIMES.find(({label}) => label === name);
+  if (runtime) {
+    const tags = runtime.scripts.map((src) => `<script src="${src}"></script>`);
+    return {type: 'text/html', body: `<body>${tags.join('')}`};
+  }
+  const op = kind === 'onnx' && findWorkload(name).op;
+  if (op) return {body: toOnnx(op)};
+  if (pathname.endsWith('/wasm/bundle.js')) return {type: 'text/javascript', body: bundleLiteRt()};
+  return folderReply(FOLDERS, pathname);
+}
+
+/**
+ * @param {import('playwright-core').Page} page
+ * @param {string} origin
+ * @param {Runtime} runtime
+ * @param {number} threads
+ * @returns {Promise<Engine>}
+ */
+async function openEngine(page, origin, {label, accepts}, threads) {
+  // The old backend takes at most half of the cores that the browser reports.
+  await page.addInitScript((value) => {
+    Object.defineProperty(navigator, 'hardwareConcurrency', {value});
+  }, 2 * threads);
+  await page.goto(`${origin}/page/${label}`);
+  const runner = await page.evaluateHandle(
+    `import('/bench/engines/page.mjs').then((page) => page.start(${threads}))`,
+  );
+  return {
+    label,
+    accepts,
+    close: () => page.close(),
+    call: (method, ...args) =>
+      runner.evaluate((/** @type {any} */ self, {method, args}) => self[method](...args), {
+        method,
+        args,
+      }),
+  };
+}
+
+/**
+ * Starts the runtimes that can run any of the workloads, for the length of `use`.
+ * @template T
+ * @param {import('../workloads/workload.mjs').Workload[]} workloads
+ * @param {number} threads
+ * @param {(engines: Engine[], version: string) => Promise<T>} use
+ */
+export async function withBrowserEngines(workloads, threads, use) {
+  const browser = await launchBrowser();
+  const {origin, close} = await startServer(replyTo);
+  try {
+    const engines = [];
+    for (const runtime of RUNTIMES.filter(({accepts}) => !accepts || workloads.some(accepts))) {
+      engines.push(await openEngine(await browser.newPage(), origin, runtime, threads));
+    }
+    return await use(engines, `Chromium ${parseInt(browser.version())}`);
+  } finally {
+    close();
+    await browser.close();
+  }
+}

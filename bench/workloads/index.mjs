@@ -1,0 +1,16 @@
+import {FAMILIES, NEW_FAMILIES, SMALL_CALLS} from './families.mjs';
+import {MODELS} from './models.mjs';
+import {OPS, SMALL_LAYERS} from './ops.mjs';
+import {TRAINING} from './training.mjs';
+
+const ALL = [OPS, SMALL_LAYERS, FAMILIES, NEW_FAMILIES, SMALL_CALLS, MODELS, TRAINING].flat();
+
+/**
+ * An engine lives in another process, and is told of a workload by its name.
+ * @param {string} name
+ */
+export function findWorkload(name) {
+  const workload = ALL.find((candidate) => candidate.name === name);
+  if (!workload) throw new Error(`There is no workload '${name}'.`);
+  return workload;
+}
