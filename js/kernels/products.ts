@@ -2,20 +2,78 @@
 // them for every bias shape; the graph folds them into the product again where it can.
 import type {BatchMatMulAttrs} from '@tensorflow/tfjs-core';
 
-import {FLOAT, NUMERIC, sameAs} from '../dtypes';
+import {FLOAT, NUMERIC, optional, sameAs} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';
-import {window, type WindowAttrs} from '../native/window';
+import type {Operand} from '../native/operand';
+import {isChannelsFirst, window, type WindowAttrs} from '../native/window';
+import {castTo, scalar} from './promote';
+
+interface FusedInputs {
+  bias: Operand | undefined;
+  preluActivationWeights: Operand | undefined;
+}
+
+interface FusedAttrs {
+  activation?: string;
+  leakyreluAlpha?: number;
+  dataFormat?: string;
+}
 
 type TransposedAttrs = WindowAttrs & {inputShape: number[]};
 
+const FUSED = {bias: optional(NUMERIC), preluActivationWeights: optional(NUMERIC)};
 const CONVOLUTION = {x: FLOAT, filter: FLOAT};
 const TRANSPOSED = {dy: FLOAT, filter: FLOAT};
 const MATRICES = {a: NUMERIC, b: sameAs('a')};
 
+const float = (x: Operand) => castTo(x, 'float32');
+
+/** A vector has one element for each channel, wherever the channels are. */
+function alongChannels(x: Operand, dataFormat: string | undefined): Operand {
+  return x.rank === 1 && isChannelsFirst(dataFormat) ? x.alias([x.size, 1, 1]) : x;
+}
+
+function finish(sum: Operand, inputs: FusedInputs, attrs: FusedAttrs): Operand {
+  const {bias, preluActivationWeights: slope} = inputs;
+  let x = sum;
+  if (bias !== undefined) {
+    const term = alongChannels(bias, attrs.dataFormat);
+    const mixed = term.dtype !== x.dtype;
+    x = abi.binary(abi.BINARY_ADD, mixed ? float(x) : x, mixed ? float(term) : term);
+  }
+  switch (attrs.activation ?? 'linear') {
+    case 'linear':
+      return x;
+    case 'relu':
+      return abi.unary(abi.UNARY_RELU, x);
+    case 'relu6':
+      return abi.unary(abi.UNARY_RELU6, x);
+    case 'elu':
+      return abi.unary(abi.UNARY_ELU, float(x));
+    case 'sigmoid':
+      return abi.unary(abi.UNARY_SIGMOID, float(x));
+    case 'leakyrelu':
+      return abi.binary(abi.BINARY_PRELU, float(x), scalar(attrs.leakyreluAlpha ?? 0.2, 'float32'));
+    case 'prelu':
+      if (slope === undefined) throw new Error('the prelu activation needs its weights.');
+      return abi.binary(abi.BINARY_PRELU, float(x), float(alongChannels(slope, attrs.dataFormat)));
+    default:
+      throw new Error(`Unknown fused activation ${attrs.activation}.`);
+  }
+}
+
+const fusedConvolution = (name: string, convolve: typeof abi.conv2d) =>
+  kernel(name, {...CONVOLUTION, ...FUSED}, (inputs, attrs: WindowAttrs & FusedAttrs) =>
+    finish(convolve(inputs.x, inputs.filter, window(attrs)), inputs, attrs),
+  );
+
 export const productKernels: Kernel[] = [
   kernel('BatchMatMul', MATRICES, ({a, b}, {transposeA, transposeB}: BatchMatMulAttrs) =>
     abi.matmul(a, b, transposeA, transposeB),
+  ),
+  kernel('_FusedMatMul', {...MATRICES, ...FUSED}, (inputs, attrs: BatchMatMulAttrs & FusedAttrs) =>
+    finish(abi.matmul(inputs.a, inputs.b, attrs.transposeA, attrs.transposeB), inputs, attrs),
   ),
   kernel('Conv2D', CONVOLUTION, ({x, filter}, attrs: WindowAttrs) =>
     abi.conv2d(x, filter, window(attrs)),
@@ -26,6 +84,8 @@ export const productKernels: Kernel[] = [
   kernel('Conv3D', CONVOLUTION, ({x, filter}, attrs: WindowAttrs) =>
     abi.conv3d(x, filter, window(attrs, 3)),
   ),
+  fusedConvolution('FusedConv2D', abi.conv2d),
+  fusedConvolution('FusedDepthwiseConv2D', abi.depthwiseConv2d),
   kernel('Conv2DBackpropInput', TRANSPOSED, ({dy, filter}, attrs: TransposedAttrs) =>
     abi.conv2dBackpropInput(dy, filter, attrs.inputShape, window(attrs)),
   ),
