@@ -8,6 +8,7 @@
 #include "graph/value.h"
 #include "kernels/elementwise/loop.h"
 #include "kernels/epilogue.h"
+#include "kernels/window/geometry.h"
 
 namespace kestrel {
 
@@ -55,14 +56,20 @@ struct ElementwiseNode final : Node {
   Shape shape;
 };
 
-// A float32 convolution or matrix product, which takes the ops after it as its epilogue.
+// A float32 convolution or matrix product, which takes the ops after it as its epilogue. Its
+// inputs are the data and the weights.
 struct ProductNode : Node {
   static constexpr Kind kKind = Kind::kProduct;
+  // The convolutions that can run row by row together with their neighbours.
+  enum class Form : uint8_t { kOther, kPointwise, kDepthwise };
+
   ProductNode(std::vector<Tensor> inputs, int channels)
       : Node(kKind, std::move(inputs)), channels(channels) {}
   virtual void run(const Epilogue& epilogue, float* out) const = 0;
 
   int channels;  // the size of the result's last axis
+  Form form = Form::kOther;
+  Geometry geometry;  // of a convolution
 };
 
 }  // namespace kestrel

@@ -1,216 +1,108 @@
-// Folds the elementwise ops after a convolution or matrix product into its epilogue.
-#include <algorithm>
-#include <cmath>
-#include <limits>
-#include <optional>
-
-#include "graph/assemble.h"
+// Runs a product with its epilogue, or a depthwise convolution together with the 1x1 convolutions
+// around it.
+#include "graph/chain.h"
 #include "graph/step.h"
+#include "kernels/conv/bottleneck.h"
 
 namespace kestrel {
 namespace {
 
-constexpr int kLongestChain = 8;
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+using Form = ProductNode::Form;
 
-// A product and the ops folded into it so far. The rules only ever fill a later part of
-// activation((bias + sum) * scale + shift + residual) than those that are filled, except that terms
-// may be added in any order.
-class Chain {
- public:
-  explicit Chain(Value& product) : product_(pending_on<ProductNode>(product)) {
-    links_[length_++] = &product;
-  }
-
-  // Extends the chain by `value`, whose input number `side` is the chain's end.
-  bool extend(Value& value, int side) {
-    const auto& node = *pending_on<ElementwiseNode>(value);
-    const Tensor* other = node.inputs().size() == 2 ? &node.inputs()[1 - side] : nullptr;
-    links_[length_++] = &value;
-    switch (node.op.role) {
-      case Role::kAdd:
-        return fold_term(node, *other, 1) || fold_residual(value, *other);
-      case Role::kSub:
-        return side == 0 && fold_term(node, *other, -1);
-      case Role::kMul:
-        return fold_scale(node, *other);
-      case Role::kRelu:
-        return fold_clamp(0, kInfinity);
-      case Role::kRelu6:
-        return fold_clamp(0, 6);
-      case Role::kMinimum:
-        return fold_clamp(-kInfinity, known_scalar(*other));
-      case Role::kMaximum:
-        return fold_clamp(known_scalar(*other), kInfinity);
-      case Role::kPrelu:
-        return side == 0 && fold_slope(node, *other);
-      case Role::kNone:
-        break;
-    }
-    return false;
-  }
-
-  void list(std::vector<Value*>& needs, std::vector<Value*>& fused) const {
-    fused.assign(links_.begin(), links_.begin() + length_ - 1);
-    needs.reserve(term_count_ + 5);
-    for (const Tensor& input : product_->inputs()) needs.push_back(input.value.get());
-    for (int i = 0; i < term_count_; ++i) needs.push_back(terms_[i].value);
-    for (Value* operand : {scale_, slope_, residual_}) {
-      if (operand != nullptr) needs.push_back(operand);
-    }
-  }
-
-  [[nodiscard]] Buffer run() const {
-    const int channels = product_->channels;
-    const Buffer vectors = Buffer::of<float>(int64_t{4} * channels);
-    float* unused = vectors.as<float>();
-    const auto sum_of = [&](std::span<const Term> terms) -> const float* {
-      if (terms.size() == 1 && terms[0].sign > 0 && terms[0].value->count() == channels) {
-        return terms[0].value->data<float>();
-      }
-      float* sum = std::exchange(unused, unused + channels);
-      simd::fill_row(sum, 0.0F, channels);
-      for (const auto& [value, sign] : terms) {
-        const int step = value->count() == 1 ? 0 : 1;
-        for (int i = 0; i < channels; ++i) sum[i] += sign * value->data<float>()[i * step];
-      }
-      return sum;
-    };
-    const std::span terms(terms_.data(), term_count_);
-    Epilogue epilogue = epilogue_;
-    epilogue.bias = sum_of(scale_ != nullptr ? terms.first(terms_before_scale_) : terms);
-    if (scale_ != nullptr) {
-      epilogue.scale = sum_of({{{scale_, 1}}});
-      epilogue.shift = sum_of(terms.subspan(terms_before_scale_));
-    }
-    if (slope_ != nullptr) epilogue.slope = sum_of({{{slope_, 1}}});
-    if (residual_ != nullptr) epilogue.residual = residual_->data<float>();
-
-    Buffer out(links_[0]->bytes());
-    product_->run(epilogue, out.as<float>());
-    return out;
-  }
-
- private:
-  struct Term {
-    Value* value;
-    float sign;
-  };
-
-  [[nodiscard]] bool activated() const { return epilogue_.activation != Activation::kNone; }
-
-  // Whether `operand` has one element, or one for each of the product's channels.
-  [[nodiscard]] bool is_per_channel(const ElementwiseNode& node, const Tensor& operand) const {
-    if (operand.count() == 1) return true;
-    if (operand.count() != product_->channels) return false;
-    for (int back = 1, covered = 1; covered < operand.count(); ++back) {
-      const int size = operand.shape[operand.rank() - back];
-      if (size != node.shape[node.shape.size() - back]) return false;
-      covered *= size;
-    }
-    return true;
-  }
-
-  // NaN unless `operand` is one element that is already known.
-  static float known_scalar(const Tensor& operand) {
-    const bool known = operand.count() == 1 && operand.value->node() == nullptr;
-    return known ? *operand.data<float>() : std::numeric_limits<float>::quiet_NaN();
-  }
-
-  // A bias, or the mean or offset of a batch norm.
-  bool fold_term(const ElementwiseNode& node, const Tensor& term, float sign) {
-    if (activated() || !is_per_channel(node, term)) return false;
-    terms_[term_count_++] = {term.value.get(), sign};
-    return true;
-  }
-
-  // The factor of a batch norm. It scales the sum and not the weights, so those are packed once.
-  bool fold_scale(const ElementwiseNode& node, const Tensor& scale) {
-    if (activated() || scale_ != nullptr || residual_ != nullptr || !is_per_channel(node, scale)) {
-      return false;
-    }
-    scale_ = scale.value.get();
-    terms_before_scale_ = term_count_;
-    return true;
-  }
-
-  // A skip connection. One that is widened with zero channels is read without them.
-  bool fold_residual(const Value& sum, const Tensor& residual) {
-    if (activated() || residual_ != nullptr || residual.count() != sum.count()) return false;
-    const int channels = product_->channels;
-    residual_ = residual.value.get();
-    epilogue_.residual_channels = channels;
-    if (const auto padded = unpad(residual, 0)) {
-      const View& inner = padded->inner;
-      const int kept = inner.shape.back();
-      if (residual.shape.back() == channels && channels % 4 == 0 && kept % 4 == 0 &&
-          padded->before.back() == 0 && inner.shape.product() / kept == sum.count() / channels &&
-          is_dense(inner)) {
-        residual_ = inner.source.value.get();
-        epilogue_.residual_channels = kept;
-      }
-    }
-    return true;
-  }
-
-  // ReLU, ReLU6, and a minimum or maximum with a constant. Clamps in a row are one clamp.
-  bool fold_clamp(float floor, float ceiling) {
-    if (slope_ != nullptr || std::isnan(floor) || std::isnan(ceiling)) return false;
-    epilogue_.floor = std::clamp(epilogue_.floor, floor, ceiling);
-    epilogue_.ceiling = std::clamp(epilogue_.ceiling, floor, ceiling);
-    epilogue_.activation = epilogue_.ceiling < kInfinity ? Activation::kClamp : Activation::kFloor;
-    return true;
-  }
-
-  // PReLU and leaky ReLU.
-  bool fold_slope(const ElementwiseNode& node, const Tensor& slope) {
-    if (activated() || !is_per_channel(node, slope)) return false;
-    slope_ = slope.value.get();
-    epilogue_.activation = Activation::kSlope;
-    return true;
-  }
-
-  const ProductNode* product_;
-  std::array<Value*, kLongestChain + 1> links_{};
-  int length_ = 0;
-  std::array<Term, kLongestChain> terms_{};
-  int term_count_ = 0;
-  int terms_before_scale_ = 0;
-  Value* scale_ = nullptr;
-  Value* slope_ = nullptr;
-  Value* residual_ = nullptr;
-  Epilogue epilogue_{.floor = -kInfinity, .ceiling = kInfinity};
-};
-
-// The chain that ends in `value`. The recursion is at most kLongestChain deep.
-std::optional<Chain> find_chain(Value& value, int room = kLongestChain) {
-  if (pending_on<ProductNode>(value) != nullptr) return Chain(value);
-  const auto* node = pending_on<ElementwiseNode>(value);
-  if (node == nullptr || node->op.role == Role::kNone || room == 0) return std::nullopt;
-  for (int side = 0; side < std::ssize(node->inputs()); ++side) {
-    Value& input = *node->inputs()[side].value;
-    if (input.count() != value.count() || !may_fuse(input, 1)) continue;
-    if (auto chain = find_chain(input, room - 1); chain && chain->extend(value, side)) return chain;
-  }
-  return std::nullopt;
-}
+Value& input_of(const Chain& chain) { return *chain.product().inputs()[0].value; }
+Weights weights_of(const Chain& chain) { return chain.product().inputs()[1].value->weights(); }
 
 class ProductStep final : public Step {
  public:
-  explicit ProductStep(const Chain& chain) : chain_(chain) { chain_.list(needs_, fused_); }
-  Buffer run() override { return chain_.run(); }
+  explicit ProductStep(const Chain& chain) : chain_(chain) {
+    needs_.reserve(6);
+    needs_.push_back(&input_of(chain_));
+    chain_.list(needs_, fused_);
+  }
+
+  Buffer run() override {
+    Buffer out(chain_.result().bytes());
+    chain_.product().run(chain_.prepare().epilogue, out.as<float>());
+    return out;
+  }
 
  private:
   Chain chain_;
 };
 
+class BottleneckStep final : public Step {
+ public:
+  BottleneckStep(const std::optional<Chain>& expand, const Chain& depthwise,
+                 const std::optional<Chain>& project)
+      : chains_{expand, depthwise, project} {
+    needs_.reserve(12);
+    needs_.push_back(&input_of(first()));
+    for (const auto& chain : chains_) {
+      if (!chain) continue;
+      chain->list(needs_, fused_);
+      if (&*chain != &last()) fused_.push_back(&chain->result());
+    }
+  }
+
+  Buffer run() override {
+    Buffer out(last().result().bytes());
+    std::array<Chain::Prepared, 3> prepared;
+    const auto layer = [&](int i) -> std::optional<Layer> {
+      if (!chains_[i]) return std::nullopt;
+      const ProductNode& product = chains_[i]->product();
+      prepared[i] = chains_[i]->prepare();
+      return Layer{product.geometry.channels, product.channels, weights_of(*chains_[i]),
+                   prepared[i].epilogue};
+    };
+    convolve_bottleneck(chains_[1]->product().geometry, layer(0), *layer(1), layer(2),
+                        input_of(first()).data<float>(), out.as<float>());
+    return out;
+  }
+
+ private:
+  [[nodiscard]] const Chain& first() const { return *chains_[chains_[0] ? 0 : 1]; }
+  [[nodiscard]] const Chain& last() const { return *chains_[chains_[2] ? 2 : 1]; }
+
+  std::array<std::optional<Chain>, 3> chains_;
+};
+
+// The chain of that form whose result only `consumer` reads, pixel for pixel.
+std::optional<Chain> feeder_of(const Chain& consumer, Form form) {
+  Value& input = input_of(consumer);
+  if (!may_fuse(input, 1) || !is_worth_banding(input.bytes())) return std::nullopt;
+  auto chain = Chain::ending_in(input);
+  const bool fits = chain && chain->product().form == form &&
+                    chain->product().channels == consumer.product().geometry.channels;
+  return fits ? chain : std::nullopt;
+}
+
+std::unique_ptr<Step> plan_bottleneck(const Chain& last) {
+  const Form form = last.product().form;
+  if (form == Form::kOther) return nullptr;
+  const auto project = form == Form::kPointwise ? std::optional(last) : std::nullopt;
+  const auto depthwise = project ? feeder_of(last, Form::kDepthwise) : last;
+  if (!depthwise) return nullptr;
+  const ProductNode& middle = depthwise->product();
+  auto expand = feeder_of(*depthwise, Form::kPointwise);
+  // One that does not widen its input saves more as the end of the bottleneck before it.
+  if (expand && expand->product().geometry.channels >= middle.channels) expand.reset();
+  const int outer_channels = (expand ? expand->product().geometry.channels : 0) +
+                             (project ? project->product().channels : 0);
+  if (outer_channels == 0 || !suits_bottleneck(middle.geometry, middle.channels, outer_channels)) {
+    return nullptr;
+  }
+  return std::make_unique<BottleneckStep>(expand, *depthwise, project);
+}
+
 }  // namespace
 
-bool ends_product(Value& value) { return find_chain(value).has_value(); }
+bool ends_product(Value& value) { return Chain::ending_in(value).has_value(); }
 
 std::unique_ptr<Step> plan_product(Value& value) {
-  const auto chain = find_chain(value);
-  return chain ? std::make_unique<ProductStep>(*chain) : nullptr;
+  const auto chain = Chain::ending_in(value);
+  if (!chain) return nullptr;
+  if (auto step = plan_bottleneck(*chain)) return step;
+  return std::make_unique<ProductStep>(*chain);
 }
 
 }  // namespace kestrel

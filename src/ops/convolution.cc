@@ -23,14 +23,34 @@ void check_filter(const Shape& filter, const Shape& input) {
   }
 }
 
+struct ConvolutionNode final : ProductNode {
+  ConvolutionNode(Kernel kernel, std::vector<Tensor> inputs, int channels, const Geometry& window)
+      : ProductNode(std::move(inputs), channels), kernel(kernel) {
+    geometry = window;
+    const auto is_pointwise = [](const Axis& axis) {
+      return axis.size == 1 && axis.stride == 1 && axis.pad == 0 && axis.in == axis.out;
+    };
+    if (kernel == convolve_depthwise) form = Form::kDepthwise;
+    if (kernel == convolve && std::ranges::all_of(geometry.axes(), is_pointwise)) {
+      form = Form::kPointwise;
+    }
+  }
+
+  void run(const Epilogue& epilogue, float* out) const override {
+    const Tensor& filter = inputs()[1];
+    kernel({geometry, kernel == convolve_transposed ? filter.shape.back() : channels,
+            inputs()[0].data<float>(), filter.value->weights(), epilogue, out});
+  }
+
+  Kernel kernel;
+};
+
 Tensor record_convolution(Kernel kernel, const Shape& shape, Tensor in, const Tensor& filter,
-                          const Geometry& geometry, int out_channels) {
+                          const Geometry& geometry) {
   if (in.count() == 0) return fill(DType::kFloat32, shape, 0);
-  return defer_product(shape, {std::move(in), filter},
-                       [=](Inputs inputs, const Epilogue& epilogue, float* out) {
-                         kernel({geometry, out_channels, inputs[0].data<float>(),
-                                 inputs[1].value->weights(), epilogue, out});
-                       });
+  return record(DType::kFloat32, shape,
+                std::make_unique<ConvolutionNode>(kernel, std::vector{std::move(in), filter},
+                                                  shape.back(), geometry));
 }
 
 Tensor forward(Kernel kernel, kestrel_tensor x, kestrel_tensor filter, const Window& window) {
@@ -41,8 +61,7 @@ Tensor forward(Kernel kernel, kestrel_tensor x, kestrel_tensor filter, const Win
   const int channels = weights.shape.back() * (kernel == convolve ? 1 : geometry.channels);
   const Shape shape = window.output_shape(geometry, channels);
   fold_pad(in, geometry, 0);
-  return window.restore_layout(
-      record_convolution(kernel, shape, std::move(in), weights, geometry, channels));
+  return window.restore_layout(record_convolution(kernel, shape, std::move(in), weights, geometry));
 }
 
 Tensor transposed(kestrel_tensor dy, kestrel_tensor filter, const Shape& input_shape,
@@ -54,7 +73,7 @@ Tensor transposed(kestrel_tensor dy, kestrel_tensor filter, const Shape& input_s
   const int channels = weights.shape.back();
   Tensor in = window.gradient(float_arg(dy, "dy"), geometry, channels);
   return window.restore_layout(
-      record_convolution(convolve_transposed, shape, std::move(in), weights, geometry, channels));
+      record_convolution(convolve_transposed, shape, std::move(in), weights, geometry));
 }
 
 }  // namespace

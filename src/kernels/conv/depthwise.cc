@@ -13,12 +13,12 @@ struct Tile {
   const Epilogue* epilogue;
   int channels;
   int weights_step;  // in bytes from one vector of channels to the next, like the other steps
-  int rows;
-  int row_step;
+  const float* const* rows;
+  int row_count;
   int column_step;
   int out_step;
   int pixel_step;
-  uintptr_t in;  // of the first column, which may lie before the input
+  uintptr_t start;   // of the first column within a row; it wraps if that is padding
   unsigned padding;  // a bit for each column that is outside the input
   int pixel;
   float* out;
@@ -42,13 +42,14 @@ void run_tile(const Tile& tile) {
 
     const float* weights = vector_weights;
     vector_weights = offset_bytes(vector_weights, tile.weights_step);
-    uintptr_t row = tile.in + 4 * channel;
-    const float* const weights_end = weights + 4 * Width * tile.rows;
+    const uintptr_t start = tile.start + 4 * channel;
+    const float* const* row = tile.rows;
+    const float* const weights_end = weights + 4 * Width * tile.row_count;
 #pragma clang loop unroll(disable)
     while (weights != weights_end) {
       std::array<F32, Width> taps;
       unroll<Width>([&](int k) { pin(taps[k] = load(weights + 4 * k)); });
-      uintptr_t address = row;
+      uintptr_t address = reinterpret_cast<uintptr_t>(*row++) + start;
       unsigned padding = tile_padding;
       pin(padding);
       unroll<kColumns>([&](auto column) {
@@ -65,7 +66,6 @@ void run_tile(const Tile& tile) {
         }
         if (column + 1 < kColumns) pin(address += column_step);
       });
-      row += tile.row_step;
       pin(weights += 4 * Width);
     }
 
@@ -102,6 +102,7 @@ const TileKernels* kernels_for(const Axis& width) {
 bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
   const Axis& width = geometry.width;
   return out_channels == geometry.channels && out_channels >= 4 && kernels_for(width) != nullptr &&
+         geometry.height.size <= kTallestFilter &&
          (width.dilation == 1 || (width.stride == 1 && width.dilation < width.in)) &&
          std::max(width.pad, width.trailing_pad()) <= width.size / 2 * width.dilation;
 }
@@ -124,7 +125,7 @@ int64_t SlidingDepthwise::cycles_per_row() const {
   return int64_t{geometry_.width.out} * geometry_.channels * (geometry_.taps() + 6) / 5;
 }
 
-void SlidingDepthwise::run_row(const float* rows, int y, const Epilogue& epilogue,
+void SlidingDepthwise::run_row(const Rows& rows, int y, const Epilogue& epilogue,
                                float* out) const {
   const Axis& width = geometry_.width;
   const int channels = geometry_.channels;
@@ -136,8 +137,8 @@ void SlidingDepthwise::run_row(const float* rows, int y, const Epilogue& epilogu
   tile.epilogue = &epilogue;
   tile.channels = channels;
   tile.weights_step = 16 * geometry_.taps();
-  tile.rows = taps.size();
-  tile.row_step = taps.size() > 1 ? geometry_.height.dilation * width.in * pixel_bytes : 0;
+  tile.rows = rows.data();
+  tile.row_count = taps.size();
   tile.column_step = tile.out_step = dilation * pixel_bytes;
   tile.pixel_step = dilation;
   const TileKernels& kernels = *kernels_for(width);
@@ -152,7 +153,7 @@ void SlidingDepthwise::run_row(const float* rows, int y, const Epilogue& epilogu
     for (int i = 0; i < tiles; ++i) {
       const int length = i < longer ? shortest + 1 : shortest;
       const int x = width.position(tile.pixel, 0);
-      tile.in = reinterpret_cast<uintptr_t>(rows) + static_cast<uintptr_t>(x) * pixel_bytes;
+      tile.start = static_cast<uintptr_t>(x) * pixel_bytes;
       const int before = dilation == 1 ? -x : ceil_div(-x, dilation);
       const int end = dilation == 1 ? width.in - x : ceil_div(width.in - x, dilation);
       tile.padding = ~(~0U << std::max(before, 0)) | ~0U << std::min(end, 31);
@@ -171,9 +172,12 @@ void SlidingDepthwise::run(const float* in, const Epilogue& epilogue, float* out
     for (int row = begin; row < end; ++row) {
       const int y = row % height.out;
       const Range taps = height.taps(y);
-      const int first = taps.size() > 0 ? height.position(y, taps.begin) : 0;
-      run_row(in + (row / height.out * height.in + first) * width.in * channels, y,
-              epilogue.from_pixel(row * width.out), out + row * width.out * channels);
+      Rows rows;
+      for (int i = 0; i < taps.size(); ++i) {
+        const int number = row / height.out * height.in + height.position(y, taps.begin + i);
+        rows[i] = in + number * width.in * channels;
+      }
+      run_row(rows, y, epilogue.from_pixel(row * width.out), out + row * width.out * channels);
     }
   });
 }

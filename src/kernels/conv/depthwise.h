@@ -8,6 +8,10 @@ namespace kestrel {
 // A depthwise convolution with its filter packed. Running it does not allocate.
 class SlidingDepthwise {
  public:
+  static constexpr int kTallestFilter = 9;
+  // The input rows under the taps of a window that are not padding.
+  using Rows = std::array<const float*, kTallestFilter>;
+
   // Filters 3, 5 or 7 wide, without a multiplier, at the strides and pads that networks use.
   static bool suits(const Geometry& geometry, int out_channels);
 
@@ -15,9 +19,8 @@ class SlidingDepthwise {
 
   [[nodiscard]] int64_t cycles_per_row() const;
 
-  // Writes output row `y` to `out`. `rows` points at the first input row that its window holds,
-  // and the epilogue's pixels count from the start of the output row.
-  void run_row(const float* rows, int y, const Epilogue& epilogue, float* out) const;
+  // Writes output row `y` to `out`. The epilogue's pixels count from the start of that row.
+  void run_row(const Rows& rows, int y, const Epilogue& epilogue, float* out) const;
 
   void run(const float* in, const Epilogue& epilogue, float* out) const;
 

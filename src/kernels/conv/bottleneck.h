@@ -1,0 +1,29 @@
+// A depthwise convolution with the 1x1 convolutions before and after it, run row by row. The wide
+// tensors between them are never whole, so they never leave the cache.
+#pragma once
+
+#include <optional>
+
+#include "kernels/conv/convolution.h"
+
+namespace kestrel {
+
+struct Layer {
+  int in_channels;
+  int out_channels;
+  Weights filter;
+  const Epilogue& epilogue;
+};
+
+// Whether a tensor of this size between two layers would crowd the second-level cache.
+constexpr bool is_worth_banding(int bytes) { return bytes >= 128 << 10; }
+
+// For the geometry and the result of the depthwise layer. `outer_channels` adds up the channels at
+// the far ends of the 1x1 layers.
+bool suits_bottleneck(const Geometry& geometry, int out_channels, int outer_channels);
+
+void convolve_bottleneck(const Geometry& geometry, const std::optional<Layer>& expand,
+                         const Layer& depthwise, const std::optional<Layer>& project,
+                         const float* in, float* out);
+
+}  // namespace kestrel
