@@ -35,6 +35,11 @@ const dilationGradient = (name: string, op: typeof abi.dilation2dBackpropInput) 
     op(x, filter, dy, window(attrs)),
   );
 
+const filterGradient = (name: string, op: typeof abi.conv2dBackpropFilter, axes: 2 | 3) =>
+  kernel(name, {x: FLOAT, dy: FLOAT}, ({x, dy}, attrs: WindowAttrs & {filterShape: number[]}) =>
+    op(x, dy, attrs.filterShape, window(attrs, axes)),
+  );
+
 export const windowKernels: Kernel[] = [
   ...poolingKernels('', 2),
   ...poolingKernels('3D', 3),
@@ -51,4 +56,13 @@ export const windowKernels: Kernel[] = [
   ),
   dilationGradient('Dilation2DBackpropInput', abi.dilation2dBackpropInput),
   dilationGradient('Dilation2DBackpropFilter', abi.dilation2dBackpropFilter),
+  filterGradient('Conv2DBackpropFilter', abi.conv2dBackpropFilter, 2),
+  filterGradient('Conv3DBackpropFilterV2', abi.conv3dBackpropFilter, 3),
+  filterGradient('DepthwiseConv2dNativeBackpropFilter', abi.depthwiseConv2dBackpropFilter, 2),
+  kernel(
+    'DepthwiseConv2dNativeBackpropInput',
+    {dy: FLOAT, filter: FLOAT},
+    ({dy, filter}, attrs: WindowAttrs & {inputShape: number[]}) =>
+      abi.depthwiseConv2dBackpropInput(dy, filter, attrs.inputShape, window(attrs)),
+  ),
 ];

@@ -1,0 +1,202 @@
+// A filter's gradient is a sum over pixels of outer products. Channels-last tensors already have
+// both factors contiguous, so a tile reads them in place, with no transposition or packing.
+#include <span>
+
+#include "kernels/gemm/tiles.h"
+#include "kernels/window/convolution_gradients.h"
+#include "kernels/window/walk.h"
+#include "runtime/buffer.h"
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+using namespace simd;
+
+constexpr int kTileColumns = 8;
+// Pixels go through in chunks that stay in the second-level cache.
+constexpr int kChunkFloats = 32 << 10;
+constexpr int kShortestChunk = 64;
+constexpr int kMostLines = 64;
+// Threads part along the pixels, each with a copy of the sums, unless those are more than this.
+constexpr int kMostCopiedSums = 64 << 10;
+
+// A row of outputs, and the row of the input under one of its taps.
+struct Line {
+  const float* x;
+  const float* dy;
+};
+
+// Sums over `pixels` pixels of each line. Distances count elements.
+struct Pass {
+  std::span<const Line> lines;
+  int pixels;
+  int x_step;
+  int dy_step;
+  int tap_step;
+  int sums_pitch;
+};
+
+// A row of a tile is an input channel of a dense filter, or a tap of a depthwise one. Columns
+// beyond the last channel read their neighbours, into sums that are never used.
+template <bool kDepthwise, int Rows>
+[[gnu::noinline]] void add_tile(const Pass& pass, int x_offset, int dy_offset, float* sums) {
+  std::array<std::array<F32, 2>, Rows> tile{};
+  const int x_bytes = 4 * pass.x_step;
+  const int dy_bytes = 4 * pass.dy_step;
+  const int tap_bytes = 4 * pass.tap_step;
+  for (const Line& line : pass.lines) {
+    const float* x = line.x + x_offset;
+    const float* dy = line.dy + dy_offset;
+#pragma clang loop unroll(disable)
+    for (int count = pass.pixels; count > 0; --count) {
+      std::array<F32, 2> gradients;
+      unroll<2>([&](int j) { pin(gradients[j] = load(dy + 4 * j)); });
+      const float* tap = x;
+      unroll<Rows>([&](int i) {
+        if (kDepthwise && i > 0) pin(tap = offset_bytes(tap, tap_bytes));
+        unroll<2>([&](int j) {
+          const F32 value = kDepthwise ? load(tap + 4 * j) : splat(x[i]);
+          pin(tile[i][j] = madd(value, gradients[j], tile[i][j]));
+        });
+      });
+      pin(x = offset_bytes(x, x_bytes));
+      pin(dy = offset_bytes(dy, dy_bytes));
+    }
+  }
+  const int pitch = pass.sums_pitch;
+  unroll<Rows>([&](int i) {
+    unroll<2>([&](int j) { store(sums + 4 * j, load(sums + 4 * j) + tile[i][j]); });
+    pin(sums += pitch);
+  });
+}
+
+using TileKernel = void (*)(const Pass&, int, int, float*);
+
+// By the number of rows, from 1.
+template <bool kDepthwise, int Rows>
+constexpr auto kKernels = []<int... I>(std::integer_sequence<int, I...>) {
+  return std::array<TileKernel, Rows>{add_tile<kDepthwise, I + 1>...};
+}(std::make_integer_sequence<int, Rows>{});
+
+struct Problem {
+  const Geometry& g;
+  bool depthwise;
+  int columns;
+  const float* x;
+  const float* dy;
+  int pitch = round_up(columns, kTileColumns);
+  int rows_per_tap = depthwise ? 1 : g.channels;
+  std::vector<Span> spans = spans_of_row(g);
+
+  // Adds to the sums of one row of the window.
+  void add_lines(std::span<const Line> lines, Range panels, float* sums) const {
+    const auto kernels = depthwise ? std::span<const TileKernel>(kKernels<true, 3>)
+                                   : std::span<const TileKernel>(kKernels<false, gemm::kTileRows>);
+    for (const auto& [outputs, taps, step] : spans) {
+      const Pass pass{lines, outputs.size(), step, columns, taps.step, pitch};
+      // The rows of a tile are evenly spaced, which the channels of dilated taps are not.
+      const int joined = depthwise || g.width.dilation == 1 ? taps.count : 1;
+      const int rows = joined * rows_per_tap;
+      for (int tap = 0; tap < taps.count; tap += joined) {
+        for (int row = 0, count = 0; row < rows; row += count) {
+          // The last two tiles share their rows evenly, since a very short tile is slow.
+          count = std::min(rows - row, static_cast<int>(kernels.size()));
+          if (rows - row > count) count = std::min(count, (rows - row + 1) / 2);
+          const int x_offset = taps.offset + (depthwise ? row * taps.step : tap * taps.step + row);
+          float* const to = sums + ((taps.first + tap) * rows_per_tap + row) * pitch;
+          for (int panel = panels.begin; panel < panels.end; ++panel) {
+            const int column = panel * kTileColumns;
+            kernels[count - 1](pass, x_offset + (depthwise ? column : 0),
+                               outputs.begin * columns + column, to + column);
+          }
+        }
+      }
+    }
+  }
+
+  // Adds what these rows of outputs contribute. They are at most kMostLines.
+  void add_chunk(Range rows, Range panels, float* sums) const {
+    struct Corner {
+      int image;
+      int z;
+      int y;
+    };
+    std::array<Corner, kMostLines> corners;
+    for (int row = rows.begin; row < rows.end; ++row) {
+      const int plane = row / g.height.out;
+      corners[row - rows.begin] = {plane / g.depth.out, plane % g.depth.out, row % g.height.out};
+    }
+    std::array<Line, kMostLines> lines;
+    for (int i = 0; i < g.depth.size * g.height.size; ++i) {
+      const int depth_tap = i / g.height.size;
+      const int height_tap = i % g.height.size;
+      size_t count = 0;
+      for (int row = rows.begin; row < rows.end; ++row) {
+        const Corner& corner = corners[row - rows.begin];
+        const int z = g.depth.position(corner.z, depth_tap);
+        const int y = g.height.position(corner.y, height_tap);
+        if (z < 0 || z >= g.depth.in || y < 0 || y >= g.height.in) continue;
+        const int source = (corner.image * g.depth.in + z) * g.height.in + y;
+        lines[count++] = {x + source * g.width.in * g.channels, dy + row * g.width.out * columns};
+      }
+      if (count == 0) continue;
+      add_lines({lines.data(), count}, panels, sums + i * g.width.size * rows_per_tap * pitch);
+    }
+  }
+
+  void solve(float* dfilter) const {
+    const int filter_rows = g.taps() * rows_per_tap;
+    const int64_t sum_count = int64_t{filter_rows} * pitch;
+    const int64_t cycles = sum_count * g.out_pixels() / gemm::kProductsPerCycle;
+    const int threads = threads_for(cycles);
+    const int panels = pitch / kTileColumns;
+    const int groups = sum_count > kMostCopiedSums ? std::min(threads, panels) : 1;
+    const int shares = std::min(threads / groups, out_rows(g));
+    const int chunk_pixels = std::max(kShortestChunk, kChunkFloats / (g.channels + columns));
+    const int chunk = std::min(kMostLines, ceil_div(chunk_pixels, g.width.out));
+
+    const auto scratch = Buffer::zeros<float>(sum_count * shares);
+    float* const sums = scratch.as<float>();
+    parallel_for(shares * groups, cycles / (shares * groups), [&](int begin, int end, int) {
+      const auto part = [](int64_t whole, int index, int parts) {
+        return Range{static_cast<int>(whole * index / parts),
+                     static_cast<int>(whole * (index + 1) / parts)};
+      };
+      for (int task = begin; task < end; ++task) {
+        const Range rows = part(out_rows(g), task / groups, shares);
+        for (int row = rows.begin; row < rows.end; row += chunk) {
+          add_chunk({row, std::min(rows.end, row + chunk)}, part(panels, task % groups, groups),
+                    sums + task / groups * sum_count);
+        }
+      }
+    });
+
+    parallel_for(filter_rows, int64_t{pitch} * shares, [&](int begin, int end, int /*thread*/) {
+      for (int row = begin; row < end; ++row) {
+        for (int column = 0; column < columns; column += 4) {
+          F32 sum{};
+#pragma clang loop unroll(disable)
+          for (int share = 0; share < shares; ++share) {
+            sum += load(sums + share * sum_count + row * pitch + column);
+          }
+          store_lanes(dfilter + row * columns + column, sum, std::min(4, columns - column));
+        }
+      }
+    });
+  }
+};
+
+}  // namespace
+
+void filter_gradient(const Geometry& geometry, int out_channels, const float* x, const float* dy,
+                     float* dfilter) {
+  Problem{geometry, false, out_channels, x, dy}.solve(dfilter);
+}
+
+void depthwise_filter_gradient(const Geometry& geometry, const float* x, const float* dy,
+                               float* dfilter) {
+  Problem{geometry, true, geometry.channels, x, dy}.solve(dfilter);
+}
+
+}  // namespace kestrel
