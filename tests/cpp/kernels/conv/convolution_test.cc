@@ -1,0 +1,185 @@
+// Each kind of convolution, on the shapes that choose each of its kernels.
+#include <cmath>
+#include <map>
+
+#include "kernels/conv/winograd.h"
+#include "support/convolutions.h"
+#include "support/epilogues.h"
+#include "support/threaded.h"
+
+namespace kestrel::test {
+namespace {
+
+// Sums of small integers are exact, except through Winograd's fractions.
+constexpr double kWinogradTolerance = 2e-5;
+
+// The side of the tile, or 0 if the convolution is direct.
+int tile_of(const Windowed& w, int depth) {
+  const kestrel_window& window = w.window;
+  const Sizes output = w.output(depth);
+  const auto axis = [&](int i) {
+    const bool same = window.padding == KESTREL_PADDING_SAME;
+    return Axis{.in = w.input[i + 1],
+                .out = output[i + 1],
+                .size = window.size[i],
+                .stride = output[i + 1] > 1 ? window.stride[i] : 1,
+                .dilation = window.dilation[i],
+                .pad = same ? window.size[i] / 2 : window.pad_before[i]};
+  };
+  return winograd_tile({w.input[0], w.channels(), {}, axis(0), axis(1)}, depth);
+}
+
+int tile_of(const Convolved& op) {
+  const bool direct = op.depthwise || op.w.axes() != 2 || op.x.count() == 0 || op.dy.count() == 0;
+  return direct ? 0 : tile_of(op.w, op.dy.shape.back());
+}
+
+// Compares the bare result, and the result with a random epilogue.
+testing::AssertionResult is_right(Random& random, const Convolved& op, bool transposed = false) {
+  const auto run = [&] { return transposed ? op.input_gradient() : op.result(); };
+  Array expected = transposed ? op.expected_input_gradient() : op.expected_result();
+  const bool exact = transposed || tile_of(op) == 0;
+  auto verdict = matches(op.w.read(run()), expected, exact ? 0 : kWinogradTolerance);
+  if (!verdict || op.w.window.layout != KESTREL_CHANNELS_LAST) return verdict << " for " << op;
+
+  // A clamp shrinks the values that the tolerance is a share of, so the epilogue is checked on the
+  // sums just found right.
+  expected = run().read();
+  const Owned finished = follow_with_epilogue(random, run(), expected);
+  return matches(finished.read(), expected, exact ? 0 : kWinogradTolerance)
+         << " after an epilogue, for " << op;
+}
+
+THREADED_SUITE(Convolutions);
+
+TEST_P(Convolutions, DenseOnAnyGeometry) {
+  for (int i = 0; i < 300; ++i) {
+    const Windowed w = random_windowed(random, i % 4 == 0 ? 3 : 2, random.between(0, 13));
+    ASSERT_TRUE(is_right(random, {random, w, Connection::kDense, random.between(0, 21)}));
+  }
+}
+
+TEST_P(Convolutions, TransposedOnAnyGeometry) {
+  for (int i = 0; i < 300; ++i) {
+    const Windowed w = random_windowed(random, i % 4 == 0 ? 3 : 2, random.between(0, 21));
+    ASSERT_TRUE(is_right(random, {random, w, Connection::kDense, random.between(0, 13)}, true));
+  }
+}
+
+TEST_P(Convolutions, DenseWithManyPixelsOrManyWeights) {
+  for (const auto& [w, depth] : {std::pair{Windowed{{1, 65, 63, 3}, same_window(3, 2)}, 32},
+                                 {{{2, 19, 17, 48}, same_window(1)}, 44},
+                                 {{{1, 5, 5, 131}, same_window(3, 2)}, 150},
+                                 {{{1, 16, 15, 24}, same_window(4, 2)}, 37}}) {
+    const Convolved op(random, w, Connection::kDense, depth);
+    EXPECT_TRUE(is_right(random, op));
+    EXPECT_TRUE(is_right(random, op, true));
+  }
+}
+
+TEST_P(Convolutions, WinogradWithEachTileAndEveryRemainder) {
+  std::map<std::pair<int, int>, int> runs;
+  for (int i = 0; i < 100'000; ++i) {
+    const int size = random.pick({3, 5});
+    const Sizes shape{random.between(1, 2), random.between(size, 15), random.between(size, 15),
+                      random.between(8, 70)};
+    const Windowed w{shape, padded_window(size, 1, random.between(0, size))};
+    const int depth = random.between(4, 70);
+    const int tile = tile_of(w, depth);
+    if (tile == 0 || runs[{size, tile}] == 10) continue;
+    ASSERT_TRUE(is_right(random, {random, w, Connection::kDense, depth}));
+    ++runs[{size, tile}];
+    if (runs[{3, 2}] + runs[{3, 4}] + runs[{5, 2}] == 30) return;
+  }
+  FAIL() << "These shapes no longer reach every tile: " << testing::PrintToString(runs);
+}
+
+TEST_P(Convolutions, WinogradOverSeveralChunks) {
+  const Convolved op(random, {{2, 45, 47, 32}, same_window(3)}, Connection::kDense, 24);
+  ASSERT_NE(tile_of(op), 0);
+  EXPECT_TRUE(is_right(random, op));
+}
+
+TEST_P(Convolutions, WinogradSpreadsNeitherNaNNorInfinity) {
+  for (const double value : {double{NAN}, double{INFINITY}, -double{INFINITY}}) {
+    for (const int size : {3, 5}) {
+      Convolved op(random, {{1, 16, 16, 32}, same_window(size)}, Connection::kDense, 32);
+      ASSERT_NE(tile_of(op), 0);
+      op.x[random.between(0, op.x.count() - 1)] = value;
+      EXPECT_TRUE(is_right(random, op));
+    }
+  }
+}
+
+TEST_P(Convolutions, DepthwiseOnAnyGeometryAndMultiplier) {
+  for (int i = 0; i < 300; ++i) {
+    const Windowed w = random_windowed(random, 2, random.between(0, 21));
+    ASSERT_TRUE(
+        is_right(random, {random, w, Connection::kDepthwise, random.pick({0, 1, 1, 1, 2, 3})}));
+  }
+}
+
+TEST_P(Convolutions, DepthwiseWithEveryTileLength) {
+  for (const kestrel_window& window :
+       {same_window(3), same_window(3, 2), same_window(5), same_window(5, 2), same_window(7),
+        same_window(3, 1, 2), same_window(5, 1, 3), padded_window(3, 2, 1),
+        padded_window(5, 2, 2)}) {
+    for (int width = 1; width <= 35; ++width) {
+      const Windowed w{{random.between(1, 2), random.between(1, 8), width, random.between(4, 18)},
+                       window};
+      ASSERT_TRUE(is_right(random, {random, w, Connection::kDepthwise, 1}));
+    }
+  }
+}
+
+TEST_P(Convolutions, NaNInTheInputReachesOnlyItsOwnWindows) {
+  for (int i = 0; i < 100; ++i) {
+    Windowed w = random_windowed(random, 2, random.between(1, 9));
+    if (i % 3 == 0) w.window = same_window(3);
+    Convolved op(random, w, i % 2 == 0 ? Connection::kDense : Connection::kDepthwise,
+                 random.between(1, 5));
+    for (double& value : op.x.values) value = random.one_in(200) ? NAN : value;
+    ASSERT_TRUE(is_right(random, op));
+  }
+}
+
+TEST_P(Convolutions, APendingZeroPadBecomesPadding) {
+  const Sizes pads{0, 0, 1, 4, 2, 0, 0, 0};
+  for (const auto connection : {Connection::kDense, Connection::kDepthwise}) {
+    for (const double value : {0, 1}) {
+      Convolved op(random, {{2, 11, 9, 6}, padded_window(3, 2, 0)}, connection, 1);
+      const Owned inner(random.array({2, 6, 7, 6}));
+      const auto pad = [&] { return Owned::from(kestrel_pad, inner, pads.data(), 8, value); };
+      op.x = pad().read();
+      const Owned y = Owned::from(op.depthwise ? kestrel_depthwise_conv2d : kestrel_conv2d, pad(),
+                                  Owned(op.filter), &op.w.window);
+      EXPECT_TRUE(matches(y.read(), op.expected_result()));
+    }
+  }
+}
+
+TEST_P(Convolutions, OneBufferOfWeightsServesEachShapeAndKind) {
+  const Array weights = random.array({3 * 3 * 8 * 8});
+  const Owned buffer(weights);
+  for (int i = 0; i < 60; ++i) {
+    const bool depthwise = random.one_in(2);
+    const int size = random.pick({1, 3});
+    const int channels = random.pick({4, 8, 16, 64});
+    const Windowed w{{1, random.between(3, 9), 7, channels},
+                     same_window(size, random.between(1, 2))};
+    Convolved op(random, w, depthwise ? Connection::kDepthwise : Connection::kDense,
+                 weights.count() / (size * size * channels));
+    op.filter.values = weights.values;
+    const Owned filter = Owned::from(kestrel_reshape, buffer, op.filter.shape.data(), 4);
+    const Owned y = Owned::from(depthwise ? kestrel_depthwise_conv2d : kestrel_conv2d, Owned(op.x),
+                                filter, &w.window);
+    ASSERT_TRUE(matches(y.read(), op.expected_result(), kWinogradTolerance)) << op;
+    if (depthwise) continue;
+    const Owned dx = Owned::from(kestrel_conv2d_backprop_input, Owned(op.dy), filter,
+                                 w.input.data(), 4, &w.window);
+    ASSERT_TRUE(matches(dx.read(), op.expected_input_gradient())) << op;
+  }
+}
+
+}  // namespace
+}  // namespace kestrel::test
