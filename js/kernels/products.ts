@@ -6,7 +6,7 @@ import {FLOAT, NUMERIC, optional, sameAs} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';
 import type {Operand} from '../native/operand';
-import {isChannelsFirst, window, type WindowAttrs} from '../native/window';
+import {backward, isChannelsFirst, window, type WindowAttrs} from '../native/window';
 import {castTo, scalar} from './promote';
 
 interface FusedInputs {
@@ -68,6 +68,23 @@ const fusedConvolution = (name: string, convolve: typeof abi.conv2d) =>
     finish(convolve(inputs.x, inputs.filter, window(attrs)), inputs, attrs),
   );
 
+/** A spec of tfjs-core transposes more rows and columns than "same" padding gives the result. */
+function dropSurplus(
+  dy: Operand,
+  {pad, strides, inputShape, dataFormat}: TransposedAttrs,
+): Operand {
+  if (pad !== 'same' || dy.rank !== 4) return dy;
+  const size = [...dy.shape];
+  const first = isChannelsFirst(dataFormat) ? 2 : 1;
+  for (const axis of [0, 1]) {
+    const stride = typeof strides === 'number' ? strides : strides?.[axis];
+    const wanted = Math.ceil(Number(inputShape?.[first + axis]) / Number(stride));
+    if (wanted >= 0 && wanted < size[first + axis]!) size[first + axis] = wanted;
+  }
+  if (size.every((length, axis) => length === dy.shape[axis])) return dy;
+  return abi.slice(dy, [0, 0, 0, 0], size, [1, 1, 1, 1]);
+}
+
 export const productKernels: Kernel[] = [
   kernel('BatchMatMul', MATRICES, ({a, b}, {transposeA, transposeB}: BatchMatMulAttrs) =>
     abi.matmul(a, b, transposeA, transposeB),
@@ -87,7 +104,9 @@ export const productKernels: Kernel[] = [
   fusedConvolution('FusedConv2D', abi.conv2d),
   fusedConvolution('FusedDepthwiseConv2D', abi.depthwiseConv2d),
   kernel('Conv2DBackpropInput', TRANSPOSED, ({dy, filter}, attrs: TransposedAttrs) =>
-    abi.conv2dBackpropInput(dy, filter, attrs.inputShape, window(attrs)),
+    backward(attrs, (rounded) =>
+      abi.conv2dBackpropInput(dropSurplus(dy, attrs), filter, attrs.inputShape, window(rounded)),
+    ),
   ),
   kernel('Conv3DBackpropInputV2', TRANSPOSED, ({dy, filter}, attrs: TransposedAttrs) =>
     abi.conv3dBackpropInput(dy, filter, attrs.inputShape, window(attrs, 3)),

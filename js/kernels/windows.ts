@@ -1,30 +1,69 @@
 // Pooling and dilation, and the gradients of the windowed ops.
-import {FLOAT, NUMERIC, sameAs} from '../dtypes';
+import {FLOAT, NUMERIC, REAL, sameAs} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';
 import type {Operand} from '../native/operand';
-import {window, type WindowAttrs, type WindowPointer} from '../native/window';
+import {backward, window, type WindowAttrs, type WindowPointer} from '../native/window';
+import {castTo} from './promote';
+
+type Axes = 2 | 3;
 
 /** The ABI pools tensors of either rank, and a kernel only those that its name says. */
-function poolingWindow(x: Operand, attrs: WindowAttrs, axes: 2 | 3): WindowPointer {
+function poolingWindow(x: Operand, attrs: WindowAttrs, axes: Axes): WindowPointer {
   if (x.rank !== axes + 2) {
     throw new Error(`the input must have rank ${axes + 2}, but has the shape [${x.shape.join()}].`);
   }
   return window(attrs, axes);
 }
 
-const poolingKernels = (suffix: string, axes: 2 | 3): Kernel[] => [
-  kernel(`MaxPool${suffix}`, {x: NUMERIC}, ({x}, attrs: WindowAttrs) =>
-    abi.maxPool(x, poolingWindow(x, attrs, axes)),
-  ),
+function pool(op: typeof abi.maxPool, x: Operand, attrs: WindowAttrs, axes: Axes): Operand {
+  const result = op(x, poolingWindow(x, attrs, axes));
+  // The specs of tfjs-core make a 1x1 pooling that keeps the shape the identity, even where a
+  // stride and a numeric pad only happen to cancel.
+  const isIdentity =
+    axes === 2 &&
+    !Array.isArray(attrs.pad) &&
+    result.shape.every((size, axis) => size === x.shape[axis]) &&
+    [attrs.filterSize].flat().every((size) => size === 1);
+  return isIdentity ? x : result;
+}
+
+function maxPool(x: Operand, attrs: WindowAttrs, axes: Axes): Operand {
+  if (x.dtype !== 'bool') return pool(abi.maxPool, x, attrs, axes);
+  return castTo(abi.unary(abi.UNARY_RELU, maxPool(castTo(x, 'int32'), attrs, axes)), 'bool');
+}
+
+function avgPoolGrad(dy: Operand, input: Operand, attrs: WindowAttrs, axes: Axes): Operand {
+  const pooling = poolingWindow(input, attrs, axes);
+  const dx = abi.avgPoolBackprop(dy, input.shape, pooling);
+  const {pad} = attrs;
+  if (typeof pad !== 'object' || axes === 3) return dx;
+  // With a list of pads a spec of tfjs-core counts the padding, although the forward op does not.
+  const pads = pad.map((pair, axis) => (axis === 1 || axis === 2 ? pair : [0, 0]));
+  const padded = pads.map((pair, axis) => pair[0]! + input.shape[axis]! + pair[1]!);
+  const whole = abi.avgPoolBackprop(dy, padded, window({...attrs, pad: 0}));
+  return abi.slice(
+    whole,
+    pads.map((pair) => pair[0]!),
+    input.shape,
+    [1, 1, 1, 1],
+  );
+}
+
+const POOLING_GRADIENT = {dy: FLOAT, input: NUMERIC};
+
+const poolingKernels = (suffix: string, axes: Axes): Kernel[] => [
+  kernel(`MaxPool${suffix}`, {x: REAL}, ({x}, attrs: WindowAttrs) => maxPool(x, attrs, axes)),
   kernel(`AvgPool${suffix}`, {x: NUMERIC}, ({x}, attrs: WindowAttrs) =>
-    abi.avgPool(x, poolingWindow(x, attrs, axes)),
+    pool(abi.avgPool, x, attrs, axes),
   ),
-  kernel(`MaxPool${suffix}Grad`, {dy: FLOAT, input: NUMERIC}, ({dy, input}, attrs: WindowAttrs) =>
-    abi.maxPoolBackprop(input, dy, poolingWindow(input, attrs, axes)),
+  kernel(`MaxPool${suffix}Grad`, POOLING_GRADIENT, ({dy, input}, attrs: WindowAttrs) =>
+    backward(attrs, (rounded) =>
+      abi.maxPoolBackprop(input, dy, poolingWindow(input, rounded, axes)),
+    ),
   ),
-  kernel(`AvgPool${suffix}Grad`, {dy: FLOAT, input: NUMERIC}, ({dy, input}, attrs: WindowAttrs) =>
-    abi.avgPoolBackprop(dy, input.shape, poolingWindow(input, attrs, axes)),
+  kernel(`AvgPool${suffix}Grad`, POOLING_GRADIENT, ({dy, input}, attrs: WindowAttrs) =>
+    backward(attrs, (rounded) => avgPoolGrad(dy, input, rounded, axes)),
   ),
 ];
 
@@ -35,9 +74,9 @@ const dilationGradient = (name: string, op: typeof abi.dilation2dBackpropInput) 
     op(x, filter, dy, window(attrs)),
   );
 
-const filterGradient = (name: string, op: typeof abi.conv2dBackpropFilter, axes: 2 | 3) =>
+const filterGradient = (name: string, op: typeof abi.conv2dBackpropFilter, axes: Axes) =>
   kernel(name, {x: FLOAT, dy: FLOAT}, ({x, dy}, attrs: WindowAttrs & {filterShape: number[]}) =>
-    op(x, dy, attrs.filterShape, window(attrs, axes)),
+    backward(attrs, (rounded) => op(x, dy, attrs.filterShape, window(rounded, axes))),
   );
 
 export const windowKernels: Kernel[] = [
@@ -63,6 +102,8 @@ export const windowKernels: Kernel[] = [
     'DepthwiseConv2dNativeBackpropInput',
     {dy: FLOAT, filter: FLOAT},
     ({dy, filter}, attrs: WindowAttrs & {inputShape: number[]}) =>
-      abi.depthwiseConv2dBackpropInput(dy, filter, attrs.inputShape, window(attrs)),
+      backward(attrs, (rounded) =>
+        abi.depthwiseConv2dBackpropInput(dy, filter, attrs.inputShape, window(rounded)),
+      ),
   ),
 ];

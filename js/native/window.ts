@@ -38,6 +38,7 @@ function writeAxes(field: number, value: PerAxis, axes: number, name: string): v
   }
 }
 
+/** The pair of the channel axis has no effect, which a spec of tfjs-core relies on. */
 function writePadPairs(pairs: readonly (readonly number[])[], axes: number, first: number): void {
   if (pairs.length !== axes + 2) {
     throw new Error(`pad must hold a pair for each of the ${axes + 2} axes.`);
@@ -48,8 +49,8 @@ function writePadPairs(pairs: readonly (readonly number[])[], axes: number, firs
     if (axis >= first && axis < first + axes) {
       bridge.scratch[PAD_BEFORE + axis - first] = before;
       bridge.scratch[PAD_AFTER + axis - first] = after;
-    } else if (before !== 0 || after !== 0) {
-      throw new Error('pad must be [0, 0] on the batch and channel axes.');
+    } else if (axis === 0 && (before !== 0 || after !== 0)) {
+      throw new Error('pad must be [0, 0] on the batch axis.');
     }
   }
 }
@@ -88,4 +89,23 @@ export function window(attrs: WindowAttrs, axes: 2 | 3 = 2): WindowPointer {
   scratch[ROUNDING] = roundingOf(pad === 'valid' ? undefined : attrs.dimRoundingMode);
   scratch[LAYOUT] = channelsFirst ? abi.CHANNELS_FIRST : abi.CHANNELS_LAST;
   return bridge.address(WINDOW) as WindowPointer;
+}
+
+/**
+ * Runs the gradient op `op`. The gradients of tfjs-core do not pass on the forward op's rounding,
+ * so if none is given this takes the one under which dy has the right shape.
+ */
+export function backward<Attrs extends WindowAttrs, Result>(
+  attrs: Attrs,
+  op: (attrs: Attrs) => Result,
+): Result {
+  if (attrs.dimRoundingMode != null || typeof attrs.pad === 'string') return op(attrs);
+  for (const dimRoundingMode of ['floor', 'round', 'ceil']) {
+    try {
+      return op({...attrs, dimRoundingMode});
+    } catch (error) {
+      if (!String(error).includes('but the forward op')) throw error;
+    }
+  }
+  return op(attrs);
 }

@@ -71,7 +71,9 @@ Axis Window::axis(int index, int in, int size) const {
     const int after = window_.pad_after[index];
     if (before < 0 || after < 0) fail("the pads %d and %d must not be negative.", before, after);
     pad = before;
-    out = count_outputs(pad + in + after - extent, stride, window_.rounding);
+    const int64_t room = pad + in + after - extent;
+    // In three dimensions, TF.js gives an empty output however much too large the window is.
+    out = room < 0 && rank_ == 5 ? 0 : count_outputs(room, stride, window_.rounding);
     if (out < 0) {
       fail("a window that spans %d does not fit an input of %d with pads of %d and %d.",
            static_cast<int>(extent), in, before, after);

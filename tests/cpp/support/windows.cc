@@ -16,6 +16,7 @@ int outputs(const Windowed& w, int axis) {
   const double in = w.input[axis + 1];
   if (window.padding == KESTREL_PADDING_SAME) return std::ceil(in / window.stride[axis]);
   const double room = in + window.pad_before[axis] + window.pad_after[axis] - extent(window, axis);
+  if (room < 0 && w.axes() == 3) return 0;
   const double exact = room / window.stride[axis] + 1;
   if (window.rounding == KESTREL_ROUNDING_CEIL) return std::ceil(exact);
   return window.rounding == KESTREL_ROUNDING_NEAREST ? std::round(exact) : std::floor(exact);
