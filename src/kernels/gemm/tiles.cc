@@ -8,10 +8,17 @@ using namespace simd;
 // Node 20, which has no FMA, moves all loads of an unrolled loop to its front, and then spills.
 constexpr int kUnroll = kFusedMultiplyAdd ? 4 : 1;
 
+// A call covers few enough tiles that their rows are still in the cache for the narrow panels.
+constexpr int kMostRepeats = 8;
+
+// The rows of a tile, and of further tiles that follow at even steps.
 struct TileRows {
   std::array<const float*, kTileRows> left;
   std::array<float*, kTileRows> out;
   std::array<int, kTileRows> pixel;
+  int repeats;
+  int left_step;
+  int pixel_step;
 };
 
 template <int Rows>
@@ -47,7 +54,9 @@ template <int Rows, int Vectors>
   constexpr int kSteps = std::max(kUnroll, kSets);
   const float* panel = strip.right;
   int next_column = strip.first_column;
-  do {
+  int left_offset = 0;
+  int pixel_offset = 0;
+  for (int repeats = rows.repeats;;) {
     const int column = std::min(next_column, strip.last_column);
     next_column += kWidth;
     const float* right = std::exchange(panel, panel + strip.panel_step);
@@ -57,7 +66,7 @@ template <int Rows, int Vectors>
     pin(bias);
     std::array<const float*, Rows> left;
     unroll<Rows>([&](int i) {
-      left[i] = rows.left[i];
+      left[i] = rows.left[i] + left_offset;
       unroll<Vectors>([&](int j) { sums[i][j] = load(bias + 4 * j); });
     });
 
@@ -92,24 +101,34 @@ template <int Rows, int Vectors>
     if constexpr (kSets > 1) {
       unroll<Rows>([&](int i) { unroll<Vectors>([&](int j) { sums[i][j] += sets[1][i][j]; }); });
     }
-    pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i]; });
+    pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
+    int out_bytes = 4 * (pixel_offset * pass.right.panels.columns() + column);
+    pin(out_bytes);
     unroll<Rows>([&](int i) {
-      float* row = rows.out[i] + column;
+      float* row = offset_bytes(rows.out[i], out_bytes);
       pin(row);
       unroll<Vectors>([&](int j) { store(row + 4 * j, sums[i][j]); });
     });
-  } while (next_column != strip.end_column);
+
+    if (next_column != strip.end_column) continue;
+    if (Rows < kTileRows || --repeats == 0) break;
+    panel = strip.right;
+    next_column = strip.first_column;
+    left_offset += rows.left_step;
+    pixel_offset += rows.pixel_step;
+  }
 }
 
 // For panels of one column, the vectors run along the sum.
 template <int Rows>
-[[gnu::noinline]] void multiply_columns(const Pass& pass, const TileRows& rows) {
+[[gnu::noinline]] void multiply_column(const Pass& pass, const TileRows& rows, int column) {
   const Panels& panels = pass.right.panels;
-  for (int column = pass.panels.begin; column < pass.panels.end; ++column) {
+  for (int repeat = 0; repeat < rows.repeats; ++repeat) {
+    const int pixel_offset = repeat * rows.pixel_step;
     const float* right = pass.right.data + column * panels.depth() + pass.first_right_row;
     std::array<std::array<F32, 1>, Rows> sums{};
     std::array<const float*, Rows> left;
-    unroll<Rows>([&](int i) { left[i] = rows.left[i]; });
+    unroll<Rows>([&](int i) { left[i] = rows.left[i] + repeat * rows.left_step; });
     const auto step = [&](int count, const auto& read) __attribute__((always_inline)) {
       const F32 weights = read(right);
       unroll<Rows>([&](int i) { pin(sums[i][0] = madd(read(left[i]), weights, sums[i][0])); });
@@ -131,8 +150,8 @@ template <int Rows>
     }
     const F32 bias = load(pass.epilogue.bias + column);
     unroll<Rows>([&](int i) { sums[i][0] = sum_lanes(sums[i][0]) + bias; });
-    pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i]; });
-    unroll<Rows>([&](int i) { rows.out[i][column] = sums[i][0][0]; });
+    pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
+    unroll<Rows>([&](int i) { rows.out[i][pixel_offset * panels.columns() + column] = sums[i][0][0]; });
   }
 }
 
@@ -147,7 +166,10 @@ KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const 
   if constexpr (Rows > 1) {
     if (count < Rows) return multiply_tile<Rows - 1>(pass, strips, rows, count);
   }
-  if (pass.right.panels.columns() < 4) return multiply_columns<Rows>(pass, rows);
+  if (pass.right.panels.columns() < 4) {
+    for (int i = pass.panels.begin; i < pass.panels.end; ++i) multiply_column<Rows>(pass, rows, i);
+    return;
+  }
   if (strips.wide.right != nullptr) multiply_panels<Rows, 2>(pass, rows, strips.wide);
   if (strips.narrow.right != nullptr) multiply_panels<Rows, 1>(pass, rows, strips.narrow);
 }
@@ -176,21 +198,31 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
                       middle < end ? strip_of(pass, middle, end) : Strip{}};
   const int columns = pass.right.panels.columns();
   TileRows rows;
+  rows.left_step = line.count >= kTileRows ? kTileRows * left_step : 0;
+  rows.pixel_step = line.count >= kTileRows ? kTileRows * pixel_step : 0;
+  const auto skip = [&](int count) {
+    offset += count * left_step;
+    pixel += count * pixel_step;
+    left_in_line -= count;
+  };
   const auto take_row = [&](int i) {
     rows.left[i] = left + offset;
     rows.out[i] = pass.out + pixel * columns;
     rows.pixel[i] = pixel;
-    offset += left_step;
-    pixel += pixel_step;
-    --left_in_line;
+    skip(1);
   };
   for (int remaining = iterations.size(); remaining > 0;) {
     // The last two tiles share their rows evenly, since a very short tile is slow.
     const int count = remaining >= 2 * kTileRows ? kTileRows
                       : remaining > kTileRows    ? (remaining + 1) / 2
                                                  : remaining;
+    rows.repeats = 1;
     if (count == kTileRows && left_in_line >= kTileRows) {
+      const int spare = remaining % kTileRows == 0 ? 0 : kTileRows;
+      rows.repeats =
+          std::clamp(std::min(left_in_line, remaining - spare) / kTileRows, 1, kMostRepeats);
       unroll<kTileRows>(take_row);
+      skip((rows.repeats - 1) * kTileRows);
     } else {
 #pragma clang loop unroll(disable)
       for (int i = 0; i < count; ++i) {
@@ -199,7 +231,7 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
       }
     }
     multiply_tile(pass, strips, rows, count);
-    remaining -= count;
+    remaining -= count * rows.repeats;
   }
 }
 
