@@ -6,7 +6,7 @@ namespace {
 using namespace simd;
 
 // Node 20, which has no FMA, moves all loads of an unrolled loop to its front, and then spills.
-constexpr int kUnroll = kFusedMultiplyAdd ? 4 : 1;
+constexpr int kUnroll = kFusedMultiplyAdd ? 8 : 1;
 
 // A call covers few enough tiles that their rows are still in the cache for the narrow panels.
 constexpr int kMostRepeats = 8;
@@ -40,8 +40,7 @@ Strip strip_of(const Pass& pass, int first, int end) {
   const int width = panels.width(first);
   const int column = panels.first_column(first);
   return {pass.right.data + panels.offset(first) + pass.first_right_row * width,
-          width * panels.depth(), column, column + (end - first) * width,
-          panels.columns() - width};
+          width * panels.depth(), column, column + (end - first) * width, panels.columns() - width};
 }
 
 // `Vectors` is a panel's width over 4.
@@ -51,7 +50,7 @@ template <int Rows, int Vectors>
   constexpr int kWidth = 4 * Vectors;
   // With few sums each multiply-add would wait for the one before, so two sets take turns.
   constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
-  constexpr int kSteps = std::max(kUnroll, kSets);
+  constexpr int kSteps = std::max(Rows > 4 ? kUnroll : kUnroll / 2, kSets);
   const float* panel = strip.right;
   int next_column = strip.first_column;
   int left_offset = 0;
@@ -79,19 +78,19 @@ template <int Rows, int Vectors>
         unroll<Vectors>([&](int j) { pin(row[j] = madd(value, weights[j], row[j])); });
       });
     };
+    const auto steps = [&](auto count) __attribute__((always_inline)) {
+      unroll<count>(step);
+      advance<Rows>(left, count);
+      pin(right += count * kWidth);
+    };
     for (auto gap = pass.gaps.begin();; ++gap) {
       const float* const last = right + (pass.segment_length - kSteps) * kWidth;
 #pragma clang loop unroll(disable)
-      while (right <= last) {
-        unroll<kSteps>(step);
-        advance<Rows>(left, kSteps);
-        pin(right += kSteps * kWidth);
-      }
-#pragma clang loop unroll(disable)
-      while (kSteps > 1 && right != last + kSteps * kWidth) {
-        step(0);
-        advance<Rows>(left, 1);
-        pin(right += kWidth);
+      while (right <= last) steps(std::integral_constant<int, kSteps>{});
+      if ((pass.segment_length & (kSteps - 1)) != 0) {
+        if (kSteps > 4 && (pass.segment_length & 4) != 0) steps(std::integral_constant<int, 4>{});
+        if (kSteps > 2 && (pass.segment_length & 2) != 0) steps(std::integral_constant<int, 2>{});
+        if ((pass.segment_length & 1) != 0) steps(std::integral_constant<int, 1>{});
       }
       if (gap == pass.gaps.end()) break;
       advance<Rows>(left, gap->left_elements);
@@ -143,7 +142,8 @@ template <int Rows>
         step(4, [](const float* from) { return load(from); });
       }
       // Both sides are masked, since what lies beyond either may be NaN.
-      if (rest > 0) step(rest, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
+      if (rest > 0)
+        step(rest, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
       if (gap == pass.gaps.end()) break;
       advance<Rows>(left, gap->left_elements);
       right += gap->right_rows;
@@ -151,7 +151,8 @@ template <int Rows>
     const F32 bias = load(pass.epilogue.bias + column);
     unroll<Rows>([&](int i) { sums[i][0] = sum_lanes(sums[i][0]) + bias; });
     pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
-    unroll<Rows>([&](int i) { rows.out[i][pixel_offset * panels.columns() + column] = sums[i][0][0]; });
+    unroll<Rows>(
+        [&](int i) { rows.out[i][pixel_offset * panels.columns() + column] = sums[i][0][0]; });
   }
 }
 
