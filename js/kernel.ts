@@ -10,7 +10,11 @@ import type {Store} from './store';
 
 export type Rules = Record<string, Rule>;
 export type Inputs<R extends Rules> = {
-  [Name in keyof R]: R[Name] extends {optional: true} ? Operand | undefined : Operand;
+  [Name in keyof R]: R[Name] extends {optional: true}
+    ? Operand | undefined
+    : R[Name] extends {list: true}
+      ? Operand[]
+      : Operand;
 };
 export type Results = Operand | Operand[];
 
@@ -18,6 +22,19 @@ export interface Kernel {
   readonly name: string;
   readonly rules: Rules;
   run(store: Store, inputs: NamedTensorInfoMap, attrs: never): Results;
+}
+
+/** A list of at least one tensor, all of one dtype. */
+function operandsOf(store: Store, list: unknown, name: string, rule: Rule): Operand[] {
+  if (!Array.isArray(list) || list.length === 0) {
+    throw new Error(`expected a list of at least one tensor as ${name}.`);
+  }
+  const infos = list as (TensorInfo | undefined)[];
+  return infos.map((info) => {
+    if (info == null) throw new Error(`a tensor is missing from ${name}.`);
+    checkDtype(name, info.dtype, rule, infos[0]!.dtype);
+    return store.operandOf(info);
+  });
 }
 
 /** A kernel with named inputs, each under its dtype rule. */
@@ -28,16 +45,19 @@ export function kernel<R extends Rules, Attrs>(
 ): Kernel {
   const entries = Object.entries(rules).map(([input, rule]) => ({input, rule}));
   // Kernels never nest, so every call fills the same record.
-  const operands: Record<string, Operand | undefined> = {};
+  const operands: Record<string, Results | undefined> = {};
   const run = (store: Store, inputs: NamedTensorInfoMap, attrs: Attrs): Results => {
     for (const {input, rule} of entries) {
       const info = inputs[input];
-      if (info != null) {
+      if (info == null) {
+        if (!rule.optional) throw new Error(`the input ${input} is missing.`);
+        operands[input] = undefined;
+      } else if (rule.list) {
+        operands[input] = operandsOf(store, info, input, rule);
+      } else {
         checkDtype(input, info.dtype, rule, rule.sameAs ? inputs[rule.sameAs]?.dtype : undefined);
-      } else if (!rule.optional) {
-        throw new Error(`the input ${input} is missing.`);
+        operands[input] = store.operandOf(info);
       }
-      operands[input] = info == null ? undefined : store.operandOf(info);
     }
     return body(operands as Inputs<R>, attrs);
   };
@@ -50,18 +70,15 @@ export function listKernel<Attrs>(
   rule: Rule,
   body: (inputs: [Operand, ...Operand[]], attrs: Attrs) => Results,
 ): Kernel {
-  const each = {...rule, sameAs: 'the first'};
   const run = (store: Store, inputs: NamedTensorInfoMap, attrs: Attrs): Results => {
-    const infos = Object.values(inputs) as TensorInfo[];
-    if (infos.length === 0) throw new Error('there must be at least one input.');
-    const operands = infos.map((info) => {
-      checkDtype('an input', info.dtype, each, infos[0]!.dtype);
-      return store.operandOf(info);
-    });
+    const operands = operandsOf(store, Object.values(inputs), 'inputs', rule);
     return body(operands as [Operand, ...Operand[]], attrs);
   };
   return {name, rules: {inputs: rule}, run};
 }
+
+/** An error whose whole message a spec of tfjs-core fixes, so that it cannot name the op. */
+export class SpecifiedError extends Error {}
 
 const NO_ATTRS = Object.freeze({});
 
@@ -86,7 +103,8 @@ export function configOf(tf: Core, {name, run}: Kernel): KernelConfig {
           ? results.map((result) => store.publish(result))
           : store.publish(results);
       } catch (cause) {
-        if (!(cause instanceof Error) || cause instanceof WebAssembly.RuntimeError) throw cause;
+        const asItIs = cause instanceof SpecifiedError || cause instanceof WebAssembly.RuntimeError;
+        if (asItIs || !(cause instanceof Error)) throw cause;
         throw new Error(`${name}: ${cause.message.replace(/^kestrel_\w+: /, '')}`, {cause});
       } finally {
         store.bridge.endKernel();

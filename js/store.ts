@@ -11,9 +11,18 @@ function sameShape(a: readonly number[], b: readonly number[]): boolean {
   return true;
 }
 
+/** A data id made here carries its operand, because a WeakMap costs as much as a small op. */
+class OwnId {
+  constructor(
+    public store: Store | undefined,
+    public operand: Operand | undefined,
+  ) {}
+}
+
 export class Store {
   size = 0;
-  private readonly operands = new WeakMap<DataId, Operand>();
+  /** The data that has moved here from another backend. */
+  private readonly guests = new WeakMap<DataId, Operand>();
 
   /** `fetch` moves a data id here from the backend that has it. */
   constructor(
@@ -22,38 +31,41 @@ export class Store {
   ) {}
 
   find(dataId: DataId): Operand | undefined {
-    return this.operands.get(dataId);
+    return dataId instanceof OwnId && dataId.store === this
+      ? dataId.operand
+      : this.guests.get(dataId);
   }
 
   get(dataId: DataId): Operand {
-    const found = this.operands.get(dataId);
+    const found = this.find(dataId);
     if (found !== undefined) return found;
     this.fetch(dataId);
-    return this.operands.get(dataId)!;
+    return this.find(dataId)!;
   }
 
-  add(operand: Operand, dataId: DataId = {}, refCount = 1): DataId {
-    operand.dataId = dataId;
+  add(operand: Operand, guestId?: DataId, refCount = 1): DataId {
+    if (guestId !== undefined) this.guests.set(guestId, operand);
     operand.refCount = refCount;
-    this.operands.set(dataId, operand);
     this.size++;
-    return dataId;
+    return (operand.dataId = guestId ?? new OwnId(this, operand));
   }
 
   write(values: Values, shape: number[], dtype: DataType): DataId {
-    if (dtype === 'string') return this.add(Operand.of(values, shape, dtype));
-    const operand = new Operand(shape, dtype);
-    operand.handle = this.bridge.upload(values as TypedArray, shape, dtype);
+    // The shape is the user's own array, which they may go on to change.
+    const operand = new Operand(shape.slice(), dtype);
+    if (dtype === 'string') operand.values = values;
+    else operand.handle = this.bridge.upload(values as TypedArray, shape, dtype);
     return this.add(operand);
   }
 
   /** Drops one reference, or all of them, and says whether the data is gone. */
   release(dataId: DataId, all: boolean): boolean {
-    const operand = this.operands.get(dataId);
+    const operand = this.find(dataId);
     if (operand === undefined) return true;
     if (--operand.refCount > 0 && !all) return false;
     if (operand.handle !== 0) this.bridge.exports.kestrel_release(operand.handle);
-    this.operands.delete(dataId);
+    if (dataId instanceof OwnId && dataId.store === this) dataId.store = dataId.operand = undefined;
+    else this.guests.delete(dataId);
     this.size--;
     return true;
   }

@@ -322,6 +322,44 @@ KESTREL_API kestrel_status kestrel_one_hot(kestrel_tensor indices, int32_t depth
                                            kestrel_dtype dtype, double on, double off,
                                            kestrel_tensor* out);
 
+/* ---- Sorting and searching ------------------------------------------------------------------- */
+
+/* The `k` largest float32 or int32 elements along the last axis, in descending order, and their
+ * indices. Equal elements keep their order, and NaN is the largest. */
+KESTREL_API kestrel_status kestrel_top_k(kestrel_tensor x, int32_t k, kestrel_tensor* values,
+                                         kestrel_tensor* indices);
+
+/* For each element in row i of the matrix `values`, how many in the ascending row i of `sorted`
+ * are less than it, or with `right` set, not greater. Both are float32, or both int32. */
+KESTREL_API kestrel_status kestrel_search_sorted(kestrel_tensor sorted, kestrel_tensor values,
+                                                 bool right, kestrel_tensor* out);
+
+/* Numbers the distinct slices of a float32 or int32 `x` along `axis` as they first appear. `firsts`
+ * says where that is, and `numbers` which one each slice is. NaN equals NaN. Runs at once. */
+KESTREL_API kestrel_status kestrel_unique(kestrel_tensor x, int32_t axis, kestrel_tensor* firsts,
+                                          kestrel_tensor* numbers);
+
+/* Picks up to `limit` of the float32 `boxes`, rows of [y1, x1, y2, x2], by descending score. A box
+ * is dropped if its score is not above `score_threshold`, or if its intersection over union with a
+ * picked box reaches `iou_threshold`. With `sigma` above 0, a lesser overlap lowers its score by
+ * the factor exp(-iou^2 / 2 sigma). Runs at once. */
+KESTREL_API kestrel_status kestrel_non_max_suppression(kestrel_tensor boxes, kestrel_tensor scores,
+                                                       int32_t limit, double iou_threshold,
+                                                       double score_threshold, double sigma,
+                                                       kestrel_tensor* indices,
+                                                       kestrel_tensor* picked_scores);
+
+/* Draws `count` int32 indices from each row of the float32 matrix `weights`, with odds in their
+ * proportion. The same seed draws the same. */
+KESTREL_API kestrel_status kestrel_multinomial(kestrel_tensor weights, int32_t count, double seed,
+                                               kestrel_tensor* out);
+
+/* ---- Signals --------------------------------------------------------------------------------- */
+
+/* The discrete Fourier transform along the last axis of a complex64 tensor, of any length. The
+ * inverse divides by that length. */
+KESTREL_API kestrel_status kestrel_fft(kestrel_tensor x, bool inverse, kestrel_tensor* out);
+
 /* ---- Images, shaped [batch, height, width, channels] ----------------------------------------- */
 
 typedef int32_t kestrel_interpolation;
@@ -350,6 +388,29 @@ KESTREL_API kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestre
                                                    int32_t width,
                                                    kestrel_interpolation interpolation,
                                                    float fill_value, kestrel_tensor* out);
+
+/* What a point outside an image reads, as in TensorFlow's ImageProjectiveTransform. */
+typedef int32_t kestrel_border;
+enum {
+  KESTREL_BORDER_CONSTANT = 0,
+  KESTREL_BORDER_REFLECT = 1,
+  KESTREL_BORDER_WRAP = 2,
+  KESTREL_BORDER_NEAREST = 3,
+};
+
+/* float32. `transforms` has one row of eight, or one for each image. With k = t6 x + t7 y + 1, the
+ * result's pixel (x, y) is sampled at ((t0 x + t1 y + t2) / k, (t3 x + t4 y + t5) / k). */
+KESTREL_API kestrel_status kestrel_transform(kestrel_tensor images, kestrel_tensor transforms,
+                                             int32_t height, int32_t width,
+                                             kestrel_interpolation interpolation,
+                                             kestrel_border border, float fill_value,
+                                             kestrel_tensor* out);
+
+/* float32. Turns anticlockwise about a point given in pixels, by the nearest neighbour.
+ * `fill_pixel` is a vector with a value for each channel. */
+KESTREL_API kestrel_status kestrel_rotate(kestrel_tensor images, double radians, double center_x,
+                                          double center_y, kestrel_tensor fill_pixel,
+                                          kestrel_tensor* out);
 
 /* ---- Matrix product ------------------------------------------------------------------------ */
 

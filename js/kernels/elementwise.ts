@@ -1,6 +1,6 @@
 import type {CastAttrs, ClipByValueAttrs, LeakyReluAttrs, StepAttrs} from '@tensorflow/tfjs-core';
 
-import {ANY, BOOL, COMPLEX, FLOAT, INT, NUMBER, oneOf, REAL, type Rule, sameAs} from '../dtypes';
+import {ANY, BOOL, COMPLEX, FLOAT, INT, NUMBER, ORDERED, REAL, type Rule, sameAs} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel, listKernel} from '../kernel';
 import {real} from '../native/arguments';
@@ -39,8 +39,6 @@ const arithmetic = (name: string, op: number, rule = REAL) =>
 
 const logical = (name: string, op: number, rule = BOOL) =>
   kernel(name, {a: rule, b: rule}, ({a, b}) => abi.binary(op, a, b));
-
-const ORDERED = oneOf('float32', 'int32', 'bool', 'string');
 
 const comparison = (name: string, op: number, swapped = false) =>
   kernel(name, {a: ORDERED, b: sameAs('a', ORDERED)}, ({a, b}) => {

@@ -1,13 +1,26 @@
-import type {CropAndResizeAttrs, ResizeBilinearAttrs} from '@tensorflow/tfjs-core';
+import type {
+  CropAndResizeAttrs,
+  ResizeBilinearAttrs,
+  RotateWithOffsetAttrs,
+  TransformAttrs,
+} from '@tensorflow/tfjs-core';
 
-import {INT, REAL} from '../dtypes';
+import {FLOAT, INT, REAL} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';
-import type {Operand} from '../native/operand';
+import {real} from '../native/arguments';
+import {Operand} from '../native/operand';
 import {choice, listOf, requireRank, requireShape} from './attributes';
 import {asFloat, asNumber, castTo} from './promote';
 
 const INTERPOLATIONS = {nearest: abi.INTERPOLATION_NEAREST, bilinear: abi.INTERPOLATION_BILINEAR};
+
+const BORDERS = {
+  constant: abi.BORDER_CONSTANT,
+  reflect: abi.BORDER_REFLECT,
+  wrap: abi.BORDER_WRAP,
+  nearest: abi.BORDER_NEAREST,
+};
 
 const sizeOf = (size: ArrayLike<number>, name: string) => listOf(size, name, 2) as [number, number];
 
@@ -39,6 +52,41 @@ const resizeGradient = (name: string, interpolation: number) =>
     return gradient;
   });
 
+function transform(image: Operand, transforms: Operand, attrs: TransformAttrs): Operand {
+  requireRank(image, 'image', 4);
+  return abi.transform(
+    image,
+    transforms,
+    ...sizeOf(attrs.outputShape ?? image.shape.slice(1, 3), 'outputShape'),
+    choice(INTERPOLATIONS, attrs.interpolation, 'interpolation'),
+    choice(BORDERS, attrs.fillMode ?? 'constant', 'fillMode'),
+    attrs.fillValue ?? 0,
+  );
+}
+
+/** A list gives red, green and blue. The fourth channel is then opaque. */
+function fillPixel(value: number | number[], channels: number): Operand {
+  if (typeof value === 'number') return abi.fill('float32', [channels], value);
+  const colour = listOf(value, 'fillValue');
+  const pixel = Float32Array.from({length: channels}, (_, channel) =>
+    channel === 3 ? 255 : real(colour[channel], `fillValue[${channel}]`),
+  );
+  return Operand.of(pixel, [channels], 'float32');
+}
+
+function rotate(image: Operand, {radians, fillValue, center}: RotateWithOffsetAttrs): Operand {
+  requireRank(image, 'image', 4);
+  const [, height, width, channels] = image.shape;
+  const [x, y] = typeof center === 'number' ? [center, center] : listOf(center, 'center', 2);
+  return abi.rotate(
+    image,
+    radians,
+    real(x, 'center') * width!,
+    real(y, 'center') * height!,
+    fillPixel(fillValue, channels!),
+  );
+}
+
 export const imageKernels: Kernel[] = [
   kernel('ResizeBilinear', {images: REAL}, ({images}, attrs: ResizeBilinearAttrs) =>
     resize(asFloat(images), INTERPOLATIONS.bilinear, attrs),
@@ -60,5 +108,13 @@ export const imageKernels: Kernel[] = [
         choice(INTERPOLATIONS, attrs.method ?? 'bilinear', 'method'),
         attrs.extrapolationValue ?? 0,
       ),
+  ),
+  kernel(
+    'Transform',
+    {image: FLOAT, transforms: FLOAT},
+    ({image, transforms}, attrs: TransformAttrs) => transform(image, transforms, attrs),
+  ),
+  kernel('RotateWithOffset', {image: FLOAT}, ({image}, attrs: RotateWithOffsetAttrs) =>
+    rotate(image, attrs),
   ),
 ];

@@ -1,7 +1,9 @@
 #include <cmath>
 
 #include "graph/record.h"
+#include "graph/views.h"
 #include "kernels/image/resample.h"
+#include "kernels/image/warp.h"
 #include "ops/abi.h"
 #include "ops/indexing.h"
 
@@ -83,6 +85,20 @@ Tap* place_crop(double first, double last, int size, int count, bool bilinear, T
   return taps + count;
 }
 
+// Brings a coordinate into [0, size - 1], unless the border is constant.
+double fold(double position, int size, kestrel_border border) {
+  const double edge = size - 1;
+  if (border == KESTREL_BORDER_CONSTANT || (position >= 0 && position <= edge)) return position;
+  if (border == KESTREL_BORDER_REFLECT) {
+    position -= 2.0 * size * std::floor(position / (2.0 * size));
+    if (position >= size) position = 2.0 * size - 1 - position;
+  } else if (border == KESTREL_BORDER_WRAP && size > 1) {
+    // TensorFlow counts the turns by the distance between the outermost pixels.
+    position -= size * (std::trunc(position / edge) - (position < 0 ? 1 : 0));
+  }
+  return std::clamp(position, 0.0, edge);
+}
+
 }  // namespace
 
 kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t width,
@@ -150,5 +166,60 @@ kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor box
     };
     return defer(DType::kFloat32, {sources.count(), height, width, x.shape[3]},
                  {x, corners, sources}, crop);
+  });
+}
+
+kestrel_status kestrel_transform(kestrel_tensor images, kestrel_tensor transforms, int32_t height,
+                                 int32_t width, kestrel_interpolation interpolation,
+                                 kestrel_border border, float fill_value, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& x = images_arg(float_arg(images, "images"), "images");
+    const Tensor& matrices = float_arg(transforms, "transforms");
+    require_shape(matrices, "transforms", {matrices.count() == 8 ? 1 : x.shape[0], 8});
+    code_arg(border, KESTREL_BORDER_NEAREST, "border");
+    require_pixels(size_of_images(x), {height, width});
+    const auto project = [height, width, border, bilinear = is_bilinear(interpolation)](
+                             Inputs in, void* result) {
+      const ImageSize from = size_of_images(in[0]);
+      const auto locate = [&](int image, int row, int column, std::span<Point> points) {
+        std::array<double, 8> t;
+        std::copy_n(in[1].data<float>() + (in[1].count() == 8 ? 0 : 8 * image), 8, t.begin());
+        for (Point& point : points) {
+          const double k = t[6] * column + t[7] * row + 1;
+          point = k == 0
+                      ? Point{NAN, NAN}
+                      : Point{fold((t[0] * column + t[1] * row + t[2]) / k, from.width, border),
+                              fold((t[3] * column + t[4] * row + t[5]) / k, from.height, border)};
+          ++column;
+        }
+      };
+      warp(in[0].shape, {height, width}, bilinear, locate, in[0].data<float>(), in[2].data<float>(),
+           static_cast<float*>(result));
+    };
+    return defer(DType::kFloat32, {x.shape[0], height, width, x.shape[3]},
+                 {x, matrices, fill(DType::kFloat32, {x.shape[3]}, fill_value)}, project);
+  });
+}
+
+kestrel_status kestrel_rotate(kestrel_tensor images, double radians, double center_x,
+                              double center_y, kestrel_tensor fill_pixel, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& x = images_arg(float_arg(images, "images"), "images");
+    const Tensor& outside = float_arg(fill_pixel, "fill_pixel");
+    require_shape(outside, "fill_pixel", {x.shape[3]});
+    const auto turn = [center_x, center_y, sine = std::sin(radians), cosine = std::cos(radians)](
+                          Inputs in, void* result) {
+      const auto locate = [&](int /*image*/, int row, int column, std::span<Point> points) {
+        const double down = row - center_y;
+        for (Point& point : points) {
+          const double across = column++ - center_x;
+          point = {across * cosine - down * sine + center_x,
+                   across * sine + down * cosine + center_y};
+        }
+      };
+      warp(in[0].shape, size_of_images(in[0]), false, locate, in[0].data<float>(),
+           in[1].data<float>(), static_cast<float*>(result));
+    };
+    return defer(DType::kFloat32, x.shape, {x, outside}, turn);
   });
 }

@@ -28,28 +28,39 @@ KESTREL_INLINE Factored factor(F32 x) {
           as<F32>((bits & 0x007fffff) + kSqrtHalf)};
 }
 
-// sin(x + quarter_turns * pi / 2)
-KESTREL_INLINE F32 shifted_sine(F32 x, int quarter_turns) {
-  // Near a multiple of pi / 2 the remainder keeps its precision only if it is taken in doubles.
+// x = quadrant * pi / 2 + rest, for |x| up to kLargeAngle.
+struct Angle {
+  U32 quadrant;  // in the low bits
+  F64 rest;      // as a float, it would lose its precision near a multiple of pi / 2
+};
+constexpr float kLargeAngle = 0x1p17F;
+
+KESTREL_INLINE Angle reduce_angle(F32 x) {
   const F32 rounded = x * (2 / kPi) + 0x1.8p23F;
   const F64 n = __builtin_convertvector(rounded - 0x1.8p23F, F64);
-  const F64 rest = __builtin_convertvector(x, F64) - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34;
-  const F32 r = __builtin_convertvector(rest, F32);
+  return {as<U32>(rounded),
+          __builtin_convertvector(x, F64) - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34};
+}
+
+[[gnu::noinline]] F32 redo_large(F32 x, F32 result, double (*function)(double)) {
+#pragma clang loop unroll(disable)
+  for (int i = 0; i < 4; ++i) {
+    if (std::abs(x[i]) > kLargeAngle) result[i] = static_cast<float>(function(x[i]));
+  }
+  return result;
+}
+
+// sin(x + quarter_turns * pi / 2)
+KESTREL_INLINE F32 shifted_sine(F32 x, int quarter_turns, double (*function)(double)) {
+  const Angle angle = reduce_angle(x);
+  const F32 r = __builtin_convertvector(angle.rest, F32);
   const F32 square = r * r;
   const F32 sine = r * polynomial(square, 1, -1 / 6.F, 1 / 120.F, -1 / 5040.F, 1 / 362880.F);
   const F32 cosine =
       polynomial(square, 1, -1 / 2.F, 1 / 24.F, -1 / 720.F, 1 / 40320.F, -1 / 3628800.F);
-  const U32 quadrant = as<U32>(rounded) + quarter_turns;
-  F32 result = signed_by(select((quadrant & 1) == 0, sine, cosine), as<F32>(quadrant << 30));
-  if (simd::any(abs(x) > 0x1p17F)) {
-#pragma clang loop unroll(disable)
-    for (int i = 0; i < 4; ++i) {
-      const double angle = x[i];
-      if (std::abs(angle) > 0x1p17)
-        result[i] = quarter_turns == 0 ? std::sin(angle) : std::cos(angle);
-    }
-  }
-  return result;
+  const U32 quadrant = angle.quadrant + quarter_turns;
+  const F32 result = signed_by(select((quadrant & 1) == 0, sine, cosine), as<F32>(quadrant << 30));
+  return simd::any(abs(x) > kLargeAngle) ? redo_large(x, result, function) : result;
 }
 
 }  // namespace
@@ -106,8 +117,21 @@ F32 pow(F32 a, F32 b) {
   return signed_by(select(one, splat(1.0F), nan_where(undefined, result)), only(odd, a));
 }
 
-F32 sin(F32 x) { return shifted_sine(x, 0); }
-F32 cos(F32 x) { return shifted_sine(x, 1); }
+F32 sin(F32 x) { return shifted_sine(x, 0, std::sin); }
+F32 cos(F32 x) { return shifted_sine(x, 1, std::cos); }
+
+// In doubles, since near a pole one unit in the last place is a large error.
+F32 tan(F32 x) {
+  const auto [quadrant, r] = reduce_angle(x);
+  // A convergent of Lambert's continued fraction.
+  const F64 s = r * r;
+  const F64 top = r * (135135 - s * (17325 - s * (378 - s)));
+  const F64 bottom = 135135 - s * (62370 - s * (3150 - s * 28));
+  const F32 result = select((quadrant & 1) == 0, __builtin_convertvector(top / bottom, F32),
+                            -__builtin_convertvector(bottom / top, F32));
+  if (!simd::any(abs(x) > kLargeAngle)) return result;
+  return redo_large(x, result, [](double angle) { return std::sin(angle) / std::cos(angle); });
+}
 
 F32 atan2(F32 y, F32 x) {
   const F32 low = simd::min(abs(x), abs(y));

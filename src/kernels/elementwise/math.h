@@ -105,6 +105,7 @@ F32 log1p(F32 x);
 F32 pow(F32 a, F32 b);
 F32 sin(F32 x);
 F32 cos(F32 x);
+F32 tan(F32 x);
 F32 atan2(F32 y, F32 x);
 
 }  // namespace kestrel::math

@@ -58,7 +58,6 @@ F32 erf(F32 x) {
   return select(square < 0.4F, near, signed_by(1.0F - tail * exp_of_negative(-square), x));
 }
 
-F32 tan(F32 x) { return sin(x) / cos(x); }
 F32 other_leg(F32 x) { return sqrt((1.0F - x) * (1.0F + x)); }
 F32 asin(F32 x) { return atan2(x, other_leg(x)); }
 F32 acos(F32 x) { return atan2(other_leg(x), x); }

@@ -1,0 +1,140 @@
+#include "kernels/index/sorting.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/buffer.h"
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+// A number that orders elements of either dtype. Both zeros have one, and all NaNs the highest.
+inline uint32_t key_of(uint32_t bits, bool is_float) {
+  constexpr uint32_t kMiddle = 0x80000000;
+  if (!is_float) return bits ^ kMiddle;
+  const uint32_t magnitude = bits & ~kMiddle;
+  if (magnitude > 0x7f800000) return UINT32_MAX;
+  return bits >= kMiddle ? kMiddle - magnitude : kMiddle + magnitude;
+}
+
+// Each bit of the result depends on every bit of `x`. The constants are those of SplitMix64.
+uint64_t scatter_bits(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+// Restores a heap whose least entry is on top, by sinking `entry` from `at`.
+void sink(uint64_t* heap, int size, int at, uint64_t entry) {
+  for (int child = 2 * at + 1; child < size; child = 2 * at + 1) {
+    child += child + 1 < size && heap[child + 1] < heap[child] ? 1 : 0;
+    if (heap[child] >= entry) break;
+    heap[at] = heap[child];
+    at = child;
+  }
+  heap[at] = entry;
+}
+
+void top_of_row(const uint32_t* row, bool is_float, int columns, int k, uint64_t* heap,
+                int32_t* out) {
+  // Of two equal elements, the earlier has the greater entry.
+  const auto entry = [&](uint32_t i) { return uint64_t{key_of(row[i], is_float)} << 32 | ~i; };
+  for (int i = k - 1; i >= 0; --i) sink(heap, k, i, entry(i));
+  for (int i = k; i < columns; ++i) {
+    if (entry(i) > heap[0]) sink(heap, k, 0, entry(i));
+  }
+  for (int size = k - 1; size >= 0; --size) {
+    out[size] = static_cast<int32_t>(~heap[0]);
+    sink(heap, size, 0, heap[size]);
+  }
+}
+
+// The number of leading elements that pass `test`, found without a branch that could be missed.
+template <class T, class Test>
+int count_passing(const T* row, int size, Test test) {
+  if (size == 0) return 0;
+  int first = 0;
+  for (; size > 1; size -= size / 2) first += test(row[first + size / 2 - 1]) ? size / 2 : 0;
+  return first + (test(row[first]) ? 1 : 0);
+}
+
+template <class T>
+void search_as(int rows, int columns, int count, bool right, const T* sorted, const T* values,
+               int32_t* out) {
+  parallel_for(rows * count, 8 * std::bit_width<unsigned>(columns), [=](int begin, int end, int) {
+    for (int i = begin; i < end; ++i) {
+      const T* row = sorted + i / count * columns;
+      out[i] = right ? count_passing(row, columns, [value = values[i]](T x) { return x <= value; })
+                     : count_passing(row, columns, [value = values[i]](T x) { return x < value; });
+    }
+  });
+}
+
+}  // namespace
+
+void top_indices(DType dtype, int rows, int columns, int k, const void* x, int32_t* out) {
+  const Buffer heaps = Buffer::of<uint64_t>(int64_t{k} * (rows > 1 ? thread_count() : 1));
+  parallel_for(rows, int64_t{4} * columns + int64_t{100} * k, [&](int begin, int end, int thread) {
+    for (int row = begin; row < end; ++row) {
+      top_of_row(static_cast<const uint32_t*>(x) + row * columns, dtype == DType::kFloat32, columns,
+                 k, heaps.as<uint64_t>() + k * thread, out + row * k);
+    }
+  });
+}
+
+void search_rows(DType dtype, int rows, int columns, int count, bool right, const void* sorted,
+                 const void* values, int32_t* out) {
+  const auto as = [&]<class T>(T) {
+    search_as(rows, columns, count, right, static_cast<const T*>(sorted),
+              static_cast<const T*>(values), out);
+  };
+  dtype == DType::kFloat32 ? as(float{}) : as(int32_t{});
+}
+
+std::vector<int32_t> number_rows(DType dtype, int rows, int columns, const void* x,
+                                 int32_t* numbers) {
+  const auto key = [&](int row, int column) {
+    return key_of(static_cast<const uint32_t*>(x)[row * columns + column],
+                  dtype == DType::kFloat32);
+  };
+  const auto equal = [&](int row, int other) {
+    int column = 0;
+    while (column < columns && key(row, column) == key(other, column)) ++column;
+    return column == columns;
+  };
+  // A hash table of row numbers plus one, at most half full.
+  const unsigned mask = std::bit_ceil(2U * rows) - 1;
+  const Buffer table = Buffer::zeros<int32_t>(int64_t{mask} + 1);
+  int32_t* slots = table.as<int32_t>();
+  std::vector<int32_t> firsts;
+  for (int row = 0; row < rows; ++row) {
+    uint64_t hash = 0;
+    for (int column = 0; column < columns; ++column) hash = scatter_bits(hash + key(row, column));
+    unsigned slot = hash & mask;
+    while (slots[slot] != 0 && !equal(row, firsts[slots[slot] - 1])) slot = (slot + 1) & mask;
+    if (slots[slot] == 0) {
+      firsts.push_back(row);
+      slots[slot] = static_cast<int32_t>(firsts.size());
+    }
+    numbers[row] = slots[slot] - 1;
+  }
+  return firsts;
+}
+
+void draw_indices(int rows, int columns, int count, uint64_t seed, const float* weights,
+                  int32_t* out) {
+  const Buffer scratch = Buffer::of<double>(columns);
+  double* sums = scratch.as<double>();
+  uint64_t state = scatter_bits(seed);
+  for (int row = 0; row < rows; ++row) {
+    double total = 0;
+    for (int i = 0; i < columns; ++i) sums[i] = total += *weights++;
+    for (int i = 0; i < count; ++i) {
+      const double target = (scatter_bits(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53 * total;
+      *out++ = count_passing(sums, columns - 1, [target](double sum) { return sum <= target; });
+    }
+  }
+}
+
+}  // namespace kestrel
