@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 
+#include "kernels/conv/bottleneck.h"
 #include "kernels/conv/winograd.h"
 #include "support/convolutions.h"
 #include "support/epilogues.h"
@@ -129,6 +130,37 @@ TEST_P(Convolutions, DepthwiseWithEveryTileLength) {
                        window};
       ASSERT_TRUE(is_right(random, {random, w, Connection::kDepthwise, 1}));
     }
+  }
+}
+
+// A layer whose input is still pending, with a random epilogue.
+Owned add_layer(Random& random, const Owned& input, Array& expected, const kestrel_window& window,
+                Connection connection, int depth) {
+  Convolved op(random, {expected.shape, window}, connection, depth);
+  op.x = expected;
+  op.filter = random.array(op.filter.shape, -1, 1);
+  expected = op.expected_result();
+  const auto convolve = op.depthwise ? kestrel_depthwise_conv2d : kestrel_conv2d;
+  return follow_with_epilogue(random, Owned::from(convolve, input, Owned(op.filter), &window),
+                              expected);
+}
+
+TEST_P(Convolutions, DepthwiseRowByRowWithThePointwiseLayersAroundIt) {
+  for (int i = 0; i < 12; ++i) {
+    const int stride = i % 4 == 3 ? 2 : 1;
+    const int wide = random.pick({40, 42, 48});
+    const bool expands = i % 3 != 0;
+    const bool projects = i % 3 != 1;
+    Array expected = random.array(
+        {2, stride * random.between(17, 19), stride * random.between(25, 30), expands ? 6 : wide});
+    Owned y(expected);
+    if (expands) y = add_layer(random, y, expected, same_window(1), Connection::kDense, wide);
+    y = add_layer(random, y, expected, same_window(random.pick({3, 5}), stride),
+                  Connection::kDepthwise, 1);
+    ASSERT_TRUE(is_worth_banding(4 * expected.count()));
+    if (projects)
+      y = add_layer(random, y, expected, same_window(1), Connection::kDense, random.between(1, 13));
+    ASSERT_TRUE(matches(y.read(), expected, 1e-6)) << "case " << i;
   }
 }
 
