@@ -75,6 +75,21 @@ export function typicalTimes(runs) {
 }
 
 /**
+ * RGB from 0 to 1, in a batch of one.
+ * @param {Tf} tf
+ * @param {Pixels} pixels
+ */
+function upload(tf, {data, width, height}) {
+  const rgb = new Float32Array(3 * width * height);
+  for (let from = 0, to = 0; to < rgb.length; from += 4, to += 3) {
+    rgb[to] = data[from] / 255;
+    rgb[to + 1] = data[from + 1] / 255;
+    rgb[to + 2] = data[from + 2] / 255;
+  }
+  return tf.tensor4d(rgb, [1, height, width, 3]);
+}
+
+/**
  * How surely each pixel belongs to a person, from 0 to 1.
  * @param {Tf} tf
  * @param {GraphModel} model
@@ -83,8 +98,9 @@ export function typicalTimes(runs) {
 function cutOut(tf, model, picture) {
   const square = tf.image.resizeBilinear(picture, [SELFIE_SIZE, SELFIE_SIZE], false, true);
   const belief = /** @type {Tensor4D} */ (model.predict(square));
-  // Stretched about its lower range, or every doubt of the model would show as a smudge.
-  const mask = /** @type {Tensor4D} */ (tf.clipByValue(tf.mul(tf.sub(belief, 0.2), 2), 0, 1));
+  // The blur hides the model's coarse grid. The contrast keeps its doubts from showing as smudges.
+  const blurred = tf.avgPool(belief, 3, 1, 'same');
+  const mask = /** @type {Tensor4D} */ (tf.clipByValue(tf.mul(tf.sub(blurred, 0.3), 1.6), 0, 1));
   return tf.image.resizeBilinear(mask, [picture.shape[1], picture.shape[2]], false, true);
 }
 
@@ -117,7 +133,7 @@ function toShade(mask) {
  * @param {Pixels} pixels The photo at its workingSize.
  * @returns {Portrait}
  */
-export function makePortrait(tf, [blazeface, selfie], {data, width, height}) {
+export function makePortrait(tf, [blazeface, selfie], pixels) {
   /** @type {number[]} */
   const times = [];
   /**
@@ -132,10 +148,7 @@ export function makePortrait(tf, [blazeface, selfie], {data, width, height}) {
     times.push(performance.now() - start);
     return result;
   };
-  const picture = timed(() => {
-    const rgba = tf.tensor4d(new Float32Array(data), [1, height, width, 4]);
-    return /** @type {Tensor4D} */ (tf.div(tf.slice(rgba, 0, [1, height, width, 3]), 255));
-  });
+  const picture = timed(() => upload(tf, pixels));
   const faces = timed(() => findFaces(tf, blazeface, picture));
   const mask = timed(() => cutOut(tf, selfie, picture));
   const grown = timed(() => grow(tf, mask));
