@@ -6,6 +6,9 @@ import {BINARIES, buildTargets} from './cmake.mjs';
 import {ROOT, ScriptError, run} from './shell.mjs';
 import {ensurePackages} from './toolchain.mjs';
 
+/** By js/loader/imports.ts. */
+const SUPPLIED = ['memory', 'emscripten_get_now', 'hardware_concurrency'];
+
 /** Makes js/ complete: its dependencies, and the part that is generated from src/kestrel.h. */
 export function prepareShim() {
   ensurePackages();
@@ -20,9 +23,9 @@ function checkImports(directory) {
   // The linker writes a stub into the unused JavaScript for each import.
   const glue = fs.readFileSync(path.join(directory, 'kestrel.js'), 'utf8');
   const imports = /wasmImports = \{([^}]*)\}/.exec(glue)?.[1] ?? '';
-  const names = [...imports.matchAll(/(\w+):/g)]
+  const names = [...imports.matchAll(/@export \*\/ (\w+)/g)]
     .map((match) => match[1])
-    .filter((name) => !['memory', 'emscripten_get_now'].includes(name));
+    .filter((name) => !SUPPLIED.includes(name));
   if (names.length > 0) {
     throw new ScriptError(
       `${path.relative(ROOT, directory)}/kestrel.wasm imports ${names.join(', ')}, which the ` +
