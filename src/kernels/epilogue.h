@@ -89,6 +89,7 @@ struct Epilogue {
 };
 
 // Applies all of `epilogue`, the bias too, in place: for kernels that cannot do so as they go.
-void apply_epilogue(const Epilogue& epilogue, float* sums, int pixels, int channels);
+// Returns whether all the sums were finite.
+bool apply_epilogue(const Epilogue& epilogue, float* sums, int pixels, int channels);
 
 }  // namespace kestrel

@@ -20,7 +20,7 @@ void convolve_depthwise(const Convolution& convolution) {
     return SlidingDepthwise(geometry, convolution.filter)
         .run(convolution.in, convolution.epilogue, convolution.out);
   }
-  convolve_depthwise_with_xnnpack(convolution);
+  if (!convolve_depthwise_with_xnnpack(convolution)) convolve_depthwise_plainly(convolution);
 }
 
 }  // namespace kestrel

@@ -99,6 +99,37 @@ const TileKernels* kernels_for(const Axis& width) {
 
 }  // namespace
 
+void convolve_depthwise_plainly(const Convolution& convolution) {
+  const Geometry& geometry = convolution.geometry;
+  const Axis& height = geometry.height;
+  const Axis& width = geometry.width;
+  const int channels = convolution.out_channels;
+  const int multiplier = channels / geometry.channels;
+  const auto sum_pixel = [&](int image, int y, int x, float* sums) {
+    std::fill_n(sums, channels, 0.0F);
+    const Range rows = height.taps(y);
+    const Range columns = width.taps(x);
+    for (int i = rows.begin; i < rows.end; ++i) {
+      for (int j = columns.begin; j < columns.end; ++j) {
+        const int pixel =
+            (image * height.in + height.position(y, i)) * width.in + width.position(x, j);
+        const float* in = convolution.in + pixel * geometry.channels;
+        const float* weights = convolution.filter.data + (i * width.size + j) * channels;
+        for (int k = 0; k < channels; ++k) sums[k] += in[k / multiplier] * weights[k];
+      }
+    }
+  };
+  parallel_for(geometry.out_pixels(), int64_t{8} * geometry.taps() * channels,
+               [&](int begin, int end, int) {
+                 for (int i = begin; i < end; ++i) {
+                   const int row = i / width.out;
+                   sum_pixel(row / height.out, row % height.out, i % width.out,
+                             convolution.out + i * channels);
+                 }
+               });
+  apply_epilogue(convolution.epilogue, convolution.out, geometry.out_pixels(), channels);
+}
+
 bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
   const Axis& width = geometry.width;
   return out_channels == geometry.channels && out_channels >= 4 && kernels_for(width) != nullptr &&

@@ -5,6 +5,9 @@
 
 namespace kestrel {
 
+// Slow, and right for every shape and value.
+void convolve_depthwise_plainly(const Convolution& convolution);
+
 // A depthwise convolution with its filter packed. Running it does not allocate.
 class SlidingDepthwise {
  public:

@@ -85,7 +85,7 @@ void create(const Convolution& convolution, Operator& op) {
 
 }  // namespace
 
-void convolve_depthwise_with_xnnpack(const Convolution& convolution) {
+bool convolve_depthwise_with_xnnpack(const Convolution& convolution) {
   const Geometry& geometry = convolution.geometry;
   Dims key{geometry.channels, convolution.out_channels};
   for (const Axis& axis : {geometry.height, geometry.width}) {
@@ -113,8 +113,8 @@ void convolve_depthwise_with_xnnpack(const Convolution& convolution) {
   check(
       xnn_setup_convolution2d_nhwc_f32(op.handle, workspace.as(), convolution.in, convolution.out));
   check(xnn_run_operator(op.handle, pool));
-  apply_epilogue(convolution.epilogue, convolution.out, geometry.out_pixels(),
-                 convolution.out_channels);
+  return apply_epilogue(convolution.epilogue, convolution.out, geometry.out_pixels(),
+                        convolution.out_channels);
 }
 
 }  // namespace kestrel
