@@ -2,6 +2,7 @@
 
 #include "graph/record.h"
 #include "kernels/copy.h"
+#include "runtime/parallel.h"
 
 namespace kestrel {
 namespace {
@@ -34,6 +35,34 @@ struct Part {
   int size;  // along the joined axis
   Placement placement;
 };
+
+// Parts that interleave are copied band by band, so that each cache line of the result is fetched
+// once and not once for each part.
+void join_parts(Inputs sources, std::span<const Part> parts, const Shape& shape, int axis,
+                std::byte* out) {
+  constexpr int kBandElements = 16 << 10;
+  const int size = size_of(sources[0].dtype());
+  const Dims strides = dense_strides(shape);
+  int outer = 0;
+  while (outer < axis && shape[outer] == 1) ++outer;
+  const int band = outer < axis ? ceil_div(kBandElements, strides[outer]) : shape[outer];
+  const auto join_bands = [&](int begin, int end, int) {
+    for (int first = begin * band; first < end * band; first += band) {
+      Shape box = shape;
+      box[outer] = std::min(band, shape[outer] - first);
+      int to = first * strides[outer];
+      for (size_t i = 0; i < sources.size(); ++i) {
+        const Placement& placement = parts[i].placement;
+        const int from = placement.offset + first * placement.strides[outer];
+        box[axis] = parts[i].size;
+        copy_strided(size, box, sources[i].data<std::byte>() + from * size, placement.strides,
+                     out + to * size, strides);
+        to += box[axis] * strides[axis];
+      }
+    }
+  };
+  parallel_for(ceil_div(shape[outer], band), int64_t{band} * strides[outer] / 2, join_bands);
+}
 
 }  // namespace
 
@@ -85,17 +114,7 @@ Tensor concat(std::vector<Tensor> parts, int axis) {
     part = std::move(view.source);
   }
   const auto join = [shape, axis, layout = std::move(layout)](Inputs sources, void* out) {
-    const int size = size_of(sources[0].dtype());
-    const Dims strides = dense_strides(shape);
-    auto* to = static_cast<std::byte*>(out);
-    Shape box = shape;
-    for (size_t i = 0; i < sources.size(); ++i) {
-      const Placement& placement = layout[i].placement;
-      box[axis] = layout[i].size;
-      copy_strided(size, box, sources[i].data<std::byte>() + placement.offset * size,
-                   placement.strides, to, strides);
-      to += box[axis] * strides[axis] * size;
-    }
+    join_parts(sources, layout, shape, axis, static_cast<std::byte*>(out));
   };
   Tensor result = defer(dtype, shape, std::move(parts), join);
   return order ? transpose(result, inverse(*order)) : result;
