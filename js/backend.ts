@@ -24,12 +24,16 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
   return class BackendWasm extends tf.KernelBackend implements Backend {
     readonly store: Store;
 
-    constructor(readonly instance: Instance) {
+    constructor(instance: Instance) {
       super();
       this.store = new Store(new Bridge(instance), (dataId) => {
         if (!tf.engine().state.tensorInfo.has(dataId)) throw new Error('a tensor is disposed.');
         tf.engine().moveData(this, dataId);
       });
+    }
+
+    get instance(): Instance {
+      return this.store.bridge.instance;
     }
 
     override write(values: Values, shape: number[], dtype: DataType): DataId {
@@ -86,6 +90,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     override dispose(): void {
       forget(this.store.bridge);
       this.instance.stop();
+      this.store.close();
     }
   };
 }

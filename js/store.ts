@@ -26,9 +26,19 @@ export class Store {
 
   /** `fetch` moves a data id here from the backend that has it. */
   constructor(
-    readonly bridge: Bridge,
+    private open: Bridge | undefined,
     private readonly fetch: (dataId: DataId) => void,
   ) {}
+
+  get bridge(): Bridge {
+    if (this.open !== undefined) return this.open;
+    throw new Error("a tensor belongs to a 'wasm' backend that has been removed.");
+  }
+
+  /** Lets go of the wasm memory, which tensors that were never disposed would otherwise keep. */
+  close(): void {
+    this.open = undefined;
+  }
 
   find(dataId: DataId): Operand | undefined {
     return dataId instanceof OwnId && dataId.store === this
@@ -63,7 +73,7 @@ export class Store {
     const operand = this.find(dataId);
     if (operand === undefined) return true;
     if (--operand.refCount > 0 && !all) return false;
-    if (operand.handle !== 0) this.bridge.exports.kestrel_release(operand.handle);
+    if (operand.handle !== 0) this.open?.exports.kestrel_release(operand.handle);
     if (dataId instanceof OwnId && dataId.store === this) dataId.store = dataId.operand = undefined;
     else this.guests.delete(dataId);
     this.size--;

@@ -26,7 +26,7 @@ export class Bridge {
   private readonly temporaries: Operand[] = [];
   private readonly longLists: number[] = [];
 
-  constructor(instance: Instance) {
+  constructor(readonly instance: Instance) {
     this.exports = instance.exports as unknown as Exports;
     this.memory = instance.memory;
     const address = this.allocate(SCRATCH_WORDS);
