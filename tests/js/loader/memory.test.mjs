@@ -1,10 +1,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
-import {setTimeout} from 'node:timers/promises';
-import v8 from 'node:v8';
-import vm from 'node:vm';
 
-import {loadPackage, multiplies, tf} from './support.mjs';
+import {isCollected, loadPackage, multiplies, tf} from './support.mjs';
 
 /** Stands in for an engine that refuses to reserve more than `pages`. */
 function limitMemory(t, pages) {
@@ -33,8 +30,6 @@ test('the start fails with the cause where every size is refused', async (t) => 
 });
 
 test('nothing holds the memory of a removed backend', async (t) => {
-  v8.setFlagsFromString('--expose-gc');
-  const collect = vm.runInNewContext('gc');
   loadPackage(t).wasm.setThreadsCount(2);
   await tf.setBackend('wasm');
   assert.ok(multiplies());
@@ -43,9 +38,5 @@ test('nothing holds the memory of a removed backend', async (t) => {
   // The engine's profiler keeps the last backend until another is set.
   tf.registerBackend('next', () => new tf.KernelBackend());
   await tf.setBackend('next');
-  for (let attempt = 0; attempt < 100 && memory.deref(); attempt++) {
-    await setTimeout(20);
-    collect();
-  }
-  assert.equal(memory.deref(), undefined);
+  assert.ok(await isCollected(memory));
 });

@@ -1,4 +1,7 @@
 import {createRequire} from 'node:module';
+import {setTimeout} from 'node:timers/promises';
+import v8 from 'node:v8';
+import vm from 'node:vm';
 
 export const require = createRequire(import.meta.url);
 export const tf = require('@tensorflow/tfjs-core');
@@ -37,4 +40,18 @@ export function multiplies() {
       .dataSync()
       .every((value) => value === 256);
   });
+}
+
+export function collectGarbage() {
+  v8.setFlagsFromString('--expose-gc');
+  vm.runInNewContext('gc')();
+}
+
+/** Whether the target of a WeakRef goes away. */
+export async function isCollected(reference) {
+  for (let attempt = 0; attempt < 100 && reference.deref(); attempt++) {
+    await setTimeout(20);
+    collectGarbage();
+  }
+  return reference.deref() === undefined;
 }

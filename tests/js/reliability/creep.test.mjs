@@ -1,0 +1,92 @@
+import assert from 'node:assert/strict';
+import {test} from 'node:test';
+
+import {heapSize, MiB, onCpu, pattern, start, tf, valuesOf, watchRoom} from './support.mjs';
+
+/** Each of these packs its weights, which are [3, 3, 16, 16] or the same elements reshaped. */
+const PRODUCTS = [
+  (x, w, stride, pad) => tf.conv2d(x, w, stride, pad),
+  (x, w, stride, pad) => tf.conv2d(x, tf.reshape(w, [1, 9, 16, 16]), stride, pad),
+  (x, w, stride, pad) => tf.conv2d(x, tf.reshape(w, [1, 1, 16, 144]), stride, pad),
+  (x, w, stride, pad) => tf.depthwiseConv2d(x, w, stride, pad),
+  (x, w, stride, pad) => tf.depthwiseConv2d(x, tf.reshape(w, [9, 2, 16, 8]), stride, pad),
+  (x, w) => tf.depthwiseConv2d(tf.tile(x, [1, 1, 1, 16]), tf.reshape(w, [3, 3, 256, 1]), 1, 'same'),
+  (x, w) => tf.conv2dTranspose(x, w, x.shape, 1, 'same'),
+  (x, w) => tf.matMul(tf.reshape(x, [-1, 16]), tf.reshape(w, [16, 144])),
+  (x, w) => tf.matMul(tf.reshape(x, [-1, 16]), tf.reshape(w, [144, 16]), false, true),
+];
+
+/** Winograd convolution rounds, but wrong weights move a sum of whole numbers by 1 or more. */
+const rounded = (make) => valuesOf(make).map((value) => Math.round(value) + 0);
+
+test('memory stays flat over ever new shapes, attributes and weights', async (t) => {
+  await start(t, {heap: 64 * MiB, threads: 2});
+  const lasting = pattern([3, 3, 16, 16]);
+  const step = (size, stride, pad, seed) =>
+    PRODUCTS.forEach((product) => {
+      const x = () => pattern([1, 9 + (size % 13), 9 + (size % 11), 16]);
+      valuesOf(() => product(x(), lasting, stride, pad));
+      valuesOf(() => product(x(), pattern([3, 3, 16, 16], seed), stride, pad));
+    });
+  step(0, 1, 0, 0);
+  const assertNoLeak = watchRoom();
+  for (let i = 1; i < 60; i++) step(i, 1 + (i % 3), i % 7, i);
+  step(0, 1, 0, 0);
+  assertNoLeak();
+});
+
+for (const [program, steps, next] of [
+  ['small ops', 40_000, (x) => tf.add(x, 1)],
+  ['large uploads', 300, (x) => tf.add(x, tf.max(tf.tensor(new Float32Array(MiB / 2).fill(1))))],
+]) {
+  test(`a program of ${program} that never reads stays bounded`, async (t) => {
+    await start(t);
+    const total = tf.variable(tf.scalar(0));
+    t.after(() => total.dispose());
+    const run = () => {
+      for (let i = 0; i < steps / 2; i++) tf.tidy(() => void total.assign(next(total)));
+      return heapSize();
+    };
+    const size = run();
+    assert.equal(run(), size);
+    assert.ok(size < 100 * MiB);
+    assert.equal(total.dataSync()[0], steps);
+  });
+}
+
+test('packed weights serve no other shape of the same elements', async (t) => {
+  await start(t);
+  const apply = (product, w) => rounded(() => product(pattern([1, 12, 12, 16]), w, 1, 'same'));
+  const expected = await onCpu(() => PRODUCTS.map((f) => apply(f, pattern([3, 3, 16, 16]))));
+  const weights = pattern([3, 3, 16, 16]);
+  for (const earlier of PRODUCTS) {
+    PRODUCTS.forEach((product, i) => {
+      apply(earlier, weights);
+      assert.deepEqual(apply(product, weights), expected[i], `${product} after ${earlier}`);
+    });
+  }
+});
+
+test('packed weights serve no new tensor in the memory of an old one', async (t) => {
+  await start(t);
+  for (const product of PRODUCTS) {
+    const apply = (w) => rounded(() => product(pattern([1, 12, 12, 16]), w, 1, 'same'));
+    const weights = pattern([3, 3, 16, 16]);
+    const negated = weights.dataSync().map((value) => -value);
+    const result = apply(weights);
+    // This one is computed in place, and the next is uploaded to where it was.
+    const overwritten = tf.neg(weights);
+    weights.dispose();
+    const opposite = result.map((value) => 0 - value);
+    assert.deepEqual(apply(overwritten), opposite);
+    overwritten.dispose();
+    const doubled = tf.tensor(
+      negated.map((value) => -2 * value),
+      [3, 3, 16, 16],
+    );
+    assert.deepEqual(
+      apply(doubled),
+      result.map((value) => 2 * value),
+    );
+  }
+});

@@ -1,0 +1,103 @@
+import assert from 'node:assert/strict';
+
+import {loadPackage, require} from '../loader/support.mjs';
+
+/** With the cpu backend and the gradients. */
+export const tf = require('@tensorflow/tfjs');
+
+export const MiB = 2 ** 20;
+
+/** Starts the backend for the length of one test. `heap` is the most bytes that it can get. */
+export async function start(t, {heap, threads = 1} = {}) {
+  const {wasm, warnings} = loadPackage(t);
+  wasm.setThreadsCount(threads);
+  const {Memory} = WebAssembly;
+  if (heap) {
+    WebAssembly.Memory = function (descriptor) {
+      return new Memory({...descriptor, maximum: heap / 65536});
+    };
+  }
+  try {
+    assert.ok(await tf.setBackend('wasm'), warnings().join());
+  } finally {
+    WebAssembly.Memory = Memory;
+  }
+  return wasm;
+}
+
+export const heapSize = () => tf.backend().instance.memory.buffer.byteLength;
+
+/**
+ * Takes every free block that `wanted(address, size)` agrees to, without touching its pages.
+ * Returns the bytes taken, and a function that gives them back.
+ */
+export function occupy(wanted = () => true) {
+  const {malloc, free} = tf.backend().instance.exports;
+  const blocks = [];
+  let bytes = 0;
+  for (let size = 2 ** 30; size >= 1; size /= 2) {
+    for (let address; (address = malloc(size) >>> 0); bytes += size) {
+      if (!wanted(address, size)) {
+        free(address);
+        break;
+      }
+      blocks.push(address);
+    }
+  }
+  return {bytes, release: () => blocks.forEach((address) => free(address))};
+}
+
+/** What a heap of limited size can still give. */
+function freeBytes() {
+  const {bytes, release} = occupy();
+  release();
+  return bytes;
+}
+
+/** Returns a function that fails if the heap then has less room than it has now. */
+export function watchRoom() {
+  const room = freeBytes();
+  return () => {
+    const lost = room - freeBytes();
+    // The allocator's own headers depend on how the free memory is split up.
+    assert.ok(lost < 256, `${lost} bytes have leaked.`);
+  };
+}
+
+/** Returns a function that gives integers below its argument, the same for the same seed. */
+export function randomIntegers(seed) {
+  return (bound) => {
+    seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
+    return Math.floor((seed / 2 ** 32) * bound);
+  };
+}
+
+/** Small whole numbers, whose sums and products are exact. */
+export function pattern(shape, seed = 1) {
+  const below = randomIntegers(seed);
+  const length = tf.util.sizeFromShape(shape);
+  return tf.tensor(
+    Float32Array.from({length}, () => below(7) - 3),
+    shape,
+  );
+}
+
+/** The elements of what `make` returns. Nothing that it makes is kept. */
+export function valuesOf(make) {
+  const result = tf.tidy(make);
+  try {
+    return result.dataSync();
+  } finally {
+    result.dispose();
+  }
+}
+
+/** Calls `run` with the cpu backend, and then goes back. Both must have started. */
+export async function onCpu(run) {
+  await tf.setBackend('cpu');
+  try {
+    return run();
+  } finally {
+    await tf.setBackend('wasm');
+  }
+}
