@@ -30,7 +30,9 @@ static atomic_uint heap_pages;
 /* Bit n is set while a thread serves as number n. The caller is number 0. */
 static _Atomic uint64_t places = 1;
 
-static void sleep_while(atomic_uint* word, unsigned value) {
+/* Not inlined: the baseline compiler of V8 11 (Node 20) spills the address of a wait as 8 bytes
+ * into a 4-byte slot, which zeroes the last local of the function that holds the instruction. */
+__attribute__((noinline)) static void sleep_while(atomic_uint* word, unsigned value) {
   __builtin_wasm_memory_atomic_wait32((int*)word, (int)value, -1);
 }
 
