@@ -23,7 +23,7 @@ add_library(pthreadpool STATIC
 target_include_directories(pthreadpool SYSTEM PUBLIC
   ${pthreadpool_SOURCE_DIR}/include ${pthreadpool_SOURCE_DIR}/src ${fxdiv_SOURCE_DIR}/include)
 target_compile_definitions(pthreadpool PUBLIC
-  PTHREADPOOL_USE_CPUINFO=0 PTHREADPOOL_NO_DEPRECATED_API PRIVATE _GNU_SOURCE)
+  PTHREADPOOL_USE_CPUINFO=0 PTHREADPOOL_NO_DEPRECATED_API PRIVATE _GNU_SOURCE NDEBUG)
 target_compile_options(pthreadpool PRIVATE ${KESTREL_FEATURES} ${KESTREL_OPT} -w)
 
 # Of XNNPACK, only the float32 NHWC convolution operator and the micro-kernels that it can pick.

@@ -102,8 +102,8 @@ TEST_P(Fusion, FoldsABatchNorm) {
 }
 
 TEST_P(Fusion, FoldsASlope) {
-  expect_fusion(1,
-                [](Graph& g) { g.per_channel(KESTREL_BINARY_PRELU, g.conv(g.input(kImage), 1, 9)); });
+  expect_fusion(
+      1, [](Graph& g) { g.per_channel(KESTREL_BINARY_PRELU, g.conv(g.input(kImage), 1, 9)); });
 }
 
 TEST_P(Fusion, JoinsClampsInARow) {
@@ -183,8 +183,8 @@ TEST_P(Fusion, RunsAPreluOfMinimumAndMaximumInOnePass) {
 }
 
 TEST_P(Fusion, CancelsTranspositionsAroundElementwiseOpsAndPads) {
-  // The biased result is stored too, but in channels-last order, for which no handle stands.
-  expect_fusion(1, [](Graph& g) {
+  // The two convolutions are stored, and no transposition or pad.
+  expect_fusion(2, [](Graph& g) {
     const auto first = g.listed(kestrel_transpose, g.conv(g.input(kImage), 1, 4), {0, 3, 1, 2});
     const auto shifted = g.binary(KESTREL_BINARY_ADD, first, g.input({4, 1, 1}));
     const auto padded = g.pad(shifted, {0, 0, 0, 0, 1, 1, 1, 1});

@@ -36,7 +36,14 @@ function operations({below, pick}) {
     (x) => depthwise(x, pick([3, 3, 5, 2])),
     (x) => conv(depthwise(tf.relu6(conv(x, 1, 32)), 3), 1, 8),
     (x) => tf.matMul(x, constant([x.shape[3], depth()])),
-    (x) => tf.conv2dTranspose(x, constant([2, 2, 4, x.shape[3]]), [...x.shape.slice(0, 3), 4], 1, 'same'),
+    (x) =>
+      tf.conv2dTranspose(
+        x,
+        constant([2, 2, 4, x.shape[3]]),
+        [...x.shape.slice(0, 3), 4],
+        1,
+        'same',
+      ),
     (x) => pick([tf.add, tf.add, tf.sub, tf.mul, tf.minimum, tf.maximum])(x, operand(x)),
     (x) => pick([tf.add, tf.sub, tf.mul])(operand(x), x),
     (x, twin) => pick([tf.add, tf.sub, tf.maximum])(x, twin),
@@ -95,7 +102,11 @@ test('fused programs give the results of unfused ones, and leak nothing', () => 
       assert.equal(fused[read].length, expected.length);
       const tolerance = 1e-4 * expected.reduce((most, x) => Math.max(most, Math.abs(x)), 1);
       const wrong = expected.findIndex((x, i) => !(Math.abs(x - fused[read][i]) <= tolerance));
-      assert.equal(wrong, -1, `seed ${seed}, read ${read}: ${fused[read][wrong]} for ${expected[wrong]}`);
+      assert.equal(
+        wrong,
+        -1,
+        `seed ${seed}, read ${read}: ${fused[read][wrong]} for ${expected[wrong]}`,
+      );
     });
   }
   assert.equal(tf.backend().numDataIds(), before);
