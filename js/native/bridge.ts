@@ -135,7 +135,9 @@ export class Bridge {
     const {handle, values, shape, dtype} = operand.base ?? operand;
     if (values !== undefined) return values;
     if (this.exports.kestrel_read(handle, this.address(OWN_POINTER)) !== OK) throw this.lastError();
-    return this.elements(shape, dtype).slice();
+    // Unlike slice, a constructor does not first fill the copy with zeros.
+    const elements = this.elements(shape, dtype);
+    return new (elements.constructor as new (from: TypedArray) => TypedArray)(elements);
   }
 
   private reshape(handle: number, shape: readonly number[]): number {

@@ -12,10 +12,10 @@
 namespace kestrel {
 
 void require_indices(const Tensor& indices, int lowest, int highest) {
-  for (const int index : elements_of<int32_t>(indices)) {
-    if (index < lowest || index > highest) {
-      fail("the index value %d is not in [0, %d].", index, highest);
-    }
+  if (indices.count() == 0) return;
+  const Extent extent = extent_of(elements_of<int32_t>(indices));
+  if (extent.lowest < lowest || extent.highest > highest) {
+    fail("the index value %d is not in [0, %d].", extent.lowest < lowest ? extent.lowest : extent.highest, highest);
   }
 }
 
@@ -168,9 +168,8 @@ kestrel_status kestrel_bincount(kestrel_tensor x, kestrel_tensor weights, int32_
     const Tensor& amounts = numeric_arg(weights, "weights");
     last_axis(values, "x");
     if (amounts.count() > 0) require_shape(amounts, "weights", values.shape);
-    for (const int value : elements_of<int32_t>(values)) {
-      if (value < 0) fail("x must be non-negative, but holds %d.", value);
-    }
+    const int lowest = extent_of(elements_of<int32_t>(values)).lowest;
+    if (lowest < 0) fail("x must be non-negative, but holds %d.", lowest);
     Shape shape = values.shape;
     shape.back() = size;
     return defer(amounts.dtype(), shape, {values, amounts},
@@ -185,7 +184,11 @@ kestrel_status kestrel_one_hot(kestrel_tensor indices, int32_t depth, kestrel_dt
     const DType type = dtype_arg(dtype);
     const auto mark = [depth, size = size_of(type), hot = to_element(on, type),
                        cold = to_element(off, type)](Inputs in, void* result) {
-      copy_strided(size, {in[0].count() * depth}, &cold, {0}, result, {1});
+      if (cold == 0) {
+        std::memset(result, 0, in[0].count() * depth * size);
+      } else {
+        copy_strided(size, {in[0].count() * depth}, &cold, {0}, result, {1});
+      }
       for (int row = 0; row < in[0].count(); ++row) {
         const int index = in[0].data<int32_t>()[row];
         if (index < 0 || index >= depth) continue;

@@ -50,6 +50,23 @@ void mirror_margins(int element_size, Shape shape, const Shape& padded, const Di
   }
 }
 
+void write_range(DType dtype, double start, double step, int count, void* out) {
+  using F64 = double __attribute__((vector_size(32)));
+  const bool wraps = dtype == DType::kInt32 && !(std::abs(start) + std::abs(step) * (count + 3.0) < 0x1p31);
+  F64 index{0, 1, 2, 3};
+  for (int i = 0; i < count; i += 4, index += 4) {
+    const F64 values = start + index * step;
+    int32_t* to = static_cast<int32_t*>(out) + i;
+    if (dtype == DType::kFloat32) {
+      simd::store(to, simd::as<simd::I32>(__builtin_convertvector(values, simd::F32)));
+    } else if (wraps) {
+      for (int lane = 0; lane < 4; ++lane) to[lane] = static_cast<int32_t>(to_element(values[lane], dtype));
+    } else {
+      simd::store(to, __builtin_convertvector(values, simd::I32));
+    }
+  }
+}
+
 }  // namespace
 
 kestrel_status kestrel_fill(kestrel_dtype dtype, const int32_t* shape, int32_t rank, double value,
@@ -181,16 +198,7 @@ kestrel_status kestrel_range(kestrel_dtype dtype, double start, double step, int
     const DType type = dtype_arg(dtype);
     if (size_of(type) != 4) fail("a range is float32 or int32, and cannot be %s.", name_of(type));
     return defer(type, {count}, {}, [=](Inputs, void* result) {
-      for (int i = 0; i < count; ++i) {
-        const double value = start + i * step;
-        if (type == DType::kFloat32) {
-          static_cast<float*>(result)[i] = static_cast<float>(value);
-        } else {
-          static_cast<int32_t*>(result)[i] = std::abs(value) < 0x1p31
-                                                 ? static_cast<int32_t>(value)
-                                                 : static_cast<int32_t>(to_element(value, type));
-        }
-      }
+      write_range(type, start, step, count, result);
     });
   });
 }

@@ -14,18 +14,46 @@ using U64 = uint64_t __attribute__((vector_size(32)));
 constexpr double kRounder = 0x1.8p52;
 constexpr float kPi = std::numbers::pi_v<float>;
 
+// Replaces `x` by a polynomial of it. Even and odd terms are summed apart, for a shorter chain.
+template <double... Coefficients>
+KESTREL_INLINE void evaluate(F64& x) {
+  constexpr std::array kList{Coefficients...};
+  constexpr int kLast = kList.size() - 1;
+  const F64 square = x * x;
+  std::array<F64, 2> sums;
+  simd::unroll<kLast + 1>([&](auto step) {
+    constexpr int kPower = kLast - step();
+    F64& sum = sums[kPower % 2];
+    if constexpr (step() < 2) {
+      sum = stored<kList[kPower]> - F64{};
+    } else {
+      sum = sum * square + stored<kList[kPower]>;
+    }
+  });
+  x = sums[0] + sums[1] * x;
+}
+
 // x = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
 struct Factored {
   F32 exponent;
   F32 mantissa;
 };
 
-KESTREL_INLINE Factored factor(F32 x) {
+// Whether any lane is negative, zero, subnormal, infinite or NaN.
+KESTREL_INLINE bool any_abnormal(F32 x) {
+  return simd::any(~((x >= k<0x1p-126F>()) & (x < k<kInfinity>())));
+}
+
+KESTREL_INLINE Factored factor(F32 x, bool abnormal) {
   constexpr uint32_t kSqrtHalf = 0x3f3504f3;
-  const I32 subnormal = x < 0x1p-126F;
-  const U32 bits = as<U32>(select(subnormal, x * 0x1p24F, x)) - kSqrtHalf;
-  return {__builtin_convertvector((as<I32>(bits) >> 23) - (subnormal & 24), F32),
-          as<F32>((bits & 0x007fffff) + kSqrtHalf)};
+  I32 shift{};
+  if (abnormal) {
+    shift = (x < 0x1p-126F) & 24;
+    x = select(shift != 0, x * 0x1p24F, x);
+  }
+  const U32 bits = as<U32>(x) - k<kSqrtHalf>();
+  return {__builtin_convertvector((as<I32>(bits) >> 23) - shift, F32),
+          as<F32>((bits & k<0x007fffffU>()) + k<kSqrtHalf>())};
 }
 
 // x = quadrant * pi / 2 + rest, for |x| up to kLargeAngle.
@@ -36,10 +64,10 @@ struct Angle {
 constexpr float kLargeAngle = 0x1p17F;
 
 KESTREL_INLINE Angle reduce_angle(F32 x) {
-  const F32 rounded = x * (2 / kPi) + 0x1.8p23F;
-  const F64 n = __builtin_convertvector(rounded - 0x1.8p23F, F64);
+  const F32 rounded = madd(x, k<2 / kPi>(), k<0x1.8p23F>());
+  const F64 n = __builtin_convertvector(rounded - k<0x1.8p23F>(), F64);
   return {as<U32>(rounded),
-          __builtin_convertvector(x, F64) - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34};
+          __builtin_convertvector(x, F64) - n * stored<0x1.921fb544p0> - n * stored<0x1.0b4611a626331p-34>};
 }
 
 [[gnu::noinline]] F32 redo_large(F32 x, F32 result, double (*function)(double)) {
@@ -55,24 +83,26 @@ KESTREL_INLINE F32 shifted_sine(F32 x, int quarter_turns, double (*function)(dou
   const Angle angle = reduce_angle(x);
   const F32 r = __builtin_convertvector(angle.rest, F32);
   const F32 square = r * r;
-  const F32 sine = r * polynomial(square, 1, -1 / 6.F, 1 / 120.F, -1 / 5040.F, 1 / 362880.F);
+  const F32 sine = r * polynomial<1.0F, -1 / 6.F, 1 / 120.F, -1 / 5040.F, 1 / 362880.F>(square);
   const F32 cosine =
-      polynomial(square, 1, -1 / 2.F, 1 / 24.F, -1 / 720.F, 1 / 40320.F, -1 / 3628800.F);
+      polynomial<1.0F, -1 / 2.F, 1 / 24.F, -1 / 720.F, 1 / 40320.F, -1 / 3628800.F>(square);
   const U32 quadrant = angle.quadrant + quarter_turns;
   const F32 result = signed_by(select((quadrant & 1) == 0, sine, cosine), as<F32>(quadrant << 30));
-  return simd::any(abs(x) > kLargeAngle) ? redo_large(x, result, function) : result;
+  return simd::any(abs(x) > k<kLargeAngle>()) ? redo_large(x, result, function) : result;
 }
 
 }  // namespace
 
 F32 log(F32 x) {
-  const auto [exponent, mantissa] = factor(x);
+  const bool abnormal = any_abnormal(x);
+  const auto [exponent, mantissa] = factor(x, abnormal);
   // ln m = 2 atanh s
-  const F32 s = (mantissa - 1.0F) / (mantissa + 1.0F);
-  const F32 series = s * polynomial(s * s, 2, 2 / 3.F, 2 / 5.F, 2 / 7.F, 2 / 9.F);
-  const F32 result = madd(exponent, splat(std::numbers::ln2_v<float>), series);
+  const F32 s = (mantissa - k<1.0F>()) / (mantissa + k<1.0F>());
+  const F32 series = s * polynomial<2.0F, 2 / 3.F, 2 / 5.F, 2 / 7.F, 2 / 9.F>(s * s);
+  const F32 result = madd(exponent, k<std::numbers::ln2_v<float>>(), series);
+  if (!abnormal) return result;
   return nan_where(x < 0.0F,
-                   select(x == 0.0F, splat(-kInfinity), select(x < kInfinity, result, x)));
+                   select(x == 0.0F, k<-kInfinity>(), select(x < kInfinity, result, x)));
 }
 
 F32 log1p(F32 x) {
@@ -85,36 +115,32 @@ F32 log1p(F32 x) {
 // The exponent magnifies the logarithm's error, so both series run in doubles. The result is then
 // exact wherever a float can be, as in 3^4.
 F32 pow(F32 a, F32 b) {
-  if (!simd::any(b != 2.0F)) return a * a;
+  if (!simd::any(b != k<2.0F>())) return a * a;
+  const bool abnormal = any_abnormal(a);
   const F32 base = abs(a);
-  const auto [exponent, mantissa] = factor(base);
+  const auto [exponent, mantissa] = factor(base, abnormal);
   const F64 m = __builtin_convertvector(mantissa, F64);
-  const F64 s = (m - 1) / (m + 1);
-  const F64 s2 = s * s;
-  const F64 s4 = s2 * s2;
-  const F64 series = (1 + s2 * (1. / 3)) + s4 * ((1. / 5 + s2 * (1. / 7)) +
-                                                 s4 * (1. / 9 + s2 * (1. / 11) + s4 * (1. / 13)));
-  const F64 log2 = __builtin_convertvector(exponent, F64) + s * series * (2 * std::numbers::log2e);
-  const F64 power = log2 * __builtin_convertvector(b, F64);
+  F64 series = (m - stored<1.0>) / (m + stored<1.0>);
+  const F64 s = series * stored<2 * std::numbers::log2e>;
+  series *= series;
+  evaluate<1.0, 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11, 1. / 13>(series);
+  const F64 power = (__builtin_convertvector(exponent, F64) + s * series) * __builtin_convertvector(b, F64);
 
-  const F64 rounded = power + (kRounder + 1023);
-  const F64 r = (power - (rounded - (kRounder + 1023))) * std::numbers::ln2;
-  const F64 r2 = r * r;
-  const F64 r4 = r2 * r2;
-  const F64 low = (1 + r) + r2 * (1. / 2 + r * (1. / 6));
-  const F64 high =
-      (1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040)) + r4 * (1. / 40320);
+  const F64 rounded = power + stored<kRounder + 1023>;
+  series = (power - (rounded - stored<kRounder + 1023>)) * stored<std::numbers::ln2>;
+  evaluate<1.0, 1.0, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320>(series);
   const F64 scale = __builtin_bit_cast(F64, __builtin_bit_cast(U64, rounded) << 52);
-  F32 result = __builtin_convertvector((low + r4 * high) * scale, F32);
+  F32 result = __builtin_convertvector(series * scale, F32);
+  const I32 moderate = abs(__builtin_convertvector(power, F32)) < k<200.0F>();
+  if (!abnormal && !simd::any(~moderate)) return result;
 
-  const I32 extreme =
-      (abs(__builtin_convertvector(power, F32)) > 200.0F) | (base == 0.0F) | (base == kInfinity);
-  result = select(extreme, only((base > 1.0F) == (b > 0.0F), splat(kInfinity)), result);
+  const I32 extreme = ~moderate | (base == 0.0F) | (base == kInfinity);
+  result = select(extreme, only((base > 1.0F) == (b > 0.0F), k<kInfinity>()), result);
   const I32 whole = floor(b) == b;
   const I32 odd = whole & (floor(b * 0.5F) != b * 0.5F);
   const I32 one = (b == 0.0F) | (a == 1.0F) | ((a == -1.0F) & whole);
   const I32 undefined = is_nan(a) | is_nan(b) | ((a < 0.0F) & (a > -kInfinity) & ~whole);
-  return signed_by(select(one, splat(1.0F), nan_where(undefined, result)), only(odd, a));
+  return signed_by(select(one, k<1.0F>(), nan_where(undefined, result)), only(odd, a));
 }
 
 F32 sin(F32 x) { return shifted_sine(x, 0, std::sin); }
@@ -129,7 +155,7 @@ F32 tan(F32 x) {
   const F64 bottom = 135135 - s * (62370 - s * (3150 - s * 28));
   const F32 result = select((quadrant & 1) == 0, __builtin_convertvector(top / bottom, F32),
                             -__builtin_convertvector(bottom / top, F32));
-  if (!simd::any(abs(x) > kLargeAngle)) return result;
+  if (!simd::any(abs(x) > k<kLargeAngle>())) return result;
   return redo_large(x, result, [](double angle) { return std::sin(angle) / std::cos(angle); });
 }
 
@@ -137,13 +163,13 @@ F32 atan2(F32 y, F32 x) {
   const F32 low = simd::min(abs(x), abs(y));
   const F32 high = simd::max(abs(x), abs(y));
   // Two zeros make no angle, and two infinities make a diagonal.
-  const F32 ratio = only(low != 0.0F, select(low == high, splat(1.0F), low / high));
+  const F32 ratio = only(low != 0.0F, select(low == high, k<1.0F>(), low / high));
   // Above tan(pi / 8), the series starts from the diagonal.
   const I32 far = ratio > 0.41421356F;
   const F32 t = select(far, (ratio - 1.0F) / (ratio + 1.0F), ratio);
   F32 angle = madd(
-      t, polynomial(t * t, 1, -1 / 3.F, 1 / 5.F, -1 / 7.F, 1 / 9.F, -1 / 11.F, 1 / 13.F, -1 / 15.F),
-      only(far, splat(kPi / 4)));
+      t, polynomial<1.0F, -1 / 3.F, 1 / 5.F, -1 / 7.F, 1 / 9.F, -1 / 11.F, 1 / 13.F, -1 / 15.F>(t * t),
+      only(far, k<kPi / 4>()));
   angle = select(abs(y) > abs(x), kPi / 2 - angle, angle);
   angle = select(as<I32>(x) < 0, kPi - angle, angle);
   return nan_where(is_nan(x) | is_nan(y), signed_by(angle, y));

@@ -19,13 +19,24 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 inline constexpr uint32_t kSignBit = 0x80000000;
 
+// Not const, so that the compiler cannot turn a load of it back into a literal.
+template <auto Value>
+inline auto stored = Value;
+
+// A constant in every lane. It is one load, where V8 builds a vector literal from five
+// instructions each time round a loop.
+template <auto Value>
+KESTREL_INLINE auto k() {
+  return splat(stored<Value>);
+}
+
 KESTREL_INLINE I32 is_nan(F32 x) { return x != x; }
 KESTREL_INLINE F32 abs(F32 x) { return __builtin_elementwise_abs(x); }
 KESTREL_INLINE F32 sqrt(F32 x) { return __builtin_wasm_sqrt_f32x4(x); }
 KESTREL_INLINE F32 floor(F32 x) { return __builtin_wasm_floor_f32x4(x); }
 // `x`, negated where the sign bit of `sign` is set.
 KESTREL_INLINE F32 signed_by(F32 x, F32 sign) {
-  return as<F32>(as<U32>(x) ^ (as<U32>(sign) & kSignBit));
+  return as<F32>(as<U32>(x) ^ (as<U32>(sign) & k<kSignBit>()));
 }
 // `x` where `mask` is set, and 0 elsewhere.
 KESTREL_INLINE F32 only(I32 mask, F32 x) { return as<F32>(as<I32>(x) & mask); }
@@ -48,13 +59,13 @@ KESTREL_INLINE V across(V x, const Combine& combine) {
   return combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2));
 }
 
-// first + x * (second + x * (...))
-template <class... Rest>
-KESTREL_INLINE F32 polynomial(F32 x, float first, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return splat(first);
+// First + x * (Second + x * (...))
+template <float First, float... Rest>
+KESTREL_INLINE F32 polynomial(F32 x) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return k<First>();
   } else {
-    return madd(polynomial(x, rest...), x, splat(first));
+    return madd(polynomial<Rest...>(x), x, k<First>());
   }
 }
 
@@ -70,32 +81,32 @@ struct Exponential {
 KESTREL_INLINE Exponential split_exponential(F32 x) {
   // A sum near 1.5 * 2^23 has no bits left for a fraction, so adding rounds to an integer.
   constexpr float kRounder = 0x1.8p23F + 127;
-  const F32 rounded = madd(x, splat(1.44269504F), splat(kRounder));
-  const F32 n = rounded - kRounder;
+  const F32 rounded = madd(x, k<1.44269504F>(), k<kRounder>());
+  const F32 n = rounded - k<kRounder>();
   // ln 2 in two parts, the first so short that its product with n is exact.
-  const F32 r = madd(n, splat(-0x1.7f7d1cp-20F), madd(n, splat(-0x1.62e4p-1F), x));
+  const F32 r = madd(n, k<-0x1.7f7d1cp-20F>(), madd(n, k<-0x1.62e4p-1F>(), x));
   // The Taylor series of (e^r - 1 - r) / r^2, economised for |r| <= ln 2 / 2.
-  const F32 tail = polynomial(r, 0.5F, 0.16666577F, 0.041666465F, 8.363123e-3F, 1.3933573e-3F);
+  const F32 tail = polynomial<0.5F, 0.16666577F, 0.041666465F, 8.363123e-3F, 1.3933573e-3F>(r);
   return {as<U32>(rounded), madd(r * r, tail, r)};
 }
 
 // e^x for x <= 0. Results below 1e-38 may be 0.
 KESTREL_INLINE F32 exp_of_negative(F32 x) {
-  const Exponential e = split_exponential(simd::max(x, splat(-88.0F)));
+  const Exponential e = split_exponential(simd::max(x, k<-88.0F>()));
   return madd(e.power(), e.fraction, e.power());
 }
 
 // e^x - 1 for x <= 0.
 KESTREL_INLINE F32 expm1_of_negative(F32 x) {
-  const Exponential e = split_exponential(simd::max(x, splat(-20.0F)));
-  return madd(e.power(), e.fraction, e.power() - 1.0F);
+  const Exponential e = split_exponential(simd::max(x, k<-20.0F>()));
+  return madd(e.power(), e.fraction, e.power() - k<1.0F>());
 }
 
 KESTREL_INLINE F32 exp(F32 x) {
-  const Exponential e = split_exponential(simd::min(simd::max(x, splat(-104.0F)), splat(89.0F)));
+  const Exponential e = split_exponential(simd::min(simd::max(x, k<-104.0F>()), k<89.0F>()));
   // Two factors reach infinity and the subnormal numbers, where 2^n itself is no float.
-  const U32 sum = (e.biased + 127) << 22;
-  const U32 half = sum & 0x7f800000;
+  const U32 sum = (e.biased + k<127U>()) << 22;
+  const U32 half = sum & k<0x7f800000U>();
   return madd(as<F32>(half), e.fraction, as<F32>(half)) * as<F32>(sum + sum - half);
 }
 

@@ -34,7 +34,7 @@ F32 expm1(F32 x) {
 
 F32 sigmoid(F32 x) {
   const F32 e = exp_of_negative(-abs(x));
-  return select(x > 0.0F, splat(1.0F), e) / (e + 1.0F);
+  return select(x > 0.0F, k<1.0F>(), e) / (e + k<1.0F>());
 }
 
 F32 softplus(F32 x) { return max(x, F32{}) + log1p(exp_of_negative(-abs(x))); }
@@ -42,7 +42,7 @@ F32 softplus(F32 x) { return max(x, F32{}) + log1p(exp_of_negative(-abs(x))); }
 F32 elu(F32 x) { return select(x < 0.0F, expm1_of_negative(min(x, F32{})), x); }
 
 F32 selu(F32 x) {
-  return select(x < 0.0F, expm1_of_negative(min(x, F32{})) * 1.75809934F, x * 1.05070099F);
+  return select(x < 0.0F, expm1_of_negative(min(x, F32{})) * k<1.75809934F>(), x * k<1.05070099F>());
 }
 
 // Formula 7.1.26 of Abramowitz and Stegun bounds only the absolute error, so small arguments take
@@ -50,18 +50,18 @@ F32 selu(F32 x) {
 F32 erf(F32 x) {
   const F32 square = x * x;
   const F32 near =
-      x * std::numbers::inv_sqrtpi_v<float> *
-      polynomial(square, 2, -2 / 3.F, 1 / 5.F, -1 / 21.F, 1 / 108.F, -1 / 660.F, 1 / 4680.F);
-  const F32 t = 1.0F / madd(abs(x), splat(0.3275911F), splat(1.0F));
+      x * k<std::numbers::inv_sqrtpi_v<float>>() *
+      polynomial<2.0F, -2 / 3.F, 1 / 5.F, -1 / 21.F, 1 / 108.F, -1 / 660.F, 1 / 4680.F>(square);
+  const F32 t = k<1.0F>() / madd(abs(x), k<0.3275911F>(), k<1.0F>());
   const F32 tail =
-      t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  return select(square < 0.4F, near, signed_by(1.0F - tail * exp_of_negative(-square), x));
+      t * polynomial<0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F>(t);
+  return select(square < k<0.4F>(), near, signed_by(k<1.0F>() - tail * exp_of_negative(-square), x));
 }
 
 F32 other_leg(F32 x) { return sqrt((1.0F - x) * (1.0F + x)); }
 F32 asin(F32 x) { return atan2(x, other_leg(x)); }
 F32 acos(F32 x) { return atan2(other_leg(x), x); }
-F32 atan(F32 x) { return atan2(x, splat(1.0F)); }
+F32 atan(F32 x) { return atan2(x, k<1.0F>()); }
 
 // e^|x| / 2, which is still finite where e^|x| is not.
 KESTREL_INLINE F32 half_exp(F32 x) {
@@ -69,7 +69,7 @@ KESTREL_INLINE F32 half_exp(F32 x) {
   return root * 0.5F * root;
 }
 
-F32 sinh(F32 x) { return signed_by(abs(expm1_of_negative(abs(x) * -2.0F)) * half_exp(x), x); }
+F32 sinh(F32 x) { return signed_by(abs(expm1_of_negative(abs(x) * k<-2.0F>())) * half_exp(x), x); }
 
 F32 cosh(F32 x) {
   const F32 half = half_exp(x);
@@ -77,14 +77,14 @@ F32 cosh(F32 x) {
 }
 
 F32 tanh(F32 x) {
-  const F32 e = expm1_of_negative(abs(x) * -2.0F);
-  return signed_by(abs(e) / (e + 2.0F), x);
+  const F32 e = expm1_of_negative(abs(x) * k<-2.0F>());
+  return signed_by(abs(e) / (e + k<2.0F>()), x);
 }
 
 // ln(1 + argument) for a small x, and ln 2x where squaring x could overflow.
 KESTREL_INLINE F32 area(F32 x, F32 argument) {
   const I32 large = x > 0x1p24F;
-  return log1p(select(large, x, argument)) + only(large, splat(std::numbers::ln2_v<float>));
+  return log1p(select(large, x, argument)) + only(large, k<std::numbers::ln2_v<float>>());
 }
 
 F32 asinh(F32 x) {
@@ -104,7 +104,7 @@ F32 magnitude(F32 real, F32 imaginary) {
   for (int i = 0; i < 4; ++i) {
     result[i] = std::sqrt(double{real[i]} * real[i] + double{imaginary[i]} * imaginary[i]);
   }
-  return select(is_inf(real) | is_inf(imaginary), splat(kInfinity), result);
+  return select(is_inf(real) | is_inf(imaginary), k<kInfinity>(), result);
 }
 
 template <auto Function>

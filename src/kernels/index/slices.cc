@@ -36,6 +36,12 @@ void put_as(std::span<const int32_t> indices, int size, const T* updates, T* out
 
 template <class T>
 void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T* updates, T* out) {
+  if (size == 1) {
+    for (size_t i = 0; i < indices.size(); ++i) {
+      if (static_cast<unsigned>(indices[i]) < limit) out[indices[i]] += updates[i];
+    }
+    return;
+  }
   for (const int index : indices) {
     const T* from = std::exchange(updates, updates + size);
     if (static_cast<unsigned>(index) >= limit) continue;
@@ -48,6 +54,19 @@ void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T*
 }
 
 }  // namespace
+
+Extent extent_of(std::span<const int32_t> indices) {
+  I32 lowest = splat(INT32_MAX);
+  I32 highest = splat(INT32_MIN);
+  const auto include = [&](I32 four) {
+    lowest = min(lowest, four);
+    highest = max(highest, four);
+  };
+  size_t i = 0;
+  for (; i + 4 <= indices.size(); i += 4) include(load(&indices[i]));
+  for (; i < indices.size(); ++i) include(splat(indices[i]));
+  return {__builtin_reduce_min(lowest), __builtin_reduce_max(highest)};
+}
 
 void gather_slices(AxisView axis, const void* x, const int32_t* indices, int batches, int count,
                    void* out) {

@@ -1,4 +1,4 @@
-// Kernels that move slices by their indices, all of which have been checked. No output is empty.
+// Kernels that move slices by their indices, which are checked unless it says otherwise. No output is empty.
 #pragma once
 
 #include <span>
@@ -6,6 +6,14 @@
 #include "kernels/axis.h"
 
 namespace kestrel {
+
+struct Extent {
+  int lowest;
+  int highest;
+};
+
+// With no indices, `lowest` is above `highest`.
+Extent extent_of(std::span<const int32_t> indices);
 
 // Writes [outer, count, inner], where `inner` counts bytes. `indices` is [batches, count], and the
 // batches share `outer` equally.

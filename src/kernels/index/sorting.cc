@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/simd.h"
 #include "runtime/buffer.h"
 #include "runtime/parallel.h"
 
@@ -55,7 +56,11 @@ template <class T, class Test>
 int count_passing(const T* row, int size, Test test) {
   if (size == 0) return 0;
   int first = 0;
-  for (; size > 1; size -= size / 2) first += test(row[first + size / 2 - 1]) ? size / 2 : 0;
+  for (; size > 1; size -= size / 2) {
+    int passed = test(row[first + size / 2 - 1]) ? 1 : 0;
+    simd::pin(passed);
+    first += -passed & (size / 2);
+  }
   return first + (test(row[first]) ? 1 : 0);
 }
 
