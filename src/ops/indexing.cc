@@ -15,7 +15,8 @@ void require_indices(const Tensor& indices, int lowest, int highest) {
   if (indices.count() == 0) return;
   const Extent extent = extent_of(elements_of<int32_t>(indices));
   if (extent.lowest < lowest || extent.highest > highest) {
-    fail("the index value %d is not in [0, %d].", extent.lowest < lowest ? extent.lowest : extent.highest, highest);
+    fail("the index value %d is not in [0, %d].",
+         extent.lowest < lowest ? extent.lowest : extent.highest, highest);
   }
 }
 

@@ -52,7 +52,8 @@ void mirror_margins(int element_size, Shape shape, const Shape& padded, const Di
 
 void write_range(DType dtype, double start, double step, int count, void* out) {
   using F64 = double __attribute__((vector_size(32)));
-  const bool wraps = dtype == DType::kInt32 && !(std::abs(start) + std::abs(step) * (count + 3.0) < 0x1p31);
+  const bool wraps =
+      dtype == DType::kInt32 && !(std::abs(start) + std::abs(step) * (count + 3.0) < 0x1p31);
   F64 index{0, 1, 2, 3};
   for (int i = 0; i < count; i += 4, index += 4) {
     const F64 values = start + index * step;
@@ -60,7 +61,8 @@ void write_range(DType dtype, double start, double step, int count, void* out) {
     if (dtype == DType::kFloat32) {
       simd::store(to, simd::as<simd::I32>(__builtin_convertvector(values, simd::F32)));
     } else if (wraps) {
-      for (int lane = 0; lane < 4; ++lane) to[lane] = static_cast<int32_t>(to_element(values[lane], dtype));
+      for (int lane = 0; lane < 4; ++lane)
+        to[lane] = static_cast<int32_t>(to_element(values[lane], dtype));
     } else {
       simd::store(to, __builtin_convertvector(values, simd::I32));
     }
@@ -197,8 +199,7 @@ kestrel_status kestrel_range(kestrel_dtype dtype, double start, double step, int
   return produce(__func__, out, [&] {
     const DType type = dtype_arg(dtype);
     if (size_of(type) != 4) fail("a range is float32 or int32, and cannot be %s.", name_of(type));
-    return defer(type, {count}, {}, [=](Inputs, void* result) {
-      write_range(type, start, step, count, result);
-    });
+    return defer(type, {count}, {},
+                 [=](Inputs, void* result) { write_range(type, start, step, count, result); });
   });
 }

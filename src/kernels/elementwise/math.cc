@@ -66,8 +66,8 @@ constexpr float kLargeAngle = 0x1p17F;
 KESTREL_INLINE Angle reduce_angle(F32 x) {
   const F32 rounded = madd(x, k<2 / kPi>(), k<0x1.8p23F>());
   const F64 n = __builtin_convertvector(rounded - k<0x1.8p23F>(), F64);
-  return {as<U32>(rounded),
-          __builtin_convertvector(x, F64) - n * stored<0x1.921fb544p0> - n * stored<0x1.0b4611a626331p-34>};
+  return {as<U32>(rounded), __builtin_convertvector(x, F64) - n * stored<0x1.921fb544p0> -
+                                n * stored<0x1.0b4611a626331p-34>};
 }
 
 [[gnu::noinline]] F32 redo_large(F32 x, F32 result, double (*function)(double)) {
@@ -101,8 +101,7 @@ F32 log(F32 x) {
   const F32 series = s * polynomial<2.0F, 2 / 3.F, 2 / 5.F, 2 / 7.F, 2 / 9.F>(s * s);
   const F32 result = madd(exponent, k<std::numbers::ln2_v<float>>(), series);
   if (!abnormal) return result;
-  return nan_where(x < 0.0F,
-                   select(x == 0.0F, k<-kInfinity>(), select(x < kInfinity, result, x)));
+  return nan_where(x < 0.0F, select(x == 0.0F, k<-kInfinity>(), select(x < kInfinity, result, x)));
 }
 
 F32 log1p(F32 x) {
@@ -124,7 +123,8 @@ F32 pow(F32 a, F32 b) {
   const F64 s = series * stored<2 * std::numbers::log2e>;
   series *= series;
   evaluate<1.0, 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11, 1. / 13>(series);
-  const F64 power = (__builtin_convertvector(exponent, F64) + s * series) * __builtin_convertvector(b, F64);
+  const F64 power =
+      (__builtin_convertvector(exponent, F64) + s * series) * __builtin_convertvector(b, F64);
 
   const F64 rounded = power + stored<kRounder + 1023>;
   series = (power - (rounded - stored<kRounder + 1023>)) * stored<std::numbers::ln2>;
@@ -168,7 +168,8 @@ F32 atan2(F32 y, F32 x) {
   const I32 far = ratio > 0.41421356F;
   const F32 t = select(far, (ratio - 1.0F) / (ratio + 1.0F), ratio);
   F32 angle = madd(
-      t, polynomial<1.0F, -1 / 3.F, 1 / 5.F, -1 / 7.F, 1 / 9.F, -1 / 11.F, 1 / 13.F, -1 / 15.F>(t * t),
+      t,
+      polynomial<1.0F, -1 / 3.F, 1 / 5.F, -1 / 7.F, 1 / 9.F, -1 / 11.F, 1 / 13.F, -1 / 15.F>(t * t),
       only(far, k<kPi / 4>()));
   angle = select(abs(y) > abs(x), kPi / 2 - angle, angle);
   angle = select(as<I32>(x) < 0, kPi - angle, angle);

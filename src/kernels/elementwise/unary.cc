@@ -42,7 +42,8 @@ F32 softplus(F32 x) { return max(x, F32{}) + log1p(exp_of_negative(-abs(x))); }
 F32 elu(F32 x) { return select(x < 0.0F, expm1_of_negative(min(x, F32{})), x); }
 
 F32 selu(F32 x) {
-  return select(x < 0.0F, expm1_of_negative(min(x, F32{})) * k<1.75809934F>(), x * k<1.05070099F>());
+  return select(x < 0.0F, expm1_of_negative(min(x, F32{})) * k<1.75809934F>(),
+                x * k<1.05070099F>());
 }
 
 // Formula 7.1.26 of Abramowitz and Stegun bounds only the absolute error, so small arguments take
@@ -55,7 +56,8 @@ F32 erf(F32 x) {
   const F32 t = k<1.0F>() / madd(abs(x), k<0.3275911F>(), k<1.0F>());
   const F32 tail =
       t * polynomial<0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F>(t);
-  return select(square < k<0.4F>(), near, signed_by(k<1.0F>() - tail * exp_of_negative(-square), x));
+  return select(square < k<0.4F>(), near,
+                signed_by(k<1.0F>() - tail * exp_of_negative(-square), x));
 }
 
 F32 other_leg(F32 x) { return sqrt((1.0F - x) * (1.0F + x)); }

@@ -1,4 +1,5 @@
-// Kernels that move slices by their indices, which are checked unless it says otherwise. No output is empty.
+// Kernels that move slices by their indices, which are checked unless it says otherwise. No output
+// is empty.
 #pragma once
 
 #include <span>
