@@ -40,7 +40,7 @@ function jsCommands(files) {
 function cppCommands(files) {
   if (files.length === 0) return [];
   // Headers are checked through the sources that include them.
-  const sources = files.filter((file) => /^src\/.*\.cc?$/.test(file));
+  const sources = files.filter((file) => /\.cc?$/.test(file));
   const tidy = sources.length > 0 ? tidyArguments() : [];
   return [
     [clangTool('clang-format'), '--dry-run', '--Werror', ...files],

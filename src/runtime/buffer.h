@@ -30,7 +30,7 @@ class Buffer {
   template <class T = void>
   [[nodiscard]] T* as() const {
     const auto address = reinterpret_cast<uintptr_t>(block_.get());
-    return static_cast<T*>(static_cast<void*>(block_.get() + (-address % kAlignment)));
+    return reinterpret_cast<T*>(block_.get() + (-address % kAlignment));
   }
   explicit operator bool() const { return block_ != nullptr; }
 
