@@ -81,11 +81,25 @@ void create(const Convolution& convolution, Operator& op) {
       channels, 1, convolution.out_channels / channels, channels, convolution.out_channels,
       convolution.filter.data, nullptr, -INFINITY, INFINITY, XNN_FLAG_DEPTHWISE_CONVOLUTION,
       nullptr, nullptr, &op.handle));
+  // It reports success when it could not allocate the zeros that stand for its padding.
+  if (op.handle == nullptr) throw std::bad_alloc();
+}
+
+// XNNPACK keeps a pointer for each tap of each pixel, and weights that are padded to whole tiles.
+// It sizes both in 32 bits, with no check.
+bool has_modest_tables(const Convolution& convolution) {
+  constexpr int kTile = 32;
+  constexpr double kMostWords = 256 << 20;
+  const Geometry& g = convolution.geometry;
+  const double pointers = (1.0 * g.height.out * g.width.out + kTile) * g.taps();
+  const double weights = (convolution.out_channels + 8.0 * g.channels) * (g.taps() + kTile);
+  return std::max(pointers, weights) <= kMostWords;
 }
 
 }  // namespace
 
 bool convolve_depthwise_with_xnnpack(const Convolution& convolution) {
+  if (!has_modest_tables(convolution)) return false;
   const Geometry& geometry = convolution.geometry;
   Dims key{geometry.channels, convolution.out_channels};
   for (const Axis& axis : {geometry.height, geometry.width}) {

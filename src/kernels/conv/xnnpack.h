@@ -5,8 +5,8 @@
 
 namespace kestrel {
 
-// Returns false if a sum is not finite. Then the output must be computed again in another way,
-// because XNNPACK fills its tiles with zero weights, which spread a NaN or an infinity.
+// Returns false if the output must be computed in another way: if XNNPACK's tables would be huge,
+// or if a sum is not finite, because the zero weights that fill its tiles spread NaN and infinity.
 bool convolve_depthwise_with_xnnpack(const Convolution& convolution);
 
 }  // namespace kestrel
