@@ -100,7 +100,7 @@ function cutOut(tf, model, picture) {
   const belief = /** @type {Tensor4D} */ (model.predict(square));
   // The blur hides the model's coarse grid. The contrast keeps its doubts from showing as smudges.
   const blurred = tf.avgPool(belief, 3, 1, 'same');
-  const mask = /** @type {Tensor4D} */ (tf.clipByValue(tf.mul(tf.sub(blurred, 0.3), 1.6), 0, 1));
+  const mask = /** @type {Tensor4D} */ (tf.clipByValue(tf.mul(tf.sub(blurred, 0.15), 2.5), 0, 1));
   return tf.image.resizeBilinear(mask, [picture.shape[1], picture.shape[2]], false, true);
 }
 
