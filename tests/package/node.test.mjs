@@ -26,6 +26,20 @@ for (const binary of BINARIES) {
       });
     }
 
+    test("a worker that has slept works on, in the engine's unoptimised code too", async () => {
+      const code = `
+        import {setTimeout} from 'node:timers/promises';
+        import * as tf from '@tensorflow/tfjs-core';
+        import * as wasm from 'tfjs-backend-kestrel';
+        import {convolve, report} from './convolve.mjs';
+        const runs = [];
+        while (runs.length < 5) runs.push(await setTimeout(50).then(() => convolve(tf, wasm)));
+        report(runs);`;
+      const args = ['--liftoff-only', '--input-type=module', '-e', code];
+      for (const run of (await runNode(project, args, binary)).result)
+        assertConvolved(run, {binary});
+    });
+
     test('no process-wide handler or global is installed', async () => {
       const {result} = await evaluate(
         `import * as tf from '@tensorflow/tfjs-core';
