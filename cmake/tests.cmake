@@ -23,13 +23,23 @@ function(kestrel_node_program name)
     -sENVIRONMENT=node,worker -sEXIT_RUNTIME -sINITIAL_MEMORY=32MB)
 endfunction()
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*_test.cc tests/cpp/support/*.cc)
-if(test_sources)
-  kestrel_node_program(kestrel_tests ${test_sources})
-  target_link_libraries(kestrel_tests PRIVATE gtest)
-endif()
+# The random calls and the failing heap, which the tests and the fuzzer share.
+file(GLOB exercise_sources CONFIGURE_DEPENDS tests/cpp/reliability/*.cc)
+list(FILTER exercise_sources EXCLUDE REGEX "_test\\.cc$")
+add_library(exercise OBJECT EXCLUDE_FROM_ALL ${exercise_sources})
+target_include_directories(exercise PRIVATE tests/cpp)
+target_compile_options(exercise PRIVATE ${KESTREL_STRICT} -O1)
+target_link_libraries(exercise PRIVATE kestrel)
 
-file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cc)
-if(fuzz_sources)
-  kestrel_node_program(kestrel_fuzz ${fuzz_sources})
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*_test.cc tests/cpp/support/*.cc)
+kestrel_node_program(kestrel_tests ${test_sources})
+target_link_libraries(kestrel_tests PRIVATE exercise gtest)
+
+kestrel_node_program(kestrel_fuzz tests/fuzz/main.cc)
+target_link_libraries(kestrel_fuzz PRIVATE exercise)
+
+if(KESTREL_SANITIZE)
+  # These checks slow the compiler most, and it is the library that they are for.
+  set_source_files_properties(${exercise_sources} ${test_sources}
+    PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined)
 endif()

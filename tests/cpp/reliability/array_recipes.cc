@@ -1,0 +1,297 @@
+// Recipes for the ops that have no window.
+#include <algorithm>
+
+#include "reliability/recipes.h"
+
+namespace kestrel::test {
+namespace {
+
+int some_axis(Session& s, const Operand& x) { return s.dice.between(0, x.rank() - 1); }
+double some_real(Session& s) { return s.dice.between(-8, 8) / 4.0; }
+Code some_dtype(Session& s) { return {s.dice.pick(kAny)}; }
+Code some_interpolation(Session& s) { return {s.dice.between(0, KESTREL_INTERPOLATION_BILINEAR)}; }
+Operand some_images(Session& s) { return some_tensor(s, {kFloat}, 4, 4); }
+
+Operand fill(Session& s) {
+  return s.op(ABI(fill), {some_dtype(s), some_shape(s, s.dice.between(0, 5)), some_real(s)});
+}
+
+Operand range(Session& s) {
+  return s.op(ABI(range), {Code{s.dice.pick(kNumeric)}, some_real(s), some_real(s), some_size(s)});
+}
+
+Operand reshape(Session& s) {
+  const Operand x = some_tensor(s, kAny);
+  Sizes shape;
+  for (const int axis : some_order(s, x.rank())) {
+    if (shape.empty() || s.dice.flip()) shape.push_back(1);
+    shape.back() *= x.shape[axis];
+  }
+  return s.op(ABI(reshape), {x, shape});
+}
+
+Operand transpose(Session& s) {
+  const Operand x = some_tensor(s, kAny);
+  return s.op(ABI(transpose), {x, some_order(s, x.rank())});
+}
+
+Operand slice(Session& s) {
+  const Operand x = some_tensor(s, kAny);
+  Sizes begin;
+  Sizes size;
+  Sizes step;
+  for (const int length : x.shape) {
+    const int first = s.dice.flip() ? 0 : s.dice.between(0, length - 1);
+    const int stride = s.dice.pick({1, 1, 1, 2, 3, -1, -2});
+    const int most = (stride > 0 ? length - 1 - first : -first) / stride + 1;
+    begin.push_back(first);
+    size.push_back(length == 0 ? 0 : s.dice.flip() ? most : s.dice.between(1, most));
+    step.push_back(stride);
+  }
+  return s.op(ABI(slice), {x, begin, size, step});
+}
+
+Operand tile(Session& s) {
+  const Operand x = some_tensor(s, kAny);
+  Sizes repeats(x.rank());
+  for (int& count : repeats) count = s.dice.pick({1, 1, 2, 3});
+  return s.op(ABI(tile), {x, repeats});
+}
+
+Operand pad(Session& s) {
+  const Operand x = some_tensor(s, kAny);
+  Sizes pads;
+  for (int i = 0; i < 2 * x.rank(); ++i) {
+    pads.push_back(s.dice.between(0, std::min(2, x.shape[i / 2] - 1)));
+  }
+  if (s.dice.flip()) return s.op(ABI(mirror_pad), {x, pads, s.dice.flip()});
+  return s.op(ABI(pad), {x, pads, some_real(s)});
+}
+
+Operand concat(Session& s) {
+  const Operand x = some_tensor(s, kAny, 1);
+  const int axis = some_axis(s, x);
+  Sizes parts{x.handle};
+  for (Sizes shape = x.shape; parts.size() < 2 || s.dice.flip();) {
+    shape[axis] = some_size(s, 6);
+    parts.push_back(s.dice.one_in(4) ? x.handle : tensor(s, x.dtype, shape).handle);
+  }
+  return s.op(ABI(concat), {{parts, Argument::Kind::kHandles}, axis});
+}
+
+Operand unary(Session& s) {
+  const Operand x = some_tensor(s, kAny);
+  const int op = x.dtype == kFloat  ? s.dice.between(0, KESTREL_UNARY_IS_FINITE)
+                 : x.dtype == kInt  ? s.dice.between(0, KESTREL_UNARY_SQUARE)
+                 : x.dtype == kBool ? KESTREL_UNARY_NOT
+                                    : s.dice.between(KESTREL_UNARY_REAL, KESTREL_UNARY_IMAG);
+  return s.op(ABI(unary), {Code{op}, x});
+}
+
+Operand binary(Session& s) {
+  Operand a = some_tensor(s, kAny);
+  Operand b = tensor(s, a.dtype, narrowed(s, a.shape));
+  if (s.dice.flip()) std::swap(a, b);
+  const bool bitwise = a.dtype == kBool || (a.dtype == kInt && s.dice.one_in(5));
+  const int op = bitwise             ? s.dice.between(KESTREL_BINARY_AND, KESTREL_BINARY_XOR)
+                 : a.dtype == kFloat ? s.dice.between(0, KESTREL_BINARY_LESS_EQUAL)
+                 : a.dtype == kInt   ? s.dice.between(0, KESTREL_BINARY_STEP)
+                                     : s.dice.between(0, KESTREL_BINARY_MUL);
+  return s.op(ABI(binary), {Code{op}, a, b});
+}
+
+Operand select(Session& s) {
+  const Operand a = some_tensor(s, kAny);
+  return s.op(ABI(select), {tensor(s, kBool, narrowed(s, a.shape)), a,
+                            tensor(s, a.dtype, narrowed(s, a.shape))});
+}
+
+Operand cast(Session& s) { return s.op(ABI(cast), {some_tensor(s, kAny), some_dtype(s)}); }
+
+// Elementwise ops that run as one program, some of them on a shared input.
+Operand formula(Session& s) {
+  std::vector terms{some_tensor(s, {kFloat})};
+  for (int length = s.dice.pick({2, 4, 8, 24}); length > 0; --length) {
+    const Operand last = terms.back();
+    const Operand other =
+        s.dice.flip() ? s.dice.among(terms) : tensor(s, kFloat, narrowed(s, last.shape));
+    terms.push_back(s.dice.one_in(3)
+                        ? s.op(ABI(unary), {Code{s.dice.between(0, KESTREL_UNARY_ROUND)}, last})
+                        : s.op(ABI(binary), {Code{s.dice.pick({0, 1, 6, 7})}, last, other}));
+  }
+  return terms.back();
+}
+
+Operand reduce(Session& s) {
+  const Operand x = some_tensor(s, {kFloat, kInt, kBool});
+  const int op = s.dice.between(x.dtype == kBool ? KESTREL_REDUCE_MIN : 0,
+                                x.dtype == kFloat ? KESTREL_REDUCE_MEAN : KESTREL_REDUCE_MAX);
+  const Sizes order = some_order(s, x.rank());
+  return s.op(ABI(reduce),
+              {Code{op}, x, part(order, 0, s.dice.between(0, x.rank())), s.dice.flip()});
+}
+
+Operand scan(Session& s) {
+  const Operand x = some_tensor(s, kNumeric, 1);
+  return s.op(ABI(scan), {Code{s.dice.between(0, KESTREL_REDUCE_PROD)}, x, some_axis(s, x),
+                          s.dice.flip(), s.dice.flip()});
+}
+
+Operand extreme(Session& s) {
+  const Operand x = some_tensor(s, kNumeric, 1);
+  return s.op(s.dice.flip() ? ABI(argmax) : ABI(argmin), {x, some_axis(s, x)});
+}
+
+Operand softmax(Session& s) { return s.op(ABI(softmax), {some_tensor(s, {kFloat}, 1)}); }
+
+Operand batch_norm(Session& s) {
+  const Operand x = some_tensor(s, {kFloat});
+  const Sizes shape = narrowed(s, x.shape);
+  return s.op(ABI(batch_norm), {x, tensor(s, kFloat, shape), s.upload(kFloat, shape, 0, 4),
+                                tensor(s, kFloat, shape), tensor(s, kFloat, shape), 0.25});
+}
+
+Operand lrn(Session& s) {
+  const Operand x = some_tensor(s, {kFloat}, 1);
+  const int radius = s.dice.between(0, 5);
+  const Operand y = s.op(ABI(lrn), {x, radius, 1.0, 0.5, 0.75});
+  return s.op(ABI(lrn_backprop), {x, y, tensor(s, kFloat, x.shape), radius, 1.0, 0.5, 0.75});
+}
+
+Operand gather(Session& s) {
+  const Operand x = some_tensor(s, kAny, 1);
+  const int axis = some_axis(s, x);
+  const int batch_axes = s.dice.between(0, axis);
+  const Sizes shape = part(x.shape, 0, batch_axes) + Sizes(s.dice.between(0, 2), some_size(s, 5));
+  return s.op(ABI(gather), {x, indices(s, shape, x.shape[axis]), axis, batch_axes});
+}
+
+Operand gather_and_scatter(Session& s) {
+  const Operand x = some_tensor(s, kAny, 1);
+  const int depth = s.dice.between(1, x.rank());
+  const Operand rows =
+      indices(s, {some_size(s, 9), depth}, std::ranges::min(part(x.shape, 0, depth)));
+  const Operand slices = s.op(ABI(gather_nd), {x, rows});
+  const bool add = x.dtype <= kInt && s.dice.flip();
+  return s.op(ABI(scatter_nd), {tensor(s, x.dtype, x.shape), rows, slices, add});
+}
+
+Operand segment_sum(Session& s) {
+  const Operand x = some_tensor(s, kNumeric, 1);
+  const int count = some_size(s, 9);
+  const Sizes shape = part(x.shape, 0, s.dice.between(1, x.rank()));
+  return s.op(ABI(segment_sum), {x, s.upload(kInt, shape, -1, count - 1), count});
+}
+
+Operand bincount(Session& s) {
+  const Operand x = indices(s, some_shape(s, s.dice.between(1, 2)), 12);
+  const kestrel_dtype dtype = s.dice.pick(kNumeric);
+  return s.op(ABI(bincount),
+              {x, tensor(s, dtype, s.dice.flip() ? x.shape : Sizes{0}), some_size(s)});
+}
+
+Operand one_hot(Session& s) {
+  return s.op(ABI(one_hot),
+              {some_tensor(s, {kInt}), some_size(s, 9), some_dtype(s), some_real(s), some_real(s)});
+}
+
+Operand top_k(Session& s) {
+  const Operand x = some_tensor(s, kNumeric, 1);
+  return s.op(ABI(top_k), {x, s.dice.between(0, x.shape.back())});
+}
+
+Operand search_sorted(Session& s) {
+  const Operand table = some_tensor(s, kNumeric, 2, 2);
+  return s.op(ABI(search_sorted),
+              {table, tensor(s, table.dtype, {table.shape[0], some_size(s)}), s.dice.flip()});
+}
+
+Operand unique(Session& s) {
+  const Operand x = some_tensor(s, kNumeric, 1);
+  return s.op(ABI(unique), {x, some_axis(s, x)});
+}
+
+Operand non_max_suppression(Session& s) {
+  const int count = some_size(s, 200);
+  return s.op(ABI(non_max_suppression), {tensor(s, kFloat, {count, 4}), tensor(s, kFloat, {count}),
+                                         some_size(s), 0.5, some_real(s), s.dice.pick({0.0, 0.5})});
+}
+
+Operand multinomial(Session& s) {
+  return s.op(ABI(multinomial), {some_tensor(s, {kFloat}, 2, 2), some_size(s), some_real(s)});
+}
+
+Operand fft(Session& s) { return s.op(ABI(fft), {some_tensor(s, {kComplex}, 1), s.dice.flip()}); }
+
+Operand resize(Session& s) {
+  const int mode = s.dice.between(0, 2);
+  return s.op(s.dice.flip() ? ABI(resize) : ABI(resize_backprop),
+              {some_images(s), some_size(s, 70), some_size(s, 70), some_interpolation(s), mode == 1,
+               mode == 2});
+}
+
+Operand crop_and_resize(Session& s) {
+  const Operand x = some_images(s);
+  const int count = some_size(s, 5);
+  return s.op(ABI(crop_and_resize),
+              {x, s.upload(kFloat, {count, 4}, -1, 9, 0.125), indices(s, {count}, x.shape[0]),
+               some_size(s), some_size(s), some_interpolation(s), some_real(s)});
+}
+
+Operand transform(Session& s) {
+  const Operand x = some_images(s);
+  return s.op(ABI(transform),
+              {x, s.upload(kFloat, {s.dice.flip() ? 1 : x.shape[0], 8}, -4, 4, 0.25), some_size(s),
+               some_size(s), some_interpolation(s), Code{s.dice.between(0, KESTREL_BORDER_NEAREST)},
+               some_real(s)});
+}
+
+Operand rotate(Session& s) {
+  const Operand x = some_images(s);
+  return s.op(ABI(rotate),
+              {x, some_real(s), some_real(s), some_real(s), tensor(s, kFloat, {x.shape[3]})});
+}
+
+}  // namespace
+
+std::span<const Recipe> array_recipes() {
+  static constexpr Recipe kRecipes[] = {
+      RECIPE(fill),
+      RECIPE(range),
+      RECIPE(reshape),
+      RECIPE(transpose),
+      RECIPE(slice),
+      RECIPE(tile),
+      RECIPE(pad),
+      RECIPE(concat),
+      RECIPE(unary),
+      RECIPE(binary),
+      RECIPE(select),
+      RECIPE(cast),
+      RECIPE(formula),
+      RECIPE(reduce),
+      RECIPE(scan),
+      RECIPE(extreme),
+      RECIPE(softmax),
+      RECIPE(batch_norm),
+      RECIPE(lrn),
+      RECIPE(gather),
+      RECIPE(gather_and_scatter),
+      RECIPE(segment_sum),
+      RECIPE(bincount),
+      RECIPE(one_hot),
+      RECIPE(top_k),
+      RECIPE(search_sorted),
+      RECIPE(unique),
+      RECIPE(non_max_suppression),
+      RECIPE(multinomial),
+      RECIPE(fft),
+      RECIPE(resize),
+      RECIPE(crop_and_resize),
+      RECIPE(transform),
+      RECIPE(rotate),
+  };
+  return kRecipes;
+}
+
+}  // namespace kestrel::test

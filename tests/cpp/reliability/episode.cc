@@ -1,0 +1,73 @@
+#include "reliability/episode.h"
+
+#include <stdexcept>
+
+#include "reliability/recipes.h"
+
+namespace kestrel::test {
+namespace {
+
+constexpr int kSteps = 12;
+
+// Most intermediates are released before anything is read, as they must be for ops to fuse.
+void cook(Session& s, const Recipe& recipe) {
+  const size_t older = s.handles().size();
+  kestrel_tensor result = 0;
+  try {
+    result = recipe.make(s).handle;
+  } catch (const Refusal&) {
+    result = 0;
+  }
+  const std::vector<kestrel_tensor> handles = s.handles();
+  const int keep_one_in = s.dice.pick({2, 8, 100});
+  for (const kestrel_tensor handle : std::span(handles).subspan(older)) {
+    if (handle == result || s.dice.one_in(keep_one_in)) continue;
+    if (s.dice.one_in(keep_one_in)) s.read(handle);
+    s.release(handle);
+  }
+}
+
+void meddle(Session& s) {
+  const std::vector<kestrel_tensor> handles = s.handles();
+  if (handles.empty()) return;
+  const Operand x = s.operand(s.dice.among(handles));
+  if (s.dice.one_in(3)) s.read(handles.back());
+  if (s.dice.one_in(6)) s.order(ABI(compute), {x});
+  if (s.dice.one_in(6)) s.order(ABI(describe), {x});
+  if (s.dice.one_in(30)) s.order(ABI(compute_all), {});
+  if (s.dice.one_in(60)) s.order(ABI(threads_use), {s.dice.between(1, 3)});
+  if (s.dice.one_in(200)) s.order(ABI(threads_stop), {});
+  if (s.dice.flip()) s.release(x.handle);
+}
+
+void play(Session& s) {
+  s.order(ABI(threads_use), {s.dice.pick({1, 1, 2})});
+  for (int step = 0; step < kSteps; ++step) {
+    const std::span recipes = s.dice.one_in(4) ? window_recipes() : array_recipes();
+    cook(s, s.dice.among(recipes));
+    s.drop_large_tensors();
+    meddle(s);
+  }
+  for (std::vector handles = s.handles(); !handles.empty(); handles.pop_back()) {
+    s.read(handles.back());
+    if (s.dice.flip()) s.release(handles.back());
+  }
+}
+
+}  // namespace
+
+// AddressSanitizer does not see a read of memory that was never written, or a race. Either one
+// shows as a difference between two runs on heaps that hold different junk.
+void run_episode(uint64_t number, Coverage& coverage, bool trace) {
+  const auto digest_with = [&](uint8_t junk) {
+    const HeapRules heap{.junk = junk,
+                         .grants = number % 4 == 0 ? static_cast<int>(number % 97) : -1,
+                         .stays_full = number % 8 == 0};
+    return Session::run({number, heap, true, trace}, coverage, &play).digest;
+  };
+  // As floats, these are NaN and a number that wins every maximum.
+  const uint64_t first = digest_with(0xff);
+  if (digest_with(0x7e) != first) throw std::runtime_error("Two runs gave different results.");
+}
+
+}  // namespace kestrel::test

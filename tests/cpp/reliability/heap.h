@@ -1,0 +1,37 @@
+// A replacement of operator new that counts blocks, fills them with junk and fails on request.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace kestrel::test {
+
+// How the heap treats the library. The tests' own allocations are only counted.
+struct HeapRules {
+  size_t largest_block = SIZE_MAX;
+  // What a new block holds.
+  uint8_t junk = 0;
+  // How many allocations succeed before one fails. Negative for all.
+  int grants = -1;
+  // Whether those after the failed one fail too, as they do while a full heap unwinds.
+  bool stays_full = false;
+
+  // What happened.
+  bool ran_out = false;
+  bool refused_size = false;
+  bool used_by_worker = false;
+};
+
+// Applies `rules` until it is destroyed.
+class RuledHeap {
+ public:
+  explicit RuledHeap(HeapRules& rules);
+  RuledHeap(const RuledHeap&) = delete;
+  RuledHeap& operator=(const RuledHeap&) = delete;
+  ~RuledHeap();
+};
+
+// The blocks that this thread has allocated, less those that it has freed.
+int live_blocks();
+
+}  // namespace kestrel::test

@@ -1,0 +1,34 @@
+// Inputs for recipes: new tensors, earlier results and pending views, in random shapes.
+#pragma once
+
+#include "reliability/session.h"
+
+namespace kestrel::test {
+
+using DTypes = std::initializer_list<kestrel_dtype>;
+
+inline constexpr kestrel_dtype kFloat = KESTREL_FLOAT32;
+inline constexpr kestrel_dtype kInt = KESTREL_INT32;
+inline constexpr kestrel_dtype kBool = KESTREL_BOOL;
+inline constexpr kestrel_dtype kComplex = KESTREL_COMPLEX64;
+inline constexpr DTypes kNumeric = {kFloat, kInt};
+inline constexpr DTypes kAny = {kFloat, kFloat, kInt, kBool, kComplex};
+
+// Mostly a few, at times up to `largest`, and rarely none.
+int some_size(Session& s, int largest = 40);
+// At times large enough to be split over threads.
+Sizes some_shape(Session& s, int rank);
+Sizes some_order(Session& s, int rank);
+// A shape that broadcasts to `shape`.
+Sizes narrowed(Session& s, Sizes shape);
+
+Sizes part(const Sizes& shape, int first, int last);
+Sizes operator+(Sizes a, const Sizes& b);
+
+Operand tensor(Session& s, kestrel_dtype dtype, const Sizes& shape);
+// Often a recent result, so that ops form graphs.
+Operand some_tensor(Session& s, DTypes dtypes, int least_rank = 0, int most_rank = 6);
+// int32, from 0 to below `bound`.
+Operand indices(Session& s, const Sizes& shape, int bound);
+
+}  // namespace kestrel::test

@@ -1,0 +1,207 @@
+// Recipes for products and windowed ops, with their gradients and the graphs that fuse around them.
+#include <algorithm>
+
+#include "reliability/recipes.h"
+
+namespace kestrel::test {
+namespace {
+
+constexpr kestrel_window kSame{.size = {},
+                               .stride = {1, 1, 1},
+                               .dilation = {1, 1, 1},
+                               .pad_before = {},
+                               .pad_after = {},
+                               .padding = KESTREL_PADDING_SAME,
+                               .rounding = KESTREL_ROUNDING_FLOOR,
+                               .layout = KESTREL_CHANNELS_LAST};
+
+// An input, and a window that moves over it.
+struct Scene {
+  Scene(Session& s, int axes, DTypes dtypes) : channels(some_size(s, 20)) {
+    Sizes image;
+    for (int axis = 0; axis < axes; ++axis) {
+      image.push_back(some_size(s, axes == 2 ? 36 : 9));
+      taps.push_back(window.size[axis] = s.dice.pick({1, 2, 3, 3, 4, 5}));
+      window.stride[axis] = s.dice.pick({1, 1, 1, 2, 2, 3});
+      window.dilation[axis] = s.dice.pick({1, 1, 1, 2, 3});
+      window.pad_before[axis] = s.dice.between(0, 4);
+      const int spare = image.back() + window.pad_before[axis];
+      window.pad_after[axis] =
+          std::max(s.dice.between(0, 3), (taps.back() - 1) * window.dilation[axis] + 1 - spare);
+    }
+    window.padding = s.dice.between(0, KESTREL_PADDING_SAME);
+    window.rounding = s.dice.between(0, KESTREL_ROUNDING_CEIL);
+    window.layout = s.dice.one_in(5) ? KESTREL_CHANNELS_FIRST : KESTREL_CHANNELS_LAST;
+    const Sizes pixels =
+        window.layout == KESTREL_CHANNELS_LAST ? image + Sizes{channels} : Sizes{channels} + image;
+    const kestrel_dtype dtype = s.dice.pick(dtypes);
+    x = tensor(s, dtype, Sizes{some_size(s, 2)} + pixels);
+    if (s.hostile() && s.dice.one_in(6)) stretch(s, s.dice.between(0, axes - 1));
+  }
+
+  // Few outputs, far apart. The gradients see such a window only if the forward op had it too.
+  void stretch(Session& s, int axis) {
+    const int far = (1 << s.dice.between(8, 28)) - s.dice.between(0, 1);
+    if (s.dice.flip()) window.dilation[axis] = far / 4;
+    window.stride[axis] = far;
+    window.pad_before[axis] = s.dice.pick({0, 1, far});
+    window.pad_after[axis] = far;
+  }
+
+  int channels;
+  Sizes taps;
+  kestrel_window window = kSame;
+  Operand x;
+};
+
+// Adds the ops that fold into a product's epilogue, in any order.
+Operand with_epilogue(Session& s, Operand y) {
+  for (int length = s.dice.between(0, 4); length > 0; --length) {
+    const Sizes shape =
+        s.dice.pick({y.shape, Sizes{y.shape.back()}, Sizes{y.shape.back()}, Sizes{}});
+    const int op = s.dice.pick<int>({KESTREL_BINARY_ADD, KESTREL_BINARY_ADD, KESTREL_BINARY_SUB,
+                                     KESTREL_BINARY_MUL, KESTREL_BINARY_MINIMUM,
+                                     KESTREL_BINARY_MAXIMUM, KESTREL_BINARY_PRELU});
+    y = s.dice.one_in(4)
+            ? s.op(ABI(unary), {Code{s.dice.between(KESTREL_UNARY_RELU, KESTREL_UNARY_RELU6)}, y})
+            : s.op(ABI(binary), {Code{op}, y, tensor(s, kFloat, shape)});
+  }
+  return y;
+}
+
+Operand matmul(Session& s) {
+  const kestrel_dtype dtype = s.dice.one_in(6) ? kInt : kFloat;
+  const Sizes batch(s.dice.between(0, 2), some_size(s, 3));
+  const int depth = some_size(s, 90);
+  const auto matrices = [&](bool depth_first) {
+    const int size = some_size(s, 90);
+    return tensor(s, dtype,
+                  narrowed(s, batch) + (depth_first ? Sizes{depth, size} : Sizes{size, depth}));
+  };
+  const bool flip_a = s.dice.flip();
+  const bool flip_b = s.dice.flip();
+  const Operand y = s.op(ABI(matmul), {matrices(flip_a), matrices(!flip_b), flip_a, flip_b});
+  return dtype == kFloat ? with_epilogue(s, y) : y;
+}
+
+struct Convolution {
+  Function forward;
+  Function backprop_input;
+  Function backprop_filter;
+};
+
+Operand convolve(Session& s, const Convolution& functions, int axes, int outputs) {
+  const auto [channels, taps, window, x] = Scene(s, axes, {kFloat});
+  const Operand filter = tensor(s, kFloat, taps + Sizes{channels, outputs});
+  const Operand y = s.op(functions.forward, {x, filter, window});
+  switch (s.dice.between(0, 2)) {
+    case 0:
+      return with_epilogue(s, s.op(functions.backprop_input, {y, filter, x.shape, window}));
+    case 1:
+      return s.op(functions.backprop_filter, {x, y, filter.shape, window});
+    default:
+      return with_epilogue(s, y);
+  }
+}
+
+Operand conv2d(Session& s) {
+  return convolve(s, {ABI(conv2d), ABI(conv2d_backprop_input), ABI(conv2d_backprop_filter)}, 2,
+                  some_size(s));
+}
+
+Operand conv3d(Session& s) {
+  return convolve(s, {ABI(conv3d), ABI(conv3d_backprop_input), ABI(conv3d_backprop_filter)}, 3,
+                  some_size(s, 12));
+}
+
+constexpr Convolution kDepthwise{ABI(depthwise_conv2d), ABI(depthwise_conv2d_backprop_input),
+                                 ABI(depthwise_conv2d_backprop_filter)};
+
+Operand depthwise(Session& s) { return convolve(s, kDepthwise, 2, 1); }
+
+// This is XNNPACK's.
+Operand depthwise_with_multiplier(Session& s) {
+  return convolve(s, kDepthwise, 2, s.dice.between(2, 3));
+}
+
+// One filter on images of two sizes, large and plain enough for the tuned kernels.
+Operand shared_filter(Session& s) {
+  const int size = s.dice.pick({3, 3, 5});
+  const bool dense = s.dice.flip();
+  const int channels = s.dice.between(dense ? 12 : 2, 24);
+  const int outputs = dense ? s.dice.between(12, 24) : s.dice.between(1, 2);
+  const Operand filter = tensor(s, kFloat, {size, size, channels, outputs});
+  const auto apply = [&] {
+    const Operand x =
+        tensor(s, kFloat, {1, s.dice.between(6, 20), s.dice.between(6, 20), channels});
+    return s.op(dense ? ABI(conv2d) : ABI(depthwise_conv2d), {x, filter, kSame});
+  };
+  s.read(apply().handle);
+  return with_epilogue(s, apply());
+}
+
+// An inverted residual block, large enough to run row by row.
+Operand bottleneck(Session& s) {
+  const int narrow = s.dice.between(2, 6);
+  const int wide = s.dice.between(30, 40);
+  const int size = s.dice.pick({3, 5});
+  kestrel_window window = kSame;
+  window.stride[0] = window.stride[1] = s.dice.pick({1, 1, 2});
+  const auto layer = [&](Function function, const Operand& x, const Sizes& filter,
+                         const kestrel_window& moving) {
+    const Operand y = s.op(function, {x, tensor(s, kFloat, filter), moving});
+    const Operand sum =
+        s.op(ABI(binary), {Code{KESTREL_BINARY_ADD}, y, tensor(s, kFloat, {y.shape.back()})});
+    return s.op(ABI(unary), {Code{KESTREL_UNARY_RELU6}, sum});
+  };
+  Operand y = tensor(s, kFloat, {1, s.dice.between(33, 38), s.dice.between(34, 40), narrow});
+  y = layer(ABI(conv2d), y, {1, 1, narrow, wide}, kSame);
+  y = layer(ABI(depthwise_conv2d), y, {size, size, wide, 1}, window);
+  return with_epilogue(s, s.op(ABI(conv2d), {y, tensor(s, kFloat, {1, 1, wide, narrow}), kSame}));
+}
+
+Operand dilation(Session& s) {
+  const auto [channels, taps, window, x] = Scene(s, 2, kNumeric);
+  const Operand filter = tensor(s, x.dtype, taps + Sizes{channels});
+  Operand y = s.op(ABI(dilation2d), {x, filter, window});
+  if (s.dice.one_in(3)) return y;
+  return s.op(s.dice.flip() ? ABI(dilation2d_backprop_input) : ABI(dilation2d_backprop_filter),
+              {x, filter, tensor(s, kFloat, y.shape), window});
+}
+
+Operand max_pool(Session& s) {
+  const auto [channels, taps, window, x] = Scene(s, s.dice.pick({2, 2, 3}), kNumeric);
+  if (x.rank() == 4 && window.layout == KESTREL_CHANNELS_LAST && s.dice.flip()) {
+    return s.op(ABI(max_pool_argmax), {x, window, s.dice.flip()});
+  }
+  Operand y = s.op(ABI(max_pool), {x, window});
+  if (s.dice.flip()) return y;
+  return s.op(ABI(max_pool_backprop), {x, tensor(s, kFloat, y.shape), window});
+}
+
+Operand avg_pool(Session& s) {
+  const auto [channels, taps, window, x] = Scene(s, s.dice.pick({2, 2, 3}), kNumeric);
+  Operand y = s.op(ABI(avg_pool), {x, window});
+  if (s.dice.flip()) return y;
+  return s.op(ABI(avg_pool_backprop), {tensor(s, kFloat, y.shape), x.shape, window});
+}
+
+}  // namespace
+
+std::span<const Recipe> window_recipes() {
+  static constexpr Recipe kRecipes[] = {
+      RECIPE(matmul),
+      RECIPE(conv2d),
+      RECIPE(conv3d),
+      RECIPE(depthwise),
+      RECIPE(depthwise_with_multiplier),
+      RECIPE(shared_filter),
+      RECIPE(bottleneck),
+      RECIPE(dilation),
+      RECIPE(max_pool),
+      RECIPE(avg_pool),
+  };
+  return kRecipes;
+}
+
+}  // namespace kestrel::test
