@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 
-import {ROOT, run} from '../../scripts/lib/shell.mjs';
+import {ROOT, capture, run} from '../../scripts/lib/shell.mjs';
 import {tableRow} from '../../scripts/lib/table.mjs';
 import {toolchain} from '../../scripts/lib/toolchain.mjs';
 import {kestrel, withNodeEngines} from '../engines/node.mjs';
@@ -19,7 +19,9 @@ async function compilePeak() {
   const [object, binary] = ['peak.o', 'peak.wasm'].map((name) => path.join(ROOT, 'build', name));
   const emcc = path.join(bin, 'emcc');
   run(emcc, ['-c', '-O3', '-mrelaxed-simd', 'bench/sections/peak.c', '-o', object], {env});
-  run(emcc, [object, '--no-entry', '--oformat=bare', '-nostdlib', '-o', binary], {env});
+  // emcc's own link would first build a set of system libraries, which this has no use for.
+  const llvm = String(capture(path.join(bin, 'em-config'), ['LLVM_ROOT'], env));
+  run(path.join(llvm, 'wasm-ld'), [object, '--no-entry', '-o', binary], {env});
   const {instance} = await WebAssembly.instantiate(fs.readFileSync(binary));
   const {spin, multiplyAddsPerStep} = /** @type {Record<string, Function>} */ (instance.exports);
   return (/** @type {number} */ ms) => {

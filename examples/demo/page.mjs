@@ -80,7 +80,8 @@ async function run() {
   let recent = [];
   let shown;
   for (;;) {
-    // This also stops the loop while the tab is hidden.
+    // Twice, so that painting the last figures is not timed. A hidden tab stops here.
+    await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
     if (isPaused || !source) continue;
     const frame = source.frame();
