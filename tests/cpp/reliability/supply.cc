@@ -96,7 +96,7 @@ Operand some_tensor(Session& s, DTypes dtypes, int least_rank, int most_rank) {
                       (x.rank() <= most_rank || most_rank > 5);
     if (fits && !s.dice.one_in(4)) return x;
   }
-  const bool highest = most_rank > 5 && s.dice.one_in(30);
+  const bool highest = s.hostile() && most_rank > 5 && s.dice.one_in(30);
   const int rank = highest ? KESTREL_MAX_RANK : s.dice.between(least_rank, most_rank);
   const kestrel_dtype dtype = s.dice.pick(dtypes);
   return tensor(s, dtype, some_shape(s, rank));
