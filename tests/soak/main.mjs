@@ -3,6 +3,7 @@
 //   npm run soak [-- --seconds N]
 import {setImmediate} from 'node:timers/promises';
 import {parseArgs} from 'node:util';
+import v8 from 'node:v8';
 
 import {collectGarbage} from '../js/loader/support.mjs';
 import {heapSize, MiB, randomIntegers, tf} from '../js/reliability/support.mjs';
@@ -10,7 +11,7 @@ import {loadJobs} from './jobs.mjs';
 
 const WARM_UP_ROUNDS = 100;
 const READINGS = 12;
-/** The engine's compiled code and type feedback are on the JavaScript heap, and come and go. */
+/** The engine's type feedback is on the JavaScript heap too, and comes and goes. */
 const JS_NOISE = MiB / 2;
 
 const {values: options} = parseArgs({options: {seconds: {type: 'string', default: '600'}}});
@@ -38,8 +39,12 @@ function takeReading(time) {
   // Array buffers are freed after the collection that finds them dead.
   collectGarbage();
   collectGarbage();
-  const {heapUsed, arrayBuffers} = process.memoryUsage();
-  const reading = {wasm: heapSize(), js: heapUsed + arrayBuffers, tensors: tf.memory().numTensors};
+  // The engine goes on compiling for minutes, into spaces of their own.
+  const js = v8
+    .getHeapSpaceStatistics()
+    .filter((space) => !/code|trusted/.test(space.space_name))
+    .reduce((sum, space) => sum + space.space_used_size, process.memoryUsage().arrayBuffers);
+  const reading = {wasm: heapSize(), js, tensors: tf.memory().numTensors};
   console.log(
     `${time.toFixed(0).padStart(5)} s, ${rounds} rounds: wasm heap ${mebibytes(reading.wasm)}, ` +
       `JavaScript heap ${mebibytes(reading.js)}, ${reading.tensors} tensors`,
