@@ -20,6 +20,24 @@ constexpr int kBlockElements = 4096;
 // Loops shorter than this are not worth being innermost, unless they move whole vectors.
 constexpr int kShortLoop = 4;
 
+// Writes a row of at least 64 bytes, that many at a time. `In` is the source's step: 0 or 1.
+template <int In, class T, class Read>
+KESTREL_INLINE void write_long_row(T* out, const T* in, int count, const Read& read) {
+  constexpr int kLanes = 16 / sizeof(T);
+  const auto write_line = [&](T* to, const T* from) __attribute__((always_inline)) {
+    unroll<4>([&](int i) { store(to + i * kLanes, read(from + In * i * kLanes)); });
+  };
+  T* const last = out + count - 4 * kLanes;
+  const T* const last_in = in + In * (count - 4 * kLanes);
+#pragma clang loop unroll(disable)
+  while (out < last) {
+    write_line(out, in);
+    pin(out += 4 * kLanes);
+    pin(in += In * 4 * kLanes);
+  }
+  write_line(last, last_in);
+}
+
 template <class T>
 void copy_plane(const T* from, T* to, Loop rows, Loop columns) {
   const auto [from_step, to_step] = columns.strides;
@@ -28,7 +46,14 @@ void copy_plane(const T* from, T* to, Loop rows, Loop columns) {
       body(from + row * rows.strides[kFrom], to + row * rows.strides[kTo]);
     }
   };
-  if (to_step == 1 && from_step == 1) {
+  const bool long_rows = to_step == 1 && columns.count * sizeof(T) >= 64;
+  if (long_rows && from_step == 1) {
+    each_row([&](const T* in, T* out) { write_long_row<1>(out, in, columns.count, load<T>); });
+  } else if (long_rows && from_step == 0) {
+    each_row([&](const T* in, T* out) {
+      write_long_row<0>(out, in, columns.count, [value = splat(*in)](const T*) { return value; });
+    });
+  } else if (to_step == 1 && from_step == 1) {
     each_row([&](const T* in, T* out) { copy_row(out, in, columns.count); });
   } else if (to_step == 1 && from_step == 0) {
     each_row([&](const T* in, T* out) { fill_row(out, *in, columns.count); });

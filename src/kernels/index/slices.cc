@@ -37,9 +37,16 @@ void put_as(std::span<const int32_t> indices, int size, const T* updates, T* out
 template <class T>
 void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T* updates, T* out) {
   if (size == 1) {
-    for (size_t i = 0; i < indices.size(); ++i) {
-      if (static_cast<unsigned>(indices[i]) < limit) out[indices[i]] += updates[i];
+    const int32_t* next = indices.data();
+    const auto add = [&](int i) {
+      if (static_cast<unsigned>(next[i]) < limit) out[next[i]] += updates[i];
+    };
+    for (size_t turns = indices.size() / 8; turns > 0; --turns) {
+      unroll<8>(add);
+      pin(next += 8);
+      pin(updates += 8);
     }
+    for (int i = 0; i < std::ssize(indices) % 8; ++i) add(i);
     return;
   }
   for (const int index : indices) {
@@ -63,7 +70,11 @@ Extent extent_of(std::span<const int32_t> indices) {
     highest = max(highest, four);
   };
   size_t i = 0;
-  for (; i + 4 <= indices.size(); i += 4) include(load(&indices[i]));
+  for (; i + 16 <= indices.size(); i += 16) {
+    const int32_t* from = &indices[i];
+    pin(from);
+    unroll<4>([&](int j) { include(load(from + 4 * j)); });
+  }
   for (; i < indices.size(); ++i) include(splat(indices[i]));
   return {__builtin_reduce_min(lowest), __builtin_reduce_max(highest)};
 }
