@@ -2,7 +2,7 @@
 import path from 'node:path';
 
 import {configure} from './cmake.mjs';
-import {ScriptError, capture} from './shell.mjs';
+import {ROOT, ScriptError, capture} from './shell.mjs';
 import {toolchain} from './toolchain.mjs';
 
 export function tidyArguments() {
@@ -22,6 +22,8 @@ export function tidyArguments() {
     `-resource-dir=${ask(clang, '-print-resource-dir')}`,
     `-idirafter${sysroot}/include/compat`,
     '-D__EMSCRIPTEN_SHARED_MEMORY__',
+    // For the example, which is a project of its own.
+    `-I${path.join(ROOT, 'src')}`,
   ];
   return ['--quiet', '-p', directory, ...flags.map((flag) => `--extra-arg-before=${flag}`)];
 }
