@@ -72,9 +72,9 @@ export const FAMILIES = [
   call('pool: maxPool3d', [VOLUME], (tf, x) => tf.maxPool3d(x, 3, 1, 'same')),
   call('product: conv3d', [VOLUME, [3, 3, 3, 8, 8]], (tf, x, w) => tf.conv3d(x, w, 1, 'same')),
   // The old backend misplaces the gradient of a maximum that is negative, so these have none.
-  gradient('maxPool', [MAP, POOLED], (tf, x) => tf.maxPool(tf.add(x, 3), 2, 2, 'same')),
+  gradient('maxPool', [MAP, POOLED], (tf, x) => tf.maxPool(x.add(3), 2, 2, 'same')),
   gradient('avgPool', [MAP, POOLED], (tf, x) => tf.avgPool(x, 2, 2, 'same')),
-  gradient('dilation2d', [POOLED, [3, 3, 64], POOLED], (tf, x, w) => tf.dilation2d(tf.add(x, 3), w, 1, 'same')),
+  gradient('dilation2d', [POOLED, [3, 3, 64], POOLED], (tf, x, w) => tf.dilation2d(x.add(3), w, 1, 'same')),
   gradient('resizeBilinear', [POOLED, MAP], (tf, x) => tf.image.resizeBilinear(x, [64, 64])),
 ];
 
