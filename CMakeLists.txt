@@ -17,19 +17,35 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
 
-# The library.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/standalone/")
+# Parsing the standard headers takes longer than compiling most files.
+function(kestrel_precompile target)
+  foreach(header algorithm array cmath cstring limits memory optional span vector wasm_simd128.h
+          ${ARGN})
+    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
+endfunction()
+
+# The library. Its kernels are a target of their own, since they are built for speed.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
-add_library(kestrel STATIC ${sources})
+add_library(kestrel_kernels OBJECT ${kernel_sources})
+target_include_directories(kestrel_kernels PRIVATE src)
+target_compile_options(kestrel_kernels PRIVATE
+  ${KESTREL_FEATURES} ${KESTREL_STRICT} ${KESTREL_KERNEL_OPT})
+target_link_libraries(kestrel_kernels PRIVATE xnnpack)
+kestrel_precompile(kestrel_kernels)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/(kernels|standalone)/")
+add_library(kestrel STATIC ${sources} $<TARGET_OBJECTS:kestrel_kernels>)
 add_library(kestrel::kestrel ALIAS kestrel)
 target_include_directories(kestrel PUBLIC src)
 target_compile_options(kestrel PUBLIC ${KESTREL_FEATURES} PRIVATE ${KESTREL_STRICT} ${KESTREL_OPT})
 target_link_options(kestrel INTERFACE -fwasm-exceptions)
 target_link_libraries(kestrel PUBLIC xnnpack)
-set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS "${KESTREL_KERNEL_OPT}")
+kestrel_precompile(kestrel)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/binary.cmake)
   include(cmake/tests.cmake)
+  add_subdirectory(examples/c EXCLUDE_FROM_ALL)
 endif()

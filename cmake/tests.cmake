@@ -30,10 +30,12 @@ add_library(exercise OBJECT EXCLUDE_FROM_ALL ${exercise_sources})
 target_include_directories(exercise PRIVATE tests/cpp)
 target_compile_options(exercise PRIVATE ${KESTREL_STRICT} -O1)
 target_link_libraries(exercise PRIVATE kestrel)
+kestrel_precompile(exercise functional map random string)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/cpp/*_test.cc tests/cpp/support/*.cc)
 kestrel_node_program(kestrel_tests ${test_sources})
 target_link_libraries(kestrel_tests PRIVATE exercise gtest)
+kestrel_precompile(kestrel_tests functional random thread gtest/gtest.h)
 
 kestrel_node_program(kestrel_fuzz tests/fuzz/main.cc)
 target_link_libraries(kestrel_fuzz PRIVATE exercise)

@@ -3,7 +3,9 @@
 cmake_minimum_required(VERSION 3.24)
 project(edges LANGUAGES C CXX)
 
-add_subdirectory(../.. kestrel)
+if(NOT TARGET kestrel::kestrel)
+  add_subdirectory(../.. kestrel)
+endif()
 
 add_executable(edges edges.c)
 target_compile_options(edges PRIVATE -Wall -Wextra -Werror)

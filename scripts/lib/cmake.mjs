@@ -47,7 +47,7 @@ export function configureProject(source, directory, options) {
  * Configures build/<variant> and returns that folder.
  * @param {Variant} variant
  */
-export function configure(variant) {
+function configure(variant) {
   const directory = path.join(ROOT, 'build', variant);
   configureProject(ROOT, directory, {
     KESTREL_RELAXED_SIMD: variant === 'relaxed-simd',
@@ -62,7 +62,7 @@ export function configure(variant) {
  * @param {string} directory
  * @param {string[]} targets
  */
-export function ninja(directory, targets) {
+function ninja(directory, targets) {
   const progress = process.stderr.isTTY ? [] : ['--quiet'];
   run('ninja', [...progress, ...targets], {cwd: directory, env: toolchain().env, stdio: TO_STDERR});
 }

@@ -1,7 +1,7 @@
 // Tells clang-tidy what em++ adds to a compile command.
 import path from 'node:path';
 
-import {configure} from './cmake.mjs';
+import {configureProject} from './cmake.mjs';
 import {ROOT, ScriptError, capture} from './shell.mjs';
 import {toolchain} from './toolchain.mjs';
 
@@ -13,7 +13,12 @@ export function tidyArguments() {
     if (!answer) throw new ScriptError(`${program} ${args.join(' ')} failed.`);
     return answer;
   };
-  const directory = configure('relaxed-simd');
+  // clang-tidy cannot read the precompiled headers of another Clang.
+  const directory = path.join(ROOT, 'build', 'lint');
+  configureProject(ROOT, directory, {
+    KESTREL_RELAXED_SIMD: true,
+    CMAKE_DISABLE_PRECOMPILE_HEADERS: true,
+  });
   const sysroot = path.join(ask(path.join(bin, 'em-config'), 'CACHE'), 'sysroot');
   const clang = path.join(ask(path.join(bin, 'em-config'), 'LLVM_ROOT'), 'clang');
   const flags = [
@@ -22,8 +27,6 @@ export function tidyArguments() {
     `-resource-dir=${ask(clang, '-print-resource-dir')}`,
     `-idirafter${sysroot}/include/compat`,
     '-D__EMSCRIPTEN_SHARED_MEMORY__',
-    // For the example, which is a project of its own.
-    `-I${path.join(ROOT, 'src')}`,
   ];
   return ['--quiet', '-p', directory, ...flags.map((flag) => `--extra-arg-before=${flag}`)];
 }
