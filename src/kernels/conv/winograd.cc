@@ -167,6 +167,8 @@ int count_tiles(const Geometry& geometry, int side) {
 int winograd_tile(const Geometry& geometry, int out_channels) {
   // Reading a float of weights from beyond the caches costs as much as this many rows do.
   constexpr int kRowsPerRead = 6;
+  // Below this, some tens of microseconds are not worth giving up exact sums of small integers.
+  constexpr int kFewestCycles = 150'000;
   const int size = geometry.width.size;
   const int channels = geometry.channels;
   const auto plain = [&](const Axis& axis) {
@@ -190,6 +192,7 @@ int winograd_tile(const Geometry& geometry, int out_channels) {
   double least =
       0.75 * size * size *
       multiply_cycles(geometry.batch * taps_inside(geometry.height) * taps_inside(geometry.width));
+  if (least < kFewestCycles) return 0;
   int best = 0;
   for (int side = 2; side + size - 1 <= 6; side += 2) {
     const int points = (side + size - 1) * (side + size - 1);
