@@ -56,7 +56,7 @@ void multiply(const float* left, std::span<const Block> blocks, const PackedMatr
   const int threads = threads_for(cycles);
   int groups = static_cast<int>((panels.floats() + kGroupFloats - 1) / kGroupFloats);
   if (rows < panels.columns()) groups = round_up(groups, threads);
-  groups = std::min(groups, panels.count());
+  groups = std::min(groups, panels.most_groups());
   const int64_t bands = std::clamp<int64_t>(cycles / groups / (kBlockCycles * std::ssize(blocks)),
                                             1, ceil_div(most_rows, kTileRows));
   // Threads take consecutive tasks, so they part along whichever comes first.
@@ -67,7 +67,6 @@ void multiply(const float* left, std::span<const Block> blocks, const PackedMatr
   const int64_t scratch_step = most_segments + 8;
   const Buffer scratch = Buffer::of<Gap>(scratch_step * thread_count());
   const auto run = [&](int group, Range band, int thread) {
-    const auto panel_at = [&](int64_t i) { return static_cast<int>(panels.count() * i / groups); };
     for (const Block& block : blocks) {
       const int count = block.rows.iterations();
       const auto row_at = [&](int64_t i) {
@@ -82,7 +81,7 @@ void multiply(const float* left, std::span<const Block> blocks, const PackedMatr
                       list_gaps(segments, length, scratch.as<Gap>() + thread * scratch_step),
                       block.right_row,
                       right,
-                      {panel_at(group), panel_at(group + 1)},
+                      panels.group(group, groups),
                       epilogue,
                       out};
       multiply_rows(pass, left + block.left_offset, block.first_pixel, block.rows, iterations);

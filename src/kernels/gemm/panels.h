@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/window/geometry.h"
+
 namespace kestrel::gemm {
 
 // How a matrix is cut: into wide panels of 8 columns, and the rest into panels of 4. A last panel
@@ -28,6 +30,15 @@ class Panels {
   }
   [[nodiscard]] int offset(int panel) const { return widths_before(panel) * depth_; }
   [[nodiscard]] int64_t floats() const { return int64_t{widths_before(count_)} * depth_; }
+
+  // Panels that overlap stay in one group, so that no two threads write one column.
+  [[nodiscard]] int most_groups() const {
+    return columns_ % rest_width_ == 0 ? count_ : std::max(1, count_ / 2);
+  }
+  [[nodiscard]] Range group(int64_t index, int groups) const {
+    return {static_cast<int>(count_ * index / groups),
+            static_cast<int>(count_ * (index + 1) / groups)};
+  }
 
  private:
   [[nodiscard]] int widths_before(int panel) const {
