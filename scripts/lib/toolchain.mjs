@@ -6,7 +6,8 @@ import path from 'node:path';
 import {CACHE, ROOT, ScriptError, TO_STDERR, capture, run, which} from './shell.mjs';
 
 const EMSCRIPTEN = '4.0.9';
-const CLANG_TOOLS = '21';
+/** From 22 on, clang-tidy skips the system headers, which makes it several times as fast. */
+const CLANG_TOOLS = '22';
 
 /**
  * Returns a conda-forge prefix in the cache, and creates it if its program is not there.
@@ -70,7 +71,7 @@ let found;
 export const toolchain = () => (found ??= findToolchain());
 
 /**
- * Returns the path of clang-format or clang-tidy, of the version that matches Emscripten's Clang.
+ * Returns the path of clang-format or clang-tidy.
  * @param {string} name
  */
 export function clangTool(name) {

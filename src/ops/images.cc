@@ -11,7 +11,7 @@ using namespace kestrel;
 
 namespace {
 
-const Tensor& images_arg(const Tensor& images, const char* name) {
+Tensor images_arg(const Tensor& images, const char* name) {
   require_rank(images.shape, name, 4);
   return images;
 }
@@ -105,7 +105,7 @@ kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t wid
                               kestrel_interpolation interpolation, bool align_corners,
                               bool half_pixel_centers, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Tensor& x = images_arg(
+    const Tensor x = images_arg(
         is_bilinear(interpolation) ? float_arg(images, "images") : numeric_arg(images, "images"),
         "images");
     const Resizing resizing(size_of_images(x), {height, width}, interpolation, align_corners,
@@ -122,7 +122,7 @@ kestrel_status kestrel_resize_backprop(kestrel_tensor dy, int32_t height, int32_
                                        kestrel_interpolation interpolation, bool align_corners,
                                        bool half_pixel_centers, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Tensor& x = images_arg(float_arg(dy, "dy"), "dy");
+    const Tensor x = images_arg(float_arg(dy, "dy"), "dy");
     const Resizing resizing({height, width}, size_of_images(x), interpolation, align_corners,
                             half_pixel_centers);
     return defer(x.dtype(), {x.shape[0], height, width, x.shape[3]}, {x},
@@ -138,7 +138,7 @@ kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor box
                                        kestrel_interpolation interpolation, float fill_value,
                                        kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Tensor& x = images_arg(float_arg(images, "images"), "images");
+    const Tensor x = images_arg(float_arg(images, "images"), "images");
     const Tensor& corners = float_arg(boxes, "boxes");
     const Tensor& sources = tensor_arg(image_indices, "image_indices", {DType::kInt32});
     require_rank(sources.shape, "image_indices", 1);
@@ -173,7 +173,7 @@ kestrel_status kestrel_transform(kestrel_tensor images, kestrel_tensor transform
                                  int32_t width, kestrel_interpolation interpolation,
                                  kestrel_border border, float fill_value, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Tensor& x = images_arg(float_arg(images, "images"), "images");
+    const Tensor x = images_arg(float_arg(images, "images"), "images");
     const Tensor& matrices = float_arg(transforms, "transforms");
     require_shape(matrices, "transforms", {matrices.count() == 8 ? 1 : x.shape[0], 8});
     code_arg(border, KESTREL_BORDER_NEAREST, "border");
@@ -204,7 +204,7 @@ kestrel_status kestrel_transform(kestrel_tensor images, kestrel_tensor transform
 kestrel_status kestrel_rotate(kestrel_tensor images, double radians, double center_x,
                               double center_y, kestrel_tensor fill_pixel, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Tensor& x = images_arg(float_arg(images, "images"), "images");
+    const Tensor x = images_arg(float_arg(images, "images"), "images");
     const Tensor& outside = float_arg(fill_pixel, "fill_pixel");
     require_shape(outside, "fill_pixel", {x.shape[3]});
     const auto turn = [center_x, center_y, sine = std::sin(radians), cosine = std::cos(radians)](

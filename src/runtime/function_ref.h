@@ -15,7 +15,8 @@ class FunctionRef<Result(Arguments...)> {
   template <class F>
     requires(!std::is_same_v<F, FunctionRef>)
   FunctionRef(const F& callable)  // NOLINT(google-explicit-constructor)
-      : callable_(&callable), call_([](const void* f, Arguments... arguments) -> Result {
+      : callable_(static_cast<const void*>(&callable)),
+        call_([](const void* f, Arguments... arguments) -> Result {
           return (*static_cast<const F*>(f))(std::forward<Arguments>(arguments)...);
         }) {}
 

@@ -85,7 +85,8 @@ static void join_job(unsigned job, unsigned number) {
     /* An engine may tell this thread late that another has grown the memory. Growing by nothing
      * makes it look. */
     if (__builtin_wasm_memory_size(0) < heap_pages) __builtin_wasm_memory_grow(0, 0);
-    const thread_function_t work = (thread_function_t)(void*)pool->thread_function;
+    void* const function = pool->thread_function;
+    const thread_function_t work = (thread_function_t)function;
     work(pool, &pool->threads[number]);
   }
   --joined;

@@ -82,7 +82,7 @@ void expect_fusion(int stored, const std::function<void(Graph&)>& build) {
   }
 }
 
-const Sizes kImage{2, 5, 7, 8};
+constexpr std::initializer_list<int> kImage{2, 5, 7, 8};
 
 THREADED_SUITE(Fusion);
 

@@ -19,7 +19,8 @@ bool grant(HeapRules& rules, size_t size) {
     return false;
   }
   if (rules.ran_out && rules.stays_full) return false;
-  if (rules.grants < 0 || rules.grants-- > 0) return true;
+  if (rules.grants < 0) return true;
+  if (--rules.grants >= 0) return true;
   rules.ran_out = true;
   return false;
 }

@@ -80,7 +80,7 @@ class Random {
               kestrel_dtype dtype = KESTREL_FLOAT32);
 
  private:
-  std::mt19937 engine_;  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 engine_;
 };
 
 }  // namespace kestrel::test

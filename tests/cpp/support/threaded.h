@@ -38,6 +38,8 @@ class Threaded : public testing::TestWithParam<int> {
 }  // namespace kestrel::test
 
 // Declares a suite for TEST_P.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type's name.
 #define THREADED_SUITE(Name)            \
   using Name = kestrel::test::Threaded; \
   INSTANTIATE_TEST_SUITE_P(, Name, testing::Values(1, 2), testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)

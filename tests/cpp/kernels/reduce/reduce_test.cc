@@ -81,7 +81,8 @@ TEST_P(AlongAxis, GatherMatchesAPlainLoop) {
     const int inner = x.shape[2];
     Array expected({x.shape[0], 50, inner}, 0, x.dtype);
     walk(expected, [&](int line, int, int i) {
-      expected[i] = x[(line / inner * x.shape[1] + indices[i / inner]) * inner + i % inner];
+      const int index = static_cast<int>(indices[i / inner]);
+      expected[i] = x[(line / inner * x.shape[1] + index) * inner + i % inner];
     });
     ASSERT_TRUE(
         matches(Owned::from(kestrel_gather, Owned(x), Owned(indices), 1, 1).read(), expected));
