@@ -12,9 +12,9 @@
 #include "kestrel.h"
 #include "threadpool-object.h"
 
-/* About half a millisecond: longer than the gaps within a model, shorter than those between
- * frames. */
-enum { kSpinsBeforeSleep = 1 << 20 };
+/* A few milliseconds: longer than TF.js takes to record a small model, shorter than the gaps
+ * between frames. */
+enum { kSpinsBeforeSleep = 1 << 22 };
 
 static alignas(
     64) char storage[sizeof(struct pthreadpool) + KESTREL_MAX_THREADS * sizeof(struct thread_info)];
