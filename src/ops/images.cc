@@ -105,7 +105,7 @@ kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t wid
                               kestrel_interpolation interpolation, bool align_corners,
                               bool half_pixel_centers, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Tensor x = images_arg(
+    Tensor x = images_arg(
         is_bilinear(interpolation) ? float_arg(images, "images") : numeric_arg(images, "images"),
         "images");
     const Resizing resizing(size_of_images(x), {height, width}, interpolation, align_corners,

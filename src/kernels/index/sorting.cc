@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 #include "kernels/simd.h"
 #include "runtime/buffer.h"
 #include "runtime/parallel.h"
+#include "runtime/shape.h"
 
 namespace kestrel {
 namespace {
@@ -51,29 +53,39 @@ void top_of_row(const uint32_t* row, bool is_float, int columns, int k, uint64_t
   }
 }
 
-// The number of leading elements that pass `test`, found without a branch that could be missed.
-template <class T, class Test>
-int count_passing(const T* row, int size, Test test) {
-  if (size == 0) return 0;
-  int first = 0;
-  for (; size > 1; size -= size / 2) {
-    int passed = test(row[first + size / 2 - 1]) ? 1 : 0;
-    simd::pin(passed);
-    first += -passed & (size / 2);
-  }
-  return first + (test(row[first]) ? 1 : 0);
+// For each of N targets, the number of leading elements for which `test(element, target)` holds.
+// No branch can be missed, and the searches take turns so that their loads overlap.
+template <size_t N, class T, class Test>
+std::array<int, N> count_passing(const T* row, int size, std::array<T, N> targets, Test test) {
+  std::array<int, N> firsts{};
+  const auto step = [&](int probe, int length) __attribute__((always_inline)) {
+    simd::unroll<N>([&](int i) {
+      int passed = test(row[firsts[i] + probe], targets[i]) ? 1 : 0;
+      simd::pin(passed);
+      firsts[i] += -passed & length;
+    });
+  };
+  for (; size > 1; size -= size / 2) step(size / 2 - 1, size / 2);
+  if (size == 1) step(0, 1);
+  return firsts;
 }
 
 template <class T>
 void search_as(int rows, int columns, int count, bool right, const T* sorted, const T* values,
                int32_t* out) {
-  parallel_for(rows * count, 8 * std::bit_width<unsigned>(columns), [=](int begin, int end, int) {
+  const int groups = ceil_div(count, 4);
+  const auto search = [=](int begin, int end, int) {
     for (int i = begin; i < end; ++i) {
-      const T* row = sorted + i / count * columns;
-      out[i] = right ? count_passing(row, columns, [value = values[i]](T x) { return x <= value; })
-                     : count_passing(row, columns, [value = values[i]](T x) { return x < value; });
+      const T* row = sorted + i / groups * columns;
+      const int first = i / groups * count + i % groups * 4;
+      const auto targets = simd::as<std::array<T, 4>>(simd::load(values + first));
+      const auto found = right ? count_passing(row, columns, targets, std::less_equal<>())
+                               : count_passing(row, columns, targets, std::less<>());
+      simd::store_lanes(out + first, simd::as<simd::I32>(found),
+                        std::min(4, count - i % groups * 4));
     }
-  });
+  };
+  parallel_for(rows * groups, 16 * std::bit_width<unsigned>(columns), search);
 }
 
 }  // namespace
@@ -137,7 +149,7 @@ void draw_indices(int rows, int columns, int count, uint64_t seed, const float* 
     for (int i = 0; i < columns; ++i) sums[i] = total += *weights++;
     for (int i = 0; i < count; ++i) {
       const double target = (scatter_bits(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53 * total;
-      *out++ = count_passing(sums, columns - 1, [target](double sum) { return sum <= target; });
+      *out++ = count_passing(sums, columns - 1, std::array{target}, std::less_equal<>())[0];
     }
   }
 }
