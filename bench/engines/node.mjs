@@ -37,7 +37,9 @@ export const kestrel = (binary, threads = 1, label = 'kestrel') => ({
 export function spawnEngine(label, binary) {
   const {node: execPath, env} = nodeFor(binary);
   const script = new URL('./node-child.mjs', import.meta.url);
-  const child = fork(script, {execPath, env, serialization: 'advanced'});
+  // Whether glibc returns a result's pages to the system is luck, and costs more than most kernels.
+  const steadyHeap = {MALLOC_MMAP_THRESHOLD_: `${2 ** 25}`, MALLOC_TRIM_THRESHOLD_: `${2 ** 30}`};
+  const child = fork(script, {execPath, env: {...env, ...steadyHeap}, serialization: 'advanced'});
   return {
     label,
     close: () => child.kill(),
