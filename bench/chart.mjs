@@ -1,5 +1,5 @@
 // Draws a race as an SVG bar chart of speed, in multiples of the old backend's.
-import {formatMs, geometricMean} from './statistics.mjs';
+import {geometricMean} from './statistics.mjs';
 
 const BASELINE = 'old backend';
 const COLOURS = {kestrel: '#e8890c', peer: '#4c8dd6', [BASELINE]: '#a5adb8'};
@@ -35,7 +35,7 @@ const bar = (x, y, length, label) =>
 /** @param {import('./race.mjs').Row} row */
 const speedsOf = ({results}) =>
   Object.entries(results)
-    .map(([label, {ms, ratio}]) => ({label, ms, speed: results[BASELINE].ratio / ratio}))
+    .map(([label, {ratio}]) => ({label, speed: results[BASELINE].ratio / ratio}))
     .sort((a, b) => Number(a.label === BASELINE) - Number(b.label === BASELINE));
 
 /**
@@ -70,8 +70,8 @@ export function drawChart(rows, method) {
   groups.forEach((group, i) => {
     const middle = y + (group.length * BAR_PITCH) / 2 + 3;
     shapes.push(text(BARS_LEFT - 10, middle, rows[i].name, 'text-anchor="end" font-size="13"'));
-    for (const {label, ms, speed} of group) {
-      const figures = (label === BASELINE ? '' : `${speed.toFixed(1)}× · `) + formatMs(ms);
+    for (const {label, speed} of group) {
+      const figures = `${speed.toFixed(1)}×`;
       const style = label === 'kestrel' ? 'font-weight="600"' : 'fill="#59636e"';
       shapes.push(bar(BARS_LEFT, y, speed * scale, label));
       shapes.push(text(BARS_LEFT + speed * scale + 6, y + 10, figures, style));
