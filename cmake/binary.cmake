@@ -9,4 +9,5 @@ target_link_libraries(kestrel_wasm PRIVATE -Wl,--whole-archive kestrel -Wl,--no-
 target_link_options(kestrel_wasm PRIVATE ${KESTREL_LINK} ${KESTREL_SHRINK}
   --no-entry -sSHARED_MEMORY -sIMPORTED_MEMORY
   -sINITIAL_MEMORY=2MB # INITIAL_PAGES in js/loader/memory.ts
-  -sEXPORTED_FUNCTIONS=_malloc,_free,__emscripten_stack_restore)
+  # The shim allocates lists and stacks, and the tests count the bytes in use.
+  -sEXPORTED_FUNCTIONS=_malloc,_free,_mallinfo,__emscripten_stack_restore)

@@ -9,6 +9,8 @@ namespace {
 constexpr int kMaxPendingNodes = 8192;
 constexpr int64_t kMaxPromisedBytes = int64_t{512} << 20;
 constexpr int64_t kMaxRetainedBytes = int64_t{64} << 20;
+// Not 1, since a model reads shapes and indices in the middle of a run, between ops that fuse.
+constexpr uint32_t kMaxAge = 8;
 
 class PlainStep final : public Step {
  public:
@@ -33,12 +35,9 @@ std::unique_ptr<Step> plan(Value& value) {
   return std::make_unique<PlainStep>(value);
 }
 
-}  // namespace
-
 // Depth first, so that a result is consumed while it is in cache. Committing a value releases its
 // inputs, and the allocator hands their memory to the next step.
-void evaluate(Value& value) {
-  if (value.node() == nullptr) return;
+void run_steps(Value& value) {
   struct Frame {
     Value* value;
     std::unique_ptr<Step> step;
@@ -60,8 +59,16 @@ void evaluate(Value& value) {
   }
 }
 
+}  // namespace
+
+void evaluate(Value& value) {
+  if (value.node() == nullptr) return;
+  run_steps(value);
+  count_read();
+}
+
 void evaluate_promised() {
-  while (Value* oldest = backlog().oldest_promised) evaluate(*oldest);
+  while (Value* oldest = backlog().oldest_promised) run_steps(*oldest);
 }
 
 void bound_backlog() {
@@ -70,6 +77,14 @@ void bound_backlog() {
       totals.retained_bytes > kMaxRetainedBytes) {
     evaluate_promised();
   }
+}
+
+void bound_age(Value& result) {
+  if (result.age() < kMaxAge) return;
+  for (const Tensor& input : result.node()->inputs()) {
+    if (input.value->age() >= kMaxAge) run_steps(*input.value);
+  }
+  result.inherit_age();
 }
 
 }  // namespace kestrel

@@ -1,17 +1,21 @@
 #include "graph/value.h"
 
+#include <algorithm>
+
 #include "graph/node.h"
 
 namespace kestrel {
 namespace {
 
 Backlog totals;
+uint32_t reads = 0;  // may wrap around
 Value* doomed = nullptr;
 bool deleting = false;
 
 }  // namespace
 
 const Backlog& backlog() { return totals; }
+void count_read() { ++reads; }
 
 Value::Value(DType dtype, int count) : dtype_(dtype), count_(count) {}
 Value::~Value() = default;
@@ -19,6 +23,7 @@ Value::~Value() = default;
 ValueRef Value::pending(DType dtype, int count, std::unique_ptr<Node> node) {
   ValueRef value(new Value(dtype, count));
   value->node_ = std::move(node);
+  value->inherit_age();
   value->enter_backlog(1);
   return value;
 }
@@ -28,6 +33,14 @@ ValueRef Value::ready(DType dtype, int count, Buffer elements) {
   value->elements_ = std::move(elements);
   value->enter_backlog(1);
   return value;
+}
+
+uint32_t Value::age() const { return node_ ? reads - birth_ : 0; }
+
+void Value::inherit_age() {
+  uint32_t oldest = 0;
+  for (const Tensor& input : node_->inputs()) oldest = std::max(oldest, input.value->age());
+  birth_ = reads - oldest;
 }
 
 // Every change of state stands between a call with -1 and a call with 1.

@@ -49,6 +49,11 @@ class Value {
   [[nodiscard]] bool was_passed_over() const { return passed_over_; }
   void pass_over() { passed_over_ = held(); }
 
+  // The reads that have gone by since the oldest op that it waits for was recorded. 0 once ready.
+  [[nodiscard]] uint32_t age() const;
+  // Takes the age of its oldest input.
+  void inherit_age();
+
  private:
   friend class ValueRef;
   friend class Node;
@@ -64,6 +69,7 @@ class Value {
   int references_ = 0;
   int consumers_ = 0;
   int handles_ = 0;
+  uint32_t birth_ = 0;
   std::unique_ptr<Node> node_;
   Buffer elements_;
   Packings packings_;
@@ -119,5 +125,8 @@ struct Backlog {
   Value* newest_promised = nullptr;
 };
 const Backlog& backlog();
+
+// Adds one to the age of every pending value.
+void count_read();
 
 }  // namespace kestrel

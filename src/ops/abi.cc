@@ -37,7 +37,9 @@ kestrel_status produce(const char* function, kestrel_tensor* out, FunctionRef<Te
     pointer_arg(out, "out");
     bound_backlog();
     reserve_handles(1);
-    *out = add_handle(body());
+    Tensor result = body();
+    bound_age(*result.value);
+    *out = add_handle(std::move(result));
   });
 }
 
@@ -48,6 +50,7 @@ kestrel_status produce(const char* function, std::initializer_list<kestrel_tenso
     bound_backlog();
     reserve_handles(static_cast<int>(outs.size()));
     std::vector<Tensor> results = body();
+    for (const Tensor& result : results) bound_age(*result.value);
     auto result = results.begin();
     for (kestrel_tensor* out : outs) *out = add_handle(std::move(*result++));
   });

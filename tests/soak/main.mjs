@@ -1,22 +1,23 @@
 // Runs models and training steps on two threads, and fails if memory grows after the warm-up.
 //
-//   npm run soak [-- --seconds N]
+//   npm run soak [-- --seconds N --seed N]
 import {setImmediate} from 'node:timers/promises';
 import {parseArgs} from 'node:util';
-import v8 from 'node:v8';
 
-import {collectGarbage} from '../js/loader/support.mjs';
-import {heapSize, MiB, randomIntegers, tf} from '../js/reliability/support.mjs';
+import {randomIntegers, tf} from '../js/reliability/support.mjs';
+import {GAUGES} from './gauges.mjs';
 import {loadJobs} from './jobs.mjs';
 
 const WARM_UP_ROUNDS = 100;
 const READINGS = 12;
-/** The engine's type feedback is on the JavaScript heap too, and comes and goes. */
-const JS_NOISE = MiB / 2;
 
-const {values: options} = parseArgs({options: {seconds: {type: 'string', default: '600'}}});
+const {values: options} = parseArgs({
+  options: {seconds: {type: 'string', default: '600'}, seed: {type: 'string', default: '1'}},
+});
 const seconds = Number(options.seconds);
 if (!(seconds > 0)) throw new Error(`--seconds must be above 0, but is ${options.seconds}.`);
+const seed = Number(options.seed);
+if (!Number.isInteger(seed)) throw new Error(`--seed must be an integer, but is ${options.seed}.`);
 
 const wasm = await import('tfjs-backend-kestrel');
 wasm.setThreadsCount(2);
@@ -24,7 +25,7 @@ if (!(await tf.setBackend('wasm')) || wasm.getThreadsCount() !== 2) {
   throw new Error('The backend did not start on two threads.');
 }
 const jobs = await loadJobs(tf);
-const below = randomIntegers(1);
+const below = randomIntegers(seed);
 let rounds = 0;
 
 async function round(shareOf = () => below(1001) / 1000) {
@@ -33,22 +34,12 @@ async function round(shareOf = () => below(1001) / 1000) {
   await setImmediate();
 }
 
-const mebibytes = (bytes) => `${(bytes / MiB).toFixed(2)} MiB`;
+const printRow = (cells) => console.log(cells.map((cell) => String(cell).padStart(13)).join(''));
 
-function takeReading(time) {
-  // Array buffers are freed after the collection that finds them dead.
-  collectGarbage();
-  collectGarbage();
-  // The engine goes on compiling for minutes, into spaces of their own.
-  const js = v8
-    .getHeapSpaceStatistics()
-    .filter((space) => !/code|trusted/.test(space.space_name))
-    .reduce((sum, space) => sum + space.space_used_size, process.memoryUsage().arrayBuffers);
-  const reading = {wasm: heapSize(), js, tensors: tf.memory().numTensors};
-  console.log(
-    `${time.toFixed(0).padStart(5)} s, ${rounds} rounds: wasm heap ${mebibytes(reading.wasm)}, ` +
-      `JavaScript heap ${mebibytes(reading.js)}, ${reading.tensors} tensors`,
-  );
+async function takeReading(time) {
+  const reading = [];
+  for (const gauge of GAUGES) reading.push(await gauge.read());
+  printRow([time.toFixed(0), rounds, ...reading]);
   return reading;
 }
 
@@ -56,22 +47,23 @@ console.log(`Warming up ${wasm.getBinaryName()} on two threads, for ${WARM_UP_RO
 while (rounds < WARM_UP_ROUNDS) await round(rounds % 10 === 0 ? () => 1 : undefined);
 
 rounds = 0;
+printRow(['seconds', 'rounds', ...GAUGES.map(({name}) => name)]);
+const readings = [await takeReading(0)];
 const start = performance.now();
 const elapsed = () => (performance.now() - start) / 1000;
-const readings = [takeReading(0)];
 for (let i = 1; i <= READINGS; i++) {
-  while (elapsed() < (seconds * i) / READINGS) await round();
-  readings.push(takeReading(elapsed()));
+  do await round();
+  while (elapsed() < (seconds * i) / READINGS);
+  readings.push(await takeReading(elapsed()));
 }
 
-// A leak raises the floor of the JavaScript heap, and noise only its peaks.
-const floorOf = (some) => Math.min(...some.map(({js}) => js));
-const js = floorOf(readings.slice(-3)) - floorOf(readings.slice(0, 3));
-const heap = readings.at(-1).wasm - readings[0].wasm;
-const tensors = readings.at(-1).tensors - readings[0].tensors;
-const flat = heap === 0 && js <= JS_NOISE && tensors === 0;
-console.log(
-  `${flat ? 'Flat' : 'GROWING'}: over ${rounds} rounds the wasm heap grew by ${mebibytes(heap)}, ` +
-    `the JavaScript heap by ${mebibytes(js)} and the tensors by ${tensors}.`,
-);
-process.exitCode = flat ? 0 : 1;
+const growth = GAUGES.map(({noise}, gauge) => {
+  // A leak raises the floor of a noisy gauge, and noise only its peaks.
+  const span = noise > 0 ? 3 : 1;
+  const floorOf = (some) => Math.min(...some.map((reading) => reading[gauge]));
+  return floorOf(readings.slice(-span)) - floorOf(readings.slice(0, span));
+});
+printRow(['growth', '', ...growth]);
+const growing = GAUGES.filter(({noise}, gauge) => growth[gauge] > noise).map(({name}) => name);
+console.log(growing.length > 0 ? `GROWING: ${growing.join(', ')}.` : `Flat over ${rounds} rounds.`);
+process.exitCode = growing.length > 0 ? 1 : 0;

@@ -254,6 +254,17 @@ TEST_P(Fusion, ComputesOnlyWhatAReadNeeds) {
   EXPECT_FALSE(is_stored(unread));
 }
 
+TEST_P(Fusion, FusesAcrossAFewReadsButNotAcrossMany) {
+  for (const int reads : {3, 20}) {
+    Graph g(false);
+    const auto x = g.input(kImage);
+    const auto product = g.conv(x, 3, 4);
+    for (int i = 0; i < reads; ++i) require_ok(kestrel_compute(g.unary(KESTREL_UNARY_NEG, x)));
+    require_ok(kestrel_compute(g.per_channel(KESTREL_BINARY_ADD, product)));
+    EXPECT_EQ(is_stored(product), reads == 20);
+  }
+}
+
 TEST_P(Fusion, BoundsAndEvaluatesAChainOfAnyLength) {
   constexpr int kLength = 20'000;
   const Owned one(Array({}, 1));

@@ -1,7 +1,18 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {heapSize, MiB, onCpu, pattern, start, tf, valuesOf, watchRoom} from './support.mjs';
+import {TRAINING} from '../../../bench/workloads/training.mjs';
+import {
+  bytesInUse,
+  heapSize,
+  MiB,
+  onCpu,
+  pattern,
+  start,
+  tf,
+  valuesOf,
+  watchRoom,
+} from './support.mjs';
 
 /** Each of these packs its weights, which are [3, 3, 16, 16] or the same elements reshaped. */
 const PRODUCTS = [
@@ -53,6 +64,45 @@ for (const [program, steps, next] of [
     assert.equal(total.dataSync()[0], steps);
   });
 }
+
+for (const [program, update] of [
+  ['running average', (state, frame) => tf.add(tf.mul(state, 0.5), tf.mul(frame, 0.5))],
+  ['sliding window', (state, frame) => tf.concat([tf.slice(state, 1), tf.slice(frame, 0, 1)])],
+]) {
+  test(`a ${program} that is updated between reads does not keep its inputs`, async (t) => {
+    await start(t);
+    const shape = [4, MiB / 64];
+    const state = tf.variable(tf.zeros(shape));
+    t.after(() => state.dispose());
+    const before = bytesInUse();
+    for (let i = 0; i < 200; i++) {
+      tf.tidy(() => {
+        const frame = tf.tensor(new Float32Array(MiB / 16).fill(7), shape);
+        state.assign(update(state, frame));
+        assert.equal(tf.max(frame).dataSync()[0], 7);
+      });
+      assert.ok(bytesInUse() - before < 3 * MiB, `at frame ${i}`);
+    }
+    assert.ok(state.dataSync().every((value) => value === 7));
+  });
+}
+
+test('memory stays flat while training updates the statistics of a batch norm', async (t) => {
+  await start(t);
+  const training = await TRAINING[0].prepare({tf});
+  t.after(training.dispose);
+  const peakOver = async (steps) => {
+    let peak = 0;
+    for (let turn = 0; turn < steps; turn++) {
+      await training.run(turn);
+      peak = Math.max(peak, bytesInUse());
+    }
+    return peak;
+  };
+  const early = await peakOver(24);
+  const grown = (await peakOver(48)) - early;
+  assert.ok(grown < 4096, `${grown} bytes more are in use.`);
+});
 
 test('packed weights serve no other shape of the same elements', async (t) => {
   await start(t);

@@ -58,7 +58,7 @@ test('a move in either direction loses nothing if the heap is full', async (t) =
   await start(t, {heap: 16 * MiB});
   const guest = await onCpu(() => tf.tensor([1, 2]));
   const pending = tf.square(tf.tensor([3, 4]));
-  const {release} = occupy();
+  const release = occupy();
   assert.throws(() => tf.neg(guest), /out of memory/);
   await onCpu(() => assert.throws(() => tf.neg(pending), /out of memory/));
   release();

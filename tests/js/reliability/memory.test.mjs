@@ -60,7 +60,7 @@ test('every kernel throws on a heap with little or nothing left, and recovers', 
   samples.forEach((sample, i) => {
     for (let spare = 0, results; !results; spare += 200 + (spare >> 3)) {
       const gap = spare && malloc(spare);
-      const {release} = occupy();
+      const release = occupy();
       free(gap);
       try {
         results = resultsOf(sample);

@@ -29,14 +29,13 @@ export const heapSize = () => tf.backend().instance.memory.buffer.byteLength;
 
 /**
  * Takes every free block that `wanted(address, size)` agrees to, without touching its pages.
- * Returns the bytes taken, and a function that gives them back.
+ * Returns a function that gives them back.
  */
 export function occupy(wanted = () => true) {
   const {malloc, free} = tf.backend().instance.exports;
   const blocks = [];
-  let bytes = 0;
   for (let size = 2 ** 30; size >= 1; size /= 2) {
-    for (let address; (address = malloc(size) >>> 0); bytes += size) {
+    for (let address; (address = malloc(size) >>> 0);) {
       if (!wanted(address, size)) {
         free(address);
         break;
@@ -44,22 +43,26 @@ export function occupy(wanted = () => true) {
       blocks.push(address);
     }
   }
-  return {bytes, release: () => blocks.forEach((address) => free(address))};
+  return () => blocks.forEach((address) => free(address));
 }
 
-/** What a heap of limited size can still give. */
-function freeBytes() {
-  const {bytes, release} = occupy();
-  release();
+/** The bytes of the heap that are allocated. */
+export function bytesInUse() {
+  const {exports, memory} = tf.backend().instance;
+  // The ten words of struct mallinfo, of which uordblks is the eighth.
+  const info = exports.malloc(40) >>> 0;
+  exports.mallinfo(info);
+  const bytes = new Uint32Array(memory.buffer, info, 10)[7];
+  exports.free(info);
   return bytes;
 }
 
-/** Returns a function that fails if the heap then has less room than it has now. */
+/** Returns a function that fails if more of the heap is then in use than now. */
 export function watchRoom() {
-  const room = freeBytes();
+  const before = bytesInUse();
   return () => {
-    const lost = room - freeBytes();
-    // The allocator's own headers depend on how the free memory is split up.
+    const lost = bytesInUse() - before;
+    // A block takes along what is left of a gap, if that is too small to use.
     assert.ok(lost < 256, `${lost} bytes have leaked.`);
   };
 }

@@ -1,0 +1,42 @@
+// What the soak measures. `noise` is the growth that a gauge may show without failing.
+import {json} from 'node:stream/consumers';
+import v8 from 'node:v8';
+
+import {collectGarbage} from '../js/loader/support.mjs';
+import {bytesInUse, heapSize, tf} from '../js/reliability/support.mjs';
+
+const KiB = 1024;
+
+/** Without compiled code, which the engine goes on making for minutes, in spaces of its own. */
+function javaScriptHeap() {
+  // Array buffers are freed after the collection that finds them dead.
+  collectGarbage();
+  collectGarbage();
+  return v8
+    .getHeapSpaceStatistics()
+    .filter((space) => !/code|trusted/.test(space.space_name))
+    .reduce((sum, space) => sum + space.space_used_size, process.memoryUsage().arrayBuffers);
+}
+
+/** Without anything that the engine keeps for itself. */
+async function javaScriptObjects() {
+  const {snapshot, nodes} = await json(v8.getHeapSnapshot());
+  const {node_fields: fields, node_types: types} = snapshot.meta;
+  const [type, size] = ['type', 'self_size'].map((field) => fields.indexOf(field));
+  const internal = ['code', 'hidden', 'native', 'object shape', 'synthetic'];
+  let bytes = 0;
+  for (let node = 0; node < nodes.length; node += fields.length) {
+    if (!internal.includes(types[type][nodes[node + type]])) bytes += nodes[node + size];
+  }
+  return bytes;
+}
+
+export const GAUGES = [
+  {name: 'wasm heap', read: heapSize, noise: 0},
+  // The heap grows in steps, which a slow leak takes long to reach. A few ops are always pending.
+  {name: 'wasm in use', read: bytesInUse, noise: 16 * KiB},
+  // The engine's notes on the code that it has optimised are on this heap too.
+  {name: 'JS heap', read: javaScriptHeap, noise: 512 * KiB},
+  {name: 'JS objects', read: javaScriptObjects, noise: 16 * KiB},
+  {name: 'tensors', read: () => tf.memory().numTensors, noise: 0},
+];
