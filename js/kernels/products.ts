@@ -7,7 +7,7 @@ import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';
 import type {Operand} from '../native/operand';
 import {backward, isChannelsFirst, window, type WindowAttrs} from '../native/window';
-import {castTo, scalar} from './promote';
+import {asFloat, scalar} from './promote';
 
 interface FusedInputs {
   bias: Operand | undefined;
@@ -27,8 +27,6 @@ const CONVOLUTION = {x: FLOAT, filter: FLOAT};
 const TRANSPOSED = {dy: FLOAT, filter: FLOAT};
 const MATRICES = {a: NUMERIC, b: sameAs('a')};
 
-const float = (x: Operand) => castTo(x, 'float32');
-
 /** A vector has one element for each channel, wherever the channels are. */
 function alongChannels(x: Operand, dataFormat: string | undefined): Operand {
   return x.rank === 1 && isChannelsFirst(dataFormat) ? x.alias([x.size, 1, 1]) : x;
@@ -40,7 +38,7 @@ function finish(sum: Operand, inputs: FusedInputs, attrs: FusedAttrs): Operand {
   if (bias !== undefined) {
     const term = alongChannels(bias, attrs.dataFormat);
     const mixed = term.dtype !== x.dtype;
-    x = abi.binary(abi.BINARY_ADD, mixed ? float(x) : x, mixed ? float(term) : term);
+    x = abi.binary(abi.BINARY_ADD, mixed ? asFloat(x) : x, mixed ? asFloat(term) : term);
   }
   switch (attrs.activation ?? 'linear') {
     case 'linear':
@@ -50,14 +48,22 @@ function finish(sum: Operand, inputs: FusedInputs, attrs: FusedAttrs): Operand {
     case 'relu6':
       return abi.unary(abi.UNARY_RELU6, x);
     case 'elu':
-      return abi.unary(abi.UNARY_ELU, float(x));
+      return abi.unary(abi.UNARY_ELU, asFloat(x));
     case 'sigmoid':
-      return abi.unary(abi.UNARY_SIGMOID, float(x));
+      return abi.unary(abi.UNARY_SIGMOID, asFloat(x));
     case 'leakyrelu':
-      return abi.binary(abi.BINARY_PRELU, float(x), scalar(attrs.leakyreluAlpha ?? 0.2, 'float32'));
+      return abi.binary(
+        abi.BINARY_PRELU,
+        asFloat(x),
+        scalar(attrs.leakyreluAlpha ?? 0.2, 'float32'),
+      );
     case 'prelu':
       if (slope === undefined) throw new Error('the prelu activation needs its weights.');
-      return abi.binary(abi.BINARY_PRELU, float(x), float(alongChannels(slope, attrs.dataFormat)));
+      return abi.binary(
+        abi.BINARY_PRELU,
+        asFloat(x),
+        asFloat(alongChannels(slope, attrs.dataFormat)),
+      );
     default:
       throw new Error(`Unknown fused activation ${attrs.activation}.`);
   }

@@ -11,18 +11,6 @@ namespace {
 
 using Kernel = void (*)(const Convolution&);
 
-const Tensor& float_arg(kestrel_tensor handle, const char* name) {
-  return tensor_arg(handle, name, {DType::kFloat32});
-}
-
-void check_filter(const Shape& filter, const Shape& input) {
-  require_rank(filter, "filter", input.size());
-  if (filter[filter.size() - 2] != input.back()) {
-    fail("the input has %d channels, but the filter %s is for %d.", input.back(),
-         text(filter).data(), filter[filter.size() - 2]);
-  }
-}
-
 struct ConvolutionNode final : ProductNode {
   ConvolutionNode(Kernel kernel, std::vector<Tensor> inputs, int channels, const Geometry& window)
       : ProductNode(std::move(inputs), channels), kernel(kernel) {
@@ -56,7 +44,7 @@ Tensor record_convolution(Kernel kernel, const Shape& shape, Tensor in, const Te
 Tensor forward(Kernel kernel, kestrel_tensor x, kestrel_tensor filter, const Window& window) {
   Tensor in = window.channels_last(float_arg(x, "x"), "x");
   const Tensor& weights = float_arg(filter, "filter");
-  check_filter(weights.shape, in.shape);
+  require_filter(weights.shape, in.shape);
   Geometry geometry = window.over(in.shape, weights.shape);
   const int channels = weights.shape.back() * (kernel == convolve ? 1 : geometry.channels);
   const Shape shape = window.output_shape(geometry, channels);
@@ -68,7 +56,7 @@ Tensor transposed(kestrel_tensor dy, kestrel_tensor filter, const Shape& input_s
                   const Window& window) {
   const Shape shape = window.channels_last(input_shape, "input_shape");
   const Tensor& weights = float_arg(filter, "filter");
-  check_filter(weights.shape, shape);
+  require_filter(weights.shape, shape);
   const Geometry geometry = window.over(shape, weights.shape);
   const int channels = weights.shape.back();
   Tensor in = window.gradient(float_arg(dy, "dy"), geometry, channels);

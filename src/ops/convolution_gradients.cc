@@ -21,15 +21,11 @@ struct Backward {
   // `input` is channels-last.
   Backward(Kind kind, const Window& window, const Shape& input, const Shape& filter,
            kestrel_tensor dy_handle) {
-    require_rank(filter, "filter", input.size());
+    require_filter(filter, input);
     checked_count(filter, kFloat);
-    if (const int depth = filter[filter.size() - 2]; depth != input.back()) {
-      fail("the input has %d channels, but the filter %s is for %d.", input.back(),
-           text(filter).data(), depth);
-    }
     geometry = window.over(input, filter);
     const int channels = filter.back() * (kind == Kind::kDepthwise ? input.back() : 1);
-    dy = window.gradient(tensor_arg(dy_handle, "dy", {kFloat}), geometry, channels);
+    dy = window.gradient(float_arg(dy_handle, "dy"), geometry, channels);
     // A depthwise convolution with a multiplier is one without, of repeated channels.
     if (kind == Kind::kDepthwise) geometry.channels = channels;
   }
@@ -40,7 +36,7 @@ struct Backward {
 
 Tensor gradient_of_filter(Kind kind, kestrel_tensor x, kestrel_tensor dy, const Shape& filter,
                           const Window& window) {
-  Tensor in = window.channels_last(tensor_arg(x, "x", {kFloat}), "x");
+  Tensor in = window.channels_last(float_arg(x, "x"), "x");
   const Backward op(kind, window, in.shape, filter, dy);
   if (in.count() == 0 || op.dy.count() == 0) return fill(kFloat, filter, 0);
   if (kind == Kind::kDepthwise) in = tile({in.value, {in.count(), 1}}, {1, filter.back()});
@@ -118,7 +114,7 @@ kestrel_status kestrel_depthwise_conv2d_backprop_input(kestrel_tensor dy, kestre
     const Window moving(window, 4);
     const Shape given = dims_arg(input_shape, rank, "input_shape");
     const Shape shape = moving.channels_last(given, "input_shape");
-    const Tensor& weights = tensor_arg(filter, "filter", {kFloat});
+    const Tensor& weights = float_arg(filter, "filter");
     const Backward op(Kind::kDepthwise, moving, shape, weights.shape, dy);
     if (shape.product() == 0 || op.dy.count() == 0) return fill(kFloat, given, 0);
     Tensor dx = depthwise_gradient_of_input(op, weights);

@@ -28,8 +28,7 @@ struct Dilation {
   // The gradient of `shape` that `credit` makes of the winning taps.
   [[nodiscard]] Tensor gradient(kestrel_tensor dy_handle, const Shape& shape,
                                 decltype(&credit_inputs) credit) const {
-    const Tensor dy = window.gradient(tensor_arg(dy_handle, "dy", {DType::kFloat32}), geometry,
-                                      geometry.channels);
+    const Tensor dy = window.gradient(float_arg(dy_handle, "dy"), geometry, geometry.channels);
     if (dy.count() == 0) return fill(DType::kFloat32, shape, 0);
     return defer(DType::kFloat32, shape, {x, filter, dy},
                  [credit, g = geometry](Inputs in, void* out) {

@@ -99,8 +99,7 @@ kestrel_status kestrel_max_pool_backprop(kestrel_tensor x, kestrel_tensor dy,
   return produce(__func__, out, [&] {
     const Pooled pooled(x, window);
     const Geometry& g = pooled.geometry;
-    const Tensor gradient =
-        pooled.window.gradient(tensor_arg(dy, "dy", {DType::kFloat32}), g, g.channels);
+    const Tensor gradient = pooled.window.gradient(float_arg(dy, "dy"), g, g.channels);
     if (gradient.count() == 0) {
       return pooled.window.restore_layout(fill(DType::kFloat32, pooled.x.shape, 0));
     }
@@ -121,7 +120,7 @@ kestrel_status kestrel_avg_pool_backprop(kestrel_tensor dy, const int32_t* input
     const Window moving(window, pooling_rank(given, "the input"));
     const Shape shape = moving.channels_last(given, "the input");
     const Geometry g = moving.over(shape);
-    const Tensor gradient = moving.gradient(tensor_arg(dy, "dy", {DType::kFloat32}), g, g.channels);
+    const Tensor gradient = moving.gradient(float_arg(dy, "dy"), g, g.channels);
     if (gradient.count() == 0) return fill(DType::kFloat32, given, 0);
     return moving.restore_layout(
         defer(DType::kFloat32, shape, {gradient}, [g](Inputs in, void* dx) {

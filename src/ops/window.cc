@@ -117,6 +117,14 @@ Tensor Window::gradient(const Tensor& dy, const Geometry& geometry, int channels
   return result;
 }
 
+void require_filter(const Shape& filter, const Shape& input) {
+  require_rank(filter, "filter", input.size());
+  if (filter[filter.size() - 2] != input.back()) {
+    fail("the input has %d channels, but the filter %s is for %d.", input.back(),
+         text(filter).data(), filter[filter.size() - 2]);
+  }
+}
+
 void fold_pad(Tensor& x, Geometry& geometry, double value) {
   const auto padded = unpad(x, value);
   if (!padded) return;

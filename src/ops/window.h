@@ -37,6 +37,9 @@ class Window {
   int rank_;
 };
 
+// For a convolution of `input`, which is channels-last.
+void require_filter(const Shape& filter, const Shape& input);
+
 // If `x` is a pending spatial pad with `value`, which the op treats like its own padding, this
 // replaces it by what was padded and moves the pad into `geometry`.
 void fold_pad(Tensor& x, Geometry& geometry, double value);
