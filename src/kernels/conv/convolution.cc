@@ -2,15 +2,19 @@
 
 #include "kernels/conv/depthwise.h"
 #include "kernels/conv/direct.h"
-#include "kernels/conv/winograd.h"
+#include "kernels/conv/winograd/convolve.h"
 #include "kernels/conv/xnnpack.h"
 
 namespace kestrel {
 
 void convolve(const Convolution& convolution) {
-  const int tile = winograd_tile(convolution.geometry, convolution.out_channels);
-  if (tile != 0 && convolve_winograd(convolution, tile)) return;
-  convolve_direct(convolution);
+  const auto plan = winograd::plan_forward(convolution.geometry, convolution.out_channels);
+  if (!plan || !winograd::convolve(convolution, *plan)) convolve_direct(convolution);
+}
+
+void convolve_transposed(const Convolution& convolution) {
+  const auto plan = winograd::plan_transposed(convolution.geometry, convolution.out_channels);
+  if (!plan || !winograd::convolve(convolution, *plan)) convolve_transposed_direct(convolution);
 }
 
 void convolve_depthwise(const Convolution& convolution) {

@@ -144,7 +144,7 @@ void convolve_direct(const Convolution& convolution) {
                      convolution.out_channels, 0));
 }
 
-void convolve_transposed(const Convolution& convolution) {
+void convolve_transposed_direct(const Convolution& convolution) {
   const Geometry& geometry = convolution.geometry;
   run(convolution, backward, convolution.out_channels,
       packed_weights(convolution.filter, geometry.taps() * convolution.out_channels,

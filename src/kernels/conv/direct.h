@@ -8,5 +8,6 @@
 namespace kestrel {
 
 void convolve_direct(const Convolution& convolution);
+void convolve_transposed_direct(const Convolution& convolution);
 
 }  // namespace kestrel

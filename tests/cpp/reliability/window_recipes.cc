@@ -140,6 +140,20 @@ Operand shared_filter(Session& s) {
   return with_epilogue(s, apply());
 }
 
+// A transposed convolution that is large enough for Winograd's method.
+Operand upsampling(Session& s) {
+  kestrel_window window = kSame;
+  const int stride = window.stride[0] = window.stride[1] = s.dice.pick({1, 2, 2, 3});
+  const int size = stride * s.dice.between(2, 3) - s.dice.between(0, stride - 1);
+  const Sizes image{1, s.dice.between(11, 19), s.dice.between(11, 19), s.dice.between(20, 32)};
+  const int outputs = s.dice.between(12, 48) / stride;
+  const Sizes shape{1, image[1] * stride - s.dice.between(0, stride - 1),
+                    image[2] * stride - s.dice.between(0, stride - 1), outputs};
+  const Operand dy = tensor(s, kFloat, image);
+  const Operand filter = tensor(s, kFloat, {size, size, outputs, image.back()});
+  return with_epilogue(s, s.op(ABI(conv2d_backprop_input), {dy, filter, shape, window}));
+}
+
 // An inverted residual block, large enough to run row by row.
 Operand bottleneck(Session& s) {
   const int narrow = s.dice.between(2, 6);
@@ -196,6 +210,7 @@ std::span<const Recipe> window_recipes() {
       RECIPE(depthwise),
       RECIPE(depthwise_with_multiplier),
       RECIPE(shared_filter),
+      RECIPE(upsampling),
       RECIPE(bottleneck),
       RECIPE(dilation),
       RECIPE(max_pool),

@@ -3,7 +3,8 @@
 #include <map>
 
 #include "kernels/conv/bottleneck.h"
-#include "kernels/conv/winograd.h"
+#include "kernels/conv/winograd/plan.h"
+#include "ops/window.h"
 #include "support/convolutions.h"
 #include "support/epilogues.h"
 #include "support/threaded.h"
@@ -15,31 +16,23 @@ namespace {
 constexpr double kWinogradTolerance = 2e-5;
 
 // The side of the tile, or 0 if the convolution is direct.
-int tile_of(const Windowed& w, int depth) {
-  const kestrel_window& window = w.window;
-  const Sizes output = w.output(depth);
-  const auto axis = [&](int i) {
-    const bool same = window.padding == KESTREL_PADDING_SAME;
-    return Axis{.in = w.input[i + 1],
-                .out = output[i + 1],
-                .size = window.size[i],
-                .stride = output[i + 1] > 1 ? window.stride[i] : 1,
-                .dilation = window.dilation[i],
-                .pad = same ? window.size[i] / 2 : window.pad_before[i]};
-  };
-  return winograd_tile({w.input[0], w.channels(), {}, axis(0), axis(1)}, depth);
+int tile_of(const Windowed& w, int depth, bool transposed = false) {
+  const Geometry geometry = Window(&w.window, 4).over(Dims(std::span(w.input)));
+  const auto plan =
+      (transposed ? winograd::plan_transposed : winograd::plan_forward)(geometry, depth);
+  return plan ? plan->side : 0;
 }
 
-int tile_of(const Convolved& op) {
+int tile_of(const Convolved& op, bool transposed = false) {
   const bool direct = op.depthwise || op.w.axes() != 2 || op.x.count() == 0 || op.dy.count() == 0;
-  return direct ? 0 : tile_of(op.w, op.dy.shape.back());
+  return direct ? 0 : tile_of(op.w, op.dy.shape.back(), transposed);
 }
 
 // Compares the bare result, and the result with a random epilogue.
 testing::AssertionResult is_right(Random& random, const Convolved& op, bool transposed = false) {
   const auto run = [&] { return transposed ? op.input_gradient() : op.result(); };
   Array expected = transposed ? op.expected_input_gradient() : op.expected_result();
-  const bool exact = transposed || tile_of(op) == 0;
+  const bool exact = tile_of(op, transposed) == 0;
   auto verdict = matches(op.w.read(run()), expected, exact ? 0 : kWinogradTolerance);
   if (!verdict || op.w.window.layout != KESTREL_CHANNELS_LAST) return verdict << " for " << op;
 
@@ -78,38 +71,69 @@ TEST_P(Convolutions, DenseWithManyPixelsOrManyWeights) {
   }
 }
 
-TEST_P(Convolutions, WinogradWithEachTileAndEveryRemainder) {
+// Runs each pair of a window size and a tile that Winograd has, on shapes with random remainders.
+void run_each_tile(Random& random, int stride, bool transposed) {
+  constexpr int kPairs = 5;
+  constexpr int kRunsPerPair = 5;
   std::map<std::pair<int, int>, int> runs;
-  for (int i = 0; i < 100'000; ++i) {
-    const int size = random.pick({3, 5});
-    const Sizes shape{random.between(1, 2), random.between(size, 15), random.between(size, 15),
-                      random.between(8, 70)};
-    const Windowed w{shape, padded_window(size, 1, random.between(0, size))};
-    const int depth = random.between(4, 70);
-    const int tile = tile_of(w, depth);
-    if (tile == 0 || runs[{size, tile}] == 10) continue;
-    ASSERT_TRUE(is_right(random, {random, w, Connection::kDense, depth}));
-    ++runs[{size, tile}];
-    if (runs[{3, 2}] + runs[{3, 4}] + runs[{5, 2}] == 30) return;
+  for (int i = 0, total = 0; total < kPairs * kRunsPerPair; ++i) {
+    ASSERT_LT(i, 300'000) << "Some tile is no longer reached: " << testing::PrintToString(runs);
+    const int window_size = random.pick({2, 3, 5});
+    const int size = window_size * stride - random.between(0, stride - 1);
+    const int widest = (window_size == 2 ? 24 : 15) * stride;
+    Windowed w{{random.between(1, 2), random.between(size, widest), random.between(size, widest),
+                random.between(transposed ? 4 : 8, 80 / stride)},
+               padded_window(size, stride, random.between(0, size))};
+    w.window.pad_before[1] = random.between(0, size);
+    w.window.rounding = random.pick({KESTREL_ROUNDING_FLOOR, KESTREL_ROUNDING_CEIL});
+    const int depth = random.between(transposed ? 8 : 4, 80);
+    const int tile = tile_of(w, depth, transposed);
+    if (tile == 0 || runs[{window_size, tile}] == kRunsPerPair) continue;
+    ASSERT_TRUE(is_right(random, {random, w, Connection::kDense, depth}, transposed));
+    ++runs[{window_size, tile}];
+    ++total;
   }
-  FAIL() << "These shapes no longer reach every tile: " << testing::PrintToString(runs);
+}
+
+TEST_P(Convolutions, WinogradWithEachTileAndEveryRemainder) { run_each_tile(random, 1, false); }
+
+TEST_P(Convolutions, TransposedWinogradWithEachTileAndStride) {
+  for (const int stride : {1, 2, 3, 4}) run_each_tile(random, stride, true);
 }
 
 TEST_P(Convolutions, WinogradOverSeveralChunks) {
-  const Convolved op(random, {{2, 45, 47, 32}, same_window(3)}, Connection::kDense, 24);
-  ASSERT_NE(tile_of(op), 0);
-  EXPECT_TRUE(is_right(random, op));
+  for (const bool transposed : {false, true}) {
+    const Windowed w{{2, 45, 47, 32}, transposed ? same_window(4, 2) : same_window(3)};
+    const Convolved op(random, w, Connection::kDense, 24);
+    ASSERT_NE(tile_of(op, transposed), 0);
+    EXPECT_TRUE(is_right(random, op, transposed));
+  }
 }
 
 TEST_P(Convolutions, WinogradSpreadsNeitherNaNNorInfinity) {
   for (const double value : {double{NAN}, double{INFINITY}, -double{INFINITY}}) {
-    for (const int size : {3, 5}) {
-      Convolved op(random, {{1, 16, 16, 32}, same_window(size)}, Connection::kDense, 32);
-      ASSERT_NE(tile_of(op), 0);
-      op.x[random.between(0, op.x.count() - 1)] = value;
-      EXPECT_TRUE(is_right(random, op));
+    for (const int size : {3, 4, 5}) {
+      const bool transposed = size == 4;
+      const Windowed w{{1, 36, 36, 32}, same_window(size, transposed ? 2 : 1)};
+      Convolved op(random, w, Connection::kDense, 64);
+      ASSERT_NE(tile_of(op, transposed), 0);
+      Array& input = transposed ? op.dy : op.x;
+      input[random.between(0, input.count() - 1)] = value;
+      EXPECT_TRUE(is_right(random, op, transposed));
     }
   }
+}
+
+TEST_P(Convolutions, WinogradPacksOneFilterForEachDirection) {
+  const Convolved op(random, {{1, 16, 16, 32}, same_window(3)}, Connection::kDense, 32);
+  ASSERT_NE(tile_of(op), 0);
+  ASSERT_EQ(tile_of(op), tile_of(op, true));
+  const Owned filter(op.filter);
+  const Owned y = Owned::from(kestrel_conv2d, Owned(op.x), filter, &op.w.window);
+  const Owned dx = Owned::from(kestrel_conv2d_backprop_input, Owned(op.dy), filter,
+                               op.w.input.data(), 4, &op.w.window);
+  EXPECT_TRUE(matches(y.read(), op.expected_result(), kWinogradTolerance));
+  EXPECT_TRUE(matches(dx.read(), op.expected_input_gradient(), kWinogradTolerance));
 }
 
 TEST_P(Convolutions, DepthwiseOnAnyGeometryAndMultiplier) {
@@ -209,7 +233,8 @@ TEST_P(Convolutions, OneBufferOfWeightsServesEachShapeAndKind) {
     if (depthwise) continue;
     const Owned dx = Owned::from(kestrel_conv2d_backprop_input, Owned(op.dy), filter,
                                  w.input.data(), 4, &w.window);
-    ASSERT_TRUE(matches(dx.read(), op.expected_input_gradient())) << op;
+    const double tolerance = tile_of(op, true) == 0 ? 0 : kWinogradTolerance;
+    ASSERT_TRUE(matches(dx.read(), op.expected_input_gradient(), tolerance)) << op;
   }
 }
 

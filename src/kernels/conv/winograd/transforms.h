@@ -55,10 +55,16 @@ struct InputTransform<6> {
 template <int Points, int Outputs>
 struct OutputTransform;
 
-template <>
-struct OutputTransform<4, 2> {
-  KESTREL_INLINE Line<2> operator()(const Line<4>& m) const {
-    return {m[0] + m[1] + m[2], m[1] - m[2] + m[3]};
+template <int Outputs>
+struct OutputTransform<4, Outputs> {
+  KESTREL_INLINE Line<Outputs> operator()(const Line<4>& m) const {
+    const auto even = m[1] + m[2];
+    const auto odd = m[1] - m[2];
+    if constexpr (Outputs == 2) {
+      return {m[0] + even, odd + m[3]};
+    } else {
+      return {m[0] + even, odd, even + m[3]};
+    }
   }
 };
 
@@ -75,11 +81,17 @@ struct OutputTransform<6, Outputs> {
     const auto even_inner = m[3] + m[4];
     const auto odd_inner = (m[3] - m[4]) * inner;
     const auto first = m[0] + even_outer + even_inner;
+    const auto second = odd_outer + odd_inner;
+    const auto third = madd(even_inner, half, even_outer + even_outer);
+    const auto fourth = madd(odd_inner, half, odd_outer + odd_outer);
     if constexpr (Outputs == 2) {
-      return {first, odd_outer + odd_inner + m[5]};
+      return {first, second + m[5]};
+    } else if constexpr (Outputs == 4) {
+      return {first, second, third, fourth + m[5]};
     } else {
-      return {first, odd_outer + odd_inner, madd(even_inner, half, even_outer + even_outer),
-              madd(odd_inner, half, odd_outer + odd_outer) + m[5]};
+      // The fourth powers are 4 and 1/4: half of the third output's 2 and 1/2, and 3 more.
+      return {first, second, third, fourth,
+              madd(third, half, even_outer + even_outer + even_outer + m[5])};
     }
   }
 };

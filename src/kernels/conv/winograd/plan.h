@@ -1,0 +1,45 @@
+// Which convolutions take Winograd's method, and how they are laid out for it. It needs down to a
+// quarter of the multiplications, for up to nine times the packed weights.
+#pragma once
+
+#include <optional>
+
+#include "kernels/window/geometry.h"
+
+namespace kestrel::winograd {
+
+// Windows at stride 1 along one axis. Each gives one output for every phase of the plan.
+struct Track {
+  int in;
+  int out;
+  int pad;      // before the input; it may be negative
+  int skipped;  // the first window's outputs that lie before the result
+  int windows;
+};
+
+// A transposed convolution is an ordinary one with smaller windows, which has a set of output
+// channels for each position within a stride.
+struct Plan {
+  bool transposed;
+  int batch;
+  int channels;
+  int out_channels;
+  int filter_size;
+  int phases;  // along each axis
+  Track height;
+  Track width;
+  int side = 0;  // the windows along each axis of a tile
+
+  [[nodiscard]] int window_size() const { return ceil_div(filter_size, phases); }
+  // The inputs along each axis of a tile: 4 or 6.
+  [[nodiscard]] int line() const { return side + window_size() - 1; }
+  [[nodiscard]] int columns() const { return phases * phases * out_channels; }
+  [[nodiscard]] int tiles_down() const { return ceil_div(height.windows, side); }
+  [[nodiscard]] int tiles_across() const { return ceil_div(width.windows, side); }
+};
+
+// These take the sizes of the forward op. There is no plan if direct convolution is faster.
+std::optional<Plan> plan_forward(const Geometry& geometry, int out_channels);
+std::optional<Plan> plan_transposed(const Geometry& geometry, int out_channels);
+
+}  // namespace kestrel::winograd
