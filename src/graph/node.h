@@ -17,7 +17,7 @@ using Inputs = std::span<const Tensor>;
 class Node {
  public:
   // The kinds that fusion looks into.
-  enum class Kind : uint8_t { kOpaque, kView, kPad, kElementwise, kProduct };
+  enum class Kind : uint8_t { kOpaque, kView, kPad, kGather, kElementwise, kProduct };
 
   Node(Kind kind, std::vector<Tensor> inputs);
   Node(const Node&) = delete;

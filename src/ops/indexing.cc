@@ -10,6 +10,25 @@
 #include "ops/abi.h"
 
 namespace kestrel {
+namespace {
+
+// Its inputs are a table and the indices into it, of which each batch has `count`.
+struct GatherNode final : PlainNode {
+  static constexpr Kind kKind = Kind::kGather;
+  GatherNode(std::vector<Tensor> inputs, AxisView slices, int count)
+      : PlainNode(kKind, std::move(inputs)), slices(slices), count(count) {}
+
+  void run(void* out) const override {
+    const Tensor& indices = inputs()[1];
+    gather_slices(slices, inputs()[0].data(), indices.data<int32_t>(), indices.count() / count,
+                  count, out);
+  }
+
+  AxisView slices;
+  int count;
+};
+
+}  // namespace
 
 void require_indices(const Tensor& indices, int lowest, int highest) {
   if (indices.count() == 0) return;
@@ -26,11 +45,8 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes) 
       joined(joined(x.shape.slice(0, axis), picked), x.shape.slice(axis + 1, x.rank()));
   AxisView slices = AxisView::of(x.shape, axis);
   slices.inner *= size_of(x.dtype());
-  return defer(x.dtype(), shape, {x, indices},
-               [slices, count = picked.product()](Inputs in, void* out) {
-                 gather_slices(slices, in[0].data(), in[1].data<int32_t>(), in[1].count() / count,
-                               count, out);
-               });
+  return record(x.dtype(), shape,
+                std::make_unique<GatherNode>(std::vector{x, indices}, slices, picked.product()));
 }
 
 namespace {
@@ -64,20 +80,29 @@ Addressed address(const Shape& shape, kestrel_tensor handle) {
   return {std::move(numbers), shape.slice(0, depth).product(), shape.slice(depth, shape.size())};
 }
 
-// `base` is read through its view, as it is often a fill that need never be stored.
+// `base` is read through its view, as it is often a fill that need never be stored. Slices
+// that are to be added are read through their gather, as in a sum of embeddings.
 Tensor scatter(const Tensor& base, const Tensor& numbers, const Tensor& updates, bool add) {
   if (updates.count() == 0) return base;
   const View view = view_of(base);
-  return defer(base.dtype(), base.shape, {view.source, numbers, updates},
-               [shape = base.shape, placement = view.placement, add](Inputs in, void* out) {
+  std::vector inputs{view.source, numbers, updates};
+  const auto* gathered = pending_on<GatherNode>(*updates.value);
+  if (add && gathered != nullptr && gathered->slices.outer == 1 &&
+      gathered->count == numbers.count()) {
+    inputs = {view.source, numbers, gathered->inputs()[0], gathered->inputs()[1]};
+  }
+  const int size = updates.count() / numbers.count();
+  return defer(base.dtype(), base.shape, std::move(inputs),
+               [shape = base.shape, placement = view.placement, size, add](Inputs in, void* out) {
                  const DType dtype = in[0].dtype();
                  copy_strided(size_of(dtype), shape,
                               in[0].data<std::byte>() + placement.offset * size_of(dtype),
                               placement.strides, out, dense_strides(shape));
                  const std::span indices(in[1].data<int32_t>(), in[1].count());
-                 const int size = in[2].count() / in[1].count();
                  if (add) {
-                   add_slices(dtype, indices, shape.product() / size, size, in[2].data(), out);
+                   const int32_t* picks = in.size() > 3 ? in[3].data<int32_t>() : nullptr;
+                   add_slices(dtype, indices, shape.product() / size, size, in[2].data(), picks,
+                              out);
                  } else {
                    put_slices(indices, size * size_of(dtype), in[2].data(), out);
                  }
@@ -91,7 +116,8 @@ void count_bins(Inputs in, int size, void* out) {
     const std::span values(in[0].data<int32_t>() + row * length, length);
     uint32_t* bins = static_cast<uint32_t*>(out) + row * size;
     if (in[1].count() > 0) {
-      add_slices(in[1].dtype(), values, size, 1, in[1].data<uint32_t>() + row * length, bins);
+      add_slices(in[1].dtype(), values, size, 1, in[1].data<uint32_t>() + row * length, nullptr,
+                 bins);
       continue;
     }
     // A float stops counting at 2^24.

@@ -35,8 +35,9 @@ void put_as(std::span<const int32_t> indices, int size, const T* updates, T* out
 }
 
 template <class T>
-void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T* updates, T* out) {
-  if (size == 1) {
+void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T* updates,
+            const int32_t* picks, T* out) {
+  if (size == 1 && picks == nullptr) {
     const int32_t* next = indices.data();
     const auto add = [&](int i) {
       if (static_cast<unsigned>(next[i]) < limit) out[next[i]] += updates[i];
@@ -49,9 +50,10 @@ void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T*
     for (int i = 0; i < std::ssize(indices) % 8; ++i) add(i);
     return;
   }
-  for (const int index : indices) {
-    const T* from = std::exchange(updates, updates + size);
+  for (size_t slice = 0; slice < indices.size(); ++slice) {
+    const int index = indices[slice];
     if (static_cast<unsigned>(index) >= limit) continue;
+    const T* from = updates + (picks != nullptr ? picks[slice] : slice) * size;
     T* to = out + index * size;
     int i = 0;
     for (; i + 4 <= size; i += 4) store(to + i, load(to + i) + load(from + i));
@@ -101,12 +103,12 @@ void put_slices(std::span<const int32_t> indices, int slice_bytes, const void* u
 }
 
 void add_slices(DType dtype, std::span<const int32_t> indices, int limit, int slice_size,
-                const void* updates, void* out) {
+                const void* updates, const int32_t* picks, void* out) {
   if (dtype == DType::kFloat32) {
-    add_as(indices, limit, slice_size, static_cast<const float*>(updates),
+    add_as(indices, limit, slice_size, static_cast<const float*>(updates), picks,
            static_cast<float*>(out));
   } else {
-    add_as(indices, limit, slice_size, static_cast<const uint32_t*>(updates),
+    add_as(indices, limit, slice_size, static_cast<const uint32_t*>(updates), picks,
            static_cast<uint32_t*>(out));
   }
 }

@@ -25,7 +25,8 @@ void gather_slices(AxisView axis, const void* x, const int32_t* indices, int bat
 void put_slices(std::span<const int32_t> indices, int slice_bytes, const void* updates, void* out);
 
 // As put_slices, but adds float32 or int32 elements, and skips indices outside [0, limit).
+// Unless `picks` is null, slice `picks[i]` of `updates` stands for slice i.
 void add_slices(DType dtype, std::span<const int32_t> indices, int limit, int slice_size,
-                const void* updates, void* out);
+                const void* updates, const int32_t* picks, void* out);
 
 }  // namespace kestrel

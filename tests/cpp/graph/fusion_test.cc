@@ -21,6 +21,11 @@ class Graph {
   explicit Graph(bool eager) : eager_(eager) {}
 
   kestrel_tensor input(const Sizes& shape) { return given(random_.array(shape, -2, 2)); }
+  kestrel_tensor indices(const Sizes& shape, int count) {
+    Array values = random_.array(shape, 0, count - 1);
+    values.dtype = KESTREL_INT32;
+    return given(values);
+  }
   kestrel_tensor scalar(double value) { return given(Array({}, value)); }
 
   kestrel_tensor conv(kestrel_tensor x, int size, int out_channels, int stride = 1) {
@@ -204,6 +209,19 @@ TEST_P(Fusion, JoinsSlicesStraightFromTheirSource) {
     }
     g.op(kestrel_concat, parts.data(), std::ssize(parts), 3);
   });
+}
+
+TEST_P(Fusion, SumsSegmentsThroughAGatherOfTheSameSlices) {
+  const auto sum = [](const Sizes& table, int axis, const Sizes& ids) {
+    return [=](Graph& g) {
+      const auto rows = g.op(kestrel_gather, g.input(table), g.indices({6}, table[axis]), axis, 0);
+      g.op(kestrel_segment_sum, rows, g.indices(ids, 4), 4);
+    };
+  };
+  expect_fusion(1, sum({9, 7}, 0, {6}));
+  expect_fusion(1, sum({9}, 0, {6}));
+  expect_fusion(2, sum({9, 7}, 0, {6, 7}));
+  expect_fusion(2, sum({6, 7}, 1, {6}));
 }
 
 TEST_P(Fusion, RunsABottleneckRowByRow) {

@@ -177,7 +177,11 @@ Operand gather_and_scatter(Session& s) {
 }
 
 Operand segment_sum(Session& s) {
-  const Operand x = some_tensor(s, kNumeric, 1);
+  Operand x = some_tensor(s, kNumeric, 1);
+  if (s.dice.flip()) {
+    const int axis = some_axis(s, x);
+    x = s.op(ABI(gather), {x, indices(s, {some_size(s, 9)}, x.shape[axis]), axis, 0});
+  }
   const int count = some_size(s, 9);
   const Sizes shape = part(x.shape, 0, s.dice.between(1, x.rank()));
   return s.op(ABI(segment_sum), {x, s.upload(kInt, shape, -1, count - 1), count});
