@@ -1,5 +1,6 @@
 #include "kernels/conv/depthwise.h"
 
+#include "kernels/conv/depthwise_strip.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -163,11 +164,16 @@ void SlidingDepthwise::run_row(const Rows& rows, int y, const Epilogue& epilogue
   const int pixel_bytes = 4 * channels;
   const int dilation = width.dilation;
   const Range taps = geometry_.height.taps(y);
+  const float* weights = weights_ + 4 * taps.begin * width.size;
+  const int weights_step = 16 * geometry_.taps();
+  if (run_strip({weights, weights_step, rows.data(), taps.size(), channels, width, epilogue, out}))
+    return;
+
   Tile tile;
-  tile.weights = weights_ + 4 * taps.begin * width.size;
+  tile.weights = weights;
   tile.epilogue = &epilogue;
   tile.channels = channels;
-  tile.weights_step = 16 * geometry_.taps();
+  tile.weights_step = weights_step;
   tile.rows = rows.data();
   tile.row_count = taps.size();
   tile.column_step = tile.out_step = dilation * pixel_bytes;

@@ -157,6 +157,21 @@ TEST_P(Convolutions, DepthwiseWithEveryTileLength) {
   }
 }
 
+TEST_P(Convolutions, DepthwiseAlongARowWithAnyPadsAtItsEnds) {
+  for (int i = 0; i < 400; ++i) {
+    Windowed w{{1, random.between(3, 6), random.between(7, 22), random.between(4, 13)},
+               padded_window(3, random.between(1, 2), 0)};
+    w.window.size[0] = random.between(2, 3);
+    for (const int axis : {0, 1}) {
+      w.window.pad_before[axis] = random.between(0, 1);
+      w.window.pad_after[axis] = random.between(0, 1);
+    }
+    Convolved op(random, w, Connection::kDepthwise, 1);
+    if (random.one_in(4)) op.x[random.between(0, op.x.count() - 1)] = NAN;
+    ASSERT_TRUE(is_right(random, op));
+  }
+}
+
 // A layer whose input is still pending, with a random epilogue.
 Owned add_layer(Random& random, const Owned& input, Array& expected, const kestrel_window& window,
                 Connection connection, int depth) {
