@@ -9,8 +9,11 @@ namespace {
 constexpr int kMaxPendingNodes = 8192;
 constexpr int64_t kMaxPromisedBytes = int64_t{512} << 20;
 constexpr int64_t kMaxRetainedBytes = int64_t{64} << 20;
-// Not 1, since a model reads shapes and indices in the middle of a run, between ops that fuse.
-constexpr uint32_t kMaxAge = 8;
+
+// A read counts as a long wait. One is not enough, since a model reads shapes and indices in the
+// middle of a run, between ops that fuse.
+constexpr uint32_t kMaxAge = 8 * kLongWait;
+constexpr int64_t kHarmlessRetainedBytes = int64_t{4} << 20;
 
 class PlainStep final : public Step {
  public:
@@ -64,7 +67,7 @@ void run_steps(Value& value) {
 void evaluate(Value& value) {
   if (value.node() == nullptr) return;
   run_steps(value);
-  count_read();
+  age_pending_values(kLongWait);
 }
 
 void evaluate_promised() {
@@ -76,6 +79,13 @@ void bound_backlog() {
   if (totals.nodes > kMaxPendingNodes || totals.promised_bytes > kMaxPromisedBytes ||
       totals.retained_bytes > kMaxRetainedBytes) {
     evaluate_promised();
+  }
+  // Small results that are collected and not read would keep their large inputs.
+  while (totals.retained_bytes > kHarmlessRetainedBytes) {
+    Value* oldest = totals.oldest_promised;
+    if (oldest == nullptr || oldest->age() < kMaxAge || oldest->bytes() > totals.retained_bytes)
+      break;
+    run_steps(*oldest);
   }
 }
 

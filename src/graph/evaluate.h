@@ -11,11 +11,12 @@ void evaluate(Value& value);
 // Makes every value that has a handle ready.
 void evaluate_promised();
 
-// Works off the backlog if it has grown large, so that a program that never reads stays bounded.
+// Works off the backlog if it has grown large or old, so that a program that never reads stays
+// bounded.
 void bound_backlog();
 
-// Computes the inputs of a new result that several reads have passed by. Otherwise a running
-// average that is updated between reads, and not read itself, would keep all that it averages.
+// Computes the inputs of a new result that have waited long. Otherwise a running average that is
+// not read would keep all that it averages.
 void bound_age(Value& result);
 
 // The elements of `x`, for an op whose shape or validity depends on them.

@@ -8,14 +8,14 @@ namespace kestrel {
 namespace {
 
 Backlog totals;
-uint32_t reads = 0;  // may wrap around
+uint32_t now = 0;  // may wrap around
 Value* doomed = nullptr;
 bool deleting = false;
 
 }  // namespace
 
 const Backlog& backlog() { return totals; }
-void count_read() { ++reads; }
+void age_pending_values(uint32_t wait) { now += wait; }
 
 Value::Value(DType dtype, int count) : dtype_(dtype), count_(count) {}
 Value::~Value() = default;
@@ -23,6 +23,7 @@ Value::~Value() = default;
 ValueRef Value::pending(DType dtype, int count, std::unique_ptr<Node> node) {
   ValueRef value(new Value(dtype, count));
   value->node_ = std::move(node);
+  age_pending_values(1);
   value->inherit_age();
   value->enter_backlog(1);
   return value;
@@ -35,12 +36,12 @@ ValueRef Value::ready(DType dtype, int count, Buffer elements) {
   return value;
 }
 
-uint32_t Value::age() const { return node_ ? reads - birth_ : 0; }
+uint32_t Value::age() const { return node_ ? now - birth_ : 0; }
 
 void Value::inherit_age() {
   uint32_t oldest = 0;
   for (const Tensor& input : node_->inputs()) oldest = std::max(oldest, input.value->age());
-  birth_ = reads - oldest;
+  birth_ = now - oldest;
 }
 
 // Every change of state stands between a call with -1 and a call with 1.
@@ -64,6 +65,9 @@ void Value::add_handles(int change) {
   enter_backlog(-1);
   handles_ += change;
   enter_backlog(1);
+  if (handles_ == 0 && consumers_ > 0 && !node_) {
+    age_pending_values(std::min<uint32_t>(bytes() / 2048, kLongWait));
+  }
 }
 
 void Value::commit(Buffer elements) {

@@ -49,7 +49,7 @@ class Value {
   [[nodiscard]] bool was_passed_over() const { return passed_over_; }
   void pass_over() { passed_over_ = held(); }
 
-  // The reads that have gone by since the oldest op that it waits for was recorded. 0 once ready.
+  // How long the oldest op that it waits for has been pending. 0 once it is ready.
   [[nodiscard]] uint32_t age() const;
   // Takes the age of its oldest input.
   void inherit_age();
@@ -126,7 +126,9 @@ struct Backlog {
 };
 const Backlog& backlog();
 
-// Adds one to the age of every pending value.
-void count_read();
+// Ages are counted in the memory that waiting may cost. Each op that is recorded adds 1, and a
+// disposed input that must be kept adds 1 for every 2 KiB, up to a long wait.
+inline constexpr uint32_t kLongWait = 256;
+void age_pending_values(uint32_t wait);
 
 }  // namespace kestrel

@@ -46,9 +46,13 @@ test('memory stays flat over ever new shapes, attributes and weights', async (t)
   assertNoLeak();
 });
 
-for (const [program, steps, next] of [
-  ['small ops', 40_000, (x) => tf.add(x, 1)],
-  ['large uploads', 300, (x) => tf.add(x, tf.max(tf.tensor(new Float32Array(MiB / 2).fill(1))))],
+const maxOfOnes = (bytes) => tf.max(tf.tensor(new Float32Array(bytes / 4).fill(1)));
+
+for (const [program, steps, bound, next] of [
+  ['small ops', 40_000, 3 * MiB, (x) => tf.add(x, 1)],
+  ['small uploads', 4000, 8 * MiB, (x) => tf.add(x, maxOfOnes(MiB / 32))],
+  ['large uploads', 300, 24 * MiB, (x) => tf.add(x, maxOfOnes(2 * MiB))],
+  ['huge uploads', 16, 120 * MiB, (x) => tf.add(x, maxOfOnes(32 * MiB))],
 ]) {
   test(`a program of ${program} that never reads stays bounded`, async (t) => {
     await start(t);
@@ -60,10 +64,17 @@ for (const [program, steps, next] of [
     };
     const size = run();
     assert.equal(run(), size);
-    assert.ok(size < 100 * MiB);
+    assert.ok(size < bound, `The heap has ${size} bytes.`);
     assert.equal(total.dataSync()[0], steps);
   });
 }
+
+test('small results that are collected and not read do not keep their inputs', async (t) => {
+  await start(t);
+  const results = Array.from({length: 1000}, () => tf.tidy(() => maxOfOnes(MiB / 8)));
+  assert.ok(heapSize() < 8 * MiB, `The heap has ${heapSize()} bytes.`);
+  assert.equal(tf.addN(results).dataSync()[0], results.length);
+});
 
 for (const [program, update] of [
   ['running average', (state, frame) => tf.add(tf.mul(state, 0.5), tf.mul(frame, 0.5))],
