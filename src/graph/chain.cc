@@ -65,7 +65,7 @@ void Chain::list(std::vector<Value*>& needs, std::vector<Value*>& fused) const {
   fused.insert(fused.end(), links_.begin(), links_.begin() + length_ - 1);
   needs.push_back(product_->inputs()[1].value.get());
   for (int i = 0; i < term_count_; ++i) needs.push_back(terms_[i].value);
-  for (Value* operand : {scale_, slope_, residual_}) {
+  for (Value* operand : {scale_, slope_, residual_.get()}) {
     if (operand != nullptr) needs.push_back(operand);
   }
 }
@@ -94,7 +94,7 @@ Chain::Prepared Chain::prepare() const {
     epilogue.shift = sum_of(terms.subspan(terms_before_scale_));
   }
   if (slope_ != nullptr) epilogue.slope = sum_of({{{slope_, 1}}});
-  if (residual_ != nullptr) epilogue.residual = residual_->data<float>();
+  if (residual_.get() != nullptr) epilogue.residual = residual_->data<float>();
   return {std::move(vectors), epilogue};
 }
 
@@ -119,7 +119,8 @@ bool Chain::fold_term(const ElementwiseNode& node, const Tensor& term, float sig
 
 // The factor of a batch norm. It scales the sum and not the weights, so those are packed once.
 bool Chain::fold_scale(const ElementwiseNode& node, const Tensor& scale) {
-  if (activated() || scale_ != nullptr || residual_ != nullptr || !is_per_channel(node, scale)) {
+  if (activated() || scale_ != nullptr || residual_.get() != nullptr ||
+      !is_per_channel(node, scale)) {
     return false;
   }
   scale_ = scale.value.get();
@@ -129,9 +130,9 @@ bool Chain::fold_scale(const ElementwiseNode& node, const Tensor& scale) {
 
 // A skip connection. One that is widened with zero channels is read without them.
 bool Chain::fold_residual(const Value& sum, const Tensor& residual) {
-  if (activated() || residual_ != nullptr || residual.count() != sum.count()) return false;
+  if (activated() || residual_.get() != nullptr || residual.count() != sum.count()) return false;
   const int channels = product_->channels;
-  residual_ = residual.value.get();
+  residual_ = residual.value;
   epilogue_.residual_channels = channels;
   if (const auto padded = unpad(residual, 0)) {
     const View& inner = padded->inner;
@@ -139,7 +140,7 @@ bool Chain::fold_residual(const Value& sum, const Tensor& residual) {
     if (residual.shape.back() == channels && channels % 4 == 0 && kept % 4 == 0 &&
         padded->before.back() == 0 && inner.shape.product() / kept == sum.count() / channels &&
         is_dense(inner)) {
-      residual_ = inner.source.value.get();
+      residual_ = inner.source.value;
       epilogue_.residual_channels = kept;
     }
   }

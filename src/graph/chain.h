@@ -61,7 +61,8 @@ class Chain {
   int terms_before_scale_ = 0;
   Value* scale_ = nullptr;
   Value* slope_ = nullptr;
-  Value* residual_ = nullptr;
+  // Owned, since the source of a pad is let go when another step stores that pad.
+  ValueRef residual_;
   Epilogue epilogue_{.floor = -kInfinity, .ceiling = kInfinity};
 };
 

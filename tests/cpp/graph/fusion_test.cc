@@ -144,6 +144,21 @@ TEST_P(Fusion, ReadsAResidualWithoutItsPaddedChannels) {
   }
 }
 
+TEST_P(Fusion, KeepsTheSourceOfAPaddedResidualThatAlsoFeedsTheProduct) {
+  const Array x = random.array({1, 16, 16, 8});
+  const Owned filter(random.array({3, 3, 16, 16}));
+  const Sizes pads{0, 0, 0, 0, 0, 0, 0, 8};
+  const kestrel_window window = same_window(3);
+  const auto sum = [&](bool eager) {
+    const Owned padded = Owned::from(
+        kestrel_pad, Owned::from(kestrel_unary, KESTREL_UNARY_RELU, Owned(x)), pads.data(), 8, 0);
+    if (eager) require_ok(kestrel_compute(padded));
+    return Owned::from(kestrel_binary, KESTREL_BINARY_ADD,
+                       Owned::from(kestrel_conv2d, padded, filter, &window), padded);
+  };
+  EXPECT_TRUE(matches(sum(false).read(), sum(true).read()));
+}
+
 TEST_P(Fusion, LeavesWhatFollowsAnActivationToItsOwnOp) {
   expect_fusion(2, [](Graph& g) {
     g.per_channel(KESTREL_BINARY_ADD, g.unary(KESTREL_UNARY_RELU, g.conv(g.input(kImage), 1, 8)));
