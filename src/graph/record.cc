@@ -1,29 +1,103 @@
 #include "graph/record.h"
 
-#include "graph/views.h"
-
 namespace kestrel {
+namespace {
+
+// A view that moves nothing shares its input's value.
+Tensor record_view(const Tensor& x, const Shape& shape, const op::View& view) {
+  if (checked_count(shape, x.dtype()) == 0) return allocate(x.dtype(), shape);
+  if (is_dense(placement_of(view, {0, dense_strides(x.shape)}), shape, x.count())) {
+    return {x.value, shape};
+  }
+  return record(x.dtype(), shape, view, {x});
+}
+
+}  // namespace
 
 Tensor allocate(DType dtype, const Shape& shape) {
   const int count = checked_count(shape, dtype);
-  return {Value::ready(dtype, count, Buffer(int64_t{count} * size_of(dtype))), shape};
+  return {Value::stored(dtype, count, Buffer(int64_t{count} * size_of(dtype))), shape};
 }
 
-Tensor record(DType dtype, const Shape& shape, std::unique_ptr<Node> node) {
+Tensor record(DType dtype, const Shape& shape, Op op, std::vector<Tensor> inputs) {
   const int count = checked_count(shape, dtype);
   if (count == 0) return allocate(dtype, shape);
+  auto node = std::make_unique<Node>(std::move(op), std::move(inputs), shape);
   return {Value::pending(dtype, count, std::move(node)), shape};
 }
 
-Tensor elementwise(const ElementOp& op, std::vector<Tensor> operands) {
+Tensor elementwise(const ElementCode& code, std::vector<Tensor> operands) {
   Shape shape = operands[0].shape;
   for (size_t i = 1; i < operands.size(); ++i) shape = broadcast(shape, operands[i].shape);
-  checked_count(shape, op.result);
-  const auto order = untranspose(operands, shape.size());
-  if (order) shape = shape.permuted(*order);
-  Tensor result =
-      record(op.result, shape, std::make_unique<ElementwiseNode>(op, std::move(operands), shape));
-  return order ? transpose(result, inverse(*order)) : result;
+  return record(op_of(code).result, shape, op::Elementwise{code}, std::move(operands));
+}
+
+Tensor fill(DType dtype, const Shape& shape, double value) {
+  checked_count(shape, dtype);
+  const Tensor element = allocate(dtype, {1});
+  *element.value->data<Element>() = to_element(value, dtype);
+  const Dims zeros = Dims::filled(shape.size(), 0);
+  return record_view(element, shape, {{}, zeros, zeros});
+}
+
+Tensor transpose(const Tensor& x, const Dims& order) {
+  return record_view(x, x.shape.permuted(order), transposition(order));
+}
+
+Tensor slice(const Tensor& x, const Dims& begin, const Shape& size, const Dims& step) {
+  op::View view{begin, {}, {}};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    view.axes.push_back(axis);
+    // A step that is never taken may be too large to multiply.
+    view.steps.push_back(size[axis] > 1 ? step[axis] : 0);
+  }
+  return record_view(x, size, view);
+}
+
+Tensor tile(const Tensor& x, const Dims& repeats) {
+  Shape shape = x.shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    shape[axis] = checked_size(int64_t{shape[axis]} * repeats[axis]);
+  }
+  if (checked_count(shape, x.dtype()) == 0) return allocate(x.dtype(), shape);
+  if (shape == x.shape) return x;
+
+  // Each axis becomes two, of which the outer stands still.
+  Shape split;
+  op::View view;
+  const auto add_axis = [&](int size, int axis, int step) {
+    if (size == 1) return;
+    split.push_back(size);
+    view.axes.push_back(axis);
+    view.steps.push_back(step);
+  };
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    add_axis(repeats[axis], axis, 0);
+    add_axis(x.shape[axis], axis, 1);
+  }
+  return {record_view(x, split, view).value, shape};
+}
+
+Tensor pad(const Tensor& x, const Dims& before, const Dims& after, double value) {
+  Shape shape = x.shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    shape[axis] = checked_size(int64_t{before[axis]} + shape[axis] + after[axis]);
+  }
+  if (shape == x.shape) return x;
+  if (x.count() == 0) return fill(x.dtype(), shape, value);
+  return record(x.dtype(), shape, op::Pad{before, to_element(value, x.dtype())}, {x});
+}
+
+Tensor concat(std::vector<Tensor> parts, int axis) {
+  const DType dtype = parts[0].dtype();
+  Shape shape = parts[0].shape;
+  int64_t joined = 0;
+  for (const Tensor& part : parts) joined += part.shape[axis];
+  shape[axis] = checked_size(joined);
+  if (checked_count(shape, dtype) == 0) return allocate(dtype, shape);
+  std::erase_if(parts, [](const Tensor& part) { return part.count() == 0; });
+  if (parts.size() == 1) return parts[0];
+  return record(dtype, shape, op::Concat{axis}, std::move(parts));
 }
 
 }  // namespace kestrel

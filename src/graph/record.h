@@ -1,45 +1,32 @@
-// How ops make their results. Each function checks the shape against the limits first, and gives
-// an empty result at once, so no kernel ever sees an empty output.
+// How ops make their results, from valid arguments. Each function checks the shape against the
+// limits first, and gives an empty result at once, so no kernel ever sees an empty output.
 #pragma once
 
 #include "graph/node.h"
+#include "graph/strides.h"
 
 namespace kestrel {
 
-// A ready tensor whose elements the caller writes through `value->data<T>()`.
+// A stored tensor whose elements the caller writes through `value->data<T>()`.
 Tensor allocate(DType dtype, const Shape& shape);
 
-Tensor record(DType dtype, const Shape& shape, std::unique_ptr<Node> node);
+// Appends a node to the graph.
+Tensor record(DType dtype, const Shape& shape, Op op, std::vector<Tensor> inputs);
 
-// Records `kernel(Inputs inputs, void* out)`. It runs later, so it captures by value, and it
-// reaches tensors only through `inputs`. It may allocate scratch, but must not refuse its inputs.
-template <class Kernel>
-Tensor defer(DType dtype, const Shape& shape, std::vector<Tensor> inputs, Kernel kernel) {
-  struct Deferred final : PlainNode {
-    Deferred(std::vector<Tensor> inputs, Kernel kernel)
-        : PlainNode(Kind::kOpaque, std::move(inputs)), kernel(std::move(kernel)) {}
-    void run(void* out) const override { kernel(inputs(), out); }
-    Kernel kernel;
-  };
-  return record(dtype, shape, std::make_unique<Deferred>(std::move(inputs), std::move(kernel)));
+// The op of a kernel that needs no preparing, and just calls `body(operands)`.
+template <class Body>
+op::Opaque plain_op(Body body) {
+  return {[body] { return make_kernel(body); }};
 }
 
-// As defer, for `kernel(Inputs inputs, const Epilogue& epilogue, float* out)`.
-template <class Kernel>
-Tensor defer_product(const Shape& shape, std::vector<Tensor> inputs, Kernel kernel) {
-  struct Deferred final : ProductNode {
-    Deferred(std::vector<Tensor> inputs, int channels, Kernel kernel)
-        : ProductNode(std::move(inputs), channels), kernel(std::move(kernel)) {}
-    void run(const Epilogue& epilogue, float* out) const override {
-      kernel(inputs(), epilogue, out);
-    }
-    Kernel kernel;
-  };
-  return record(DType::kFloat32, shape,
-                std::make_unique<Deferred>(std::move(inputs), shape.back(), std::move(kernel)));
-}
+// Of one to three operands, which broadcast against each other.
+Tensor elementwise(const ElementCode& code, std::vector<Tensor> operands);
 
-// Applies `op` to one to three operands, which broadcast against each other.
-Tensor elementwise(const ElementOp& op, std::vector<Tensor> operands);
+Tensor fill(DType dtype, const Shape& shape, double value);
+Tensor transpose(const Tensor& x, const Dims& order);
+Tensor slice(const Tensor& x, const Dims& begin, const Shape& size, const Dims& step);
+Tensor tile(const Tensor& x, const Dims& repeats);
+Tensor pad(const Tensor& x, const Dims& before, const Dims& after, double value);
+Tensor concat(std::vector<Tensor> parts, int axis);
 
 }  // namespace kestrel

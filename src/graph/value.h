@@ -1,41 +1,39 @@
-// A value is a flat array of elements that is either ready or pending on a node. A tensor is a
+// A value is a flat array of elements that is either stored or pending on a node. A tensor is a
 // value with a shape, so reshaping is invisible to the graph.
 #pragma once
 
 #include <memory>
 #include <utility>
-#include <vector>
 
-#include "kernels/packings.h"
+#include "graph/weight_cache.h"
 #include "runtime/buffer.h"
 #include "runtime/dtype.h"
 #include "runtime/shape.h"
 
 namespace kestrel {
 
-class Node;
+struct Node;
 class ValueRef;
 
 class Value {
  public:
   static ValueRef pending(DType dtype, int count, std::unique_ptr<Node> node);
-  static ValueRef ready(DType dtype, int count, Buffer elements);
+  static ValueRef stored(DType dtype, int count, Buffer elements);
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] int bytes() const { return count_ * size_of(dtype_); }
 
-  // Null once the value is ready.
+  // Null once the value is stored.
   [[nodiscard]] Node* node() const { return node_.get(); }
   template <class T = void>
   [[nodiscard]] T* data() const {
     return elements_.as<T>();
   }
-  Weights weights() { return {data<float>(), packings_}; }
 
-  // Makes the value ready, and lets go of its node and so of its inputs.
-  void commit(Buffer elements);
-  // For the last consumer, which must commit without failing.
+  // Lets go of the node, and so of its inputs.
+  void store(Buffer elements);
+  // For a value that is about to die.
   Buffer take_elements() { return std::move(elements_); }
 
   // How many inputs of pending nodes are this value.
@@ -44,38 +42,26 @@ class Value {
   [[nodiscard]] bool held() const { return references_ > consumers_; }
   void add_handles(int change);
 
-  // A held value that is fused into its consumer stays pending. If it is needed again it is stored
-  // then, so nothing is computed more than twice.
-  [[nodiscard]] bool was_passed_over() const { return passed_over_; }
-  void pass_over() { passed_over_ = held(); }
-
-  // How long the oldest op that it waits for has been pending. 0 once it is ready.
-  [[nodiscard]] uint32_t age() const;
-  // Takes the age of its oldest input.
-  void inherit_age();
+  WeightCache weight_cache;
+  // Where the latest Draft that met this value keeps it, which spares drafts a hash table.
+  int draft_index = 0;
 
  private:
   friend class ValueRef;
-  friend class Node;
 
   Value(DType dtype, int count);
   ~Value();
   void drop_reference();
-  void enter_backlog(int sign);
+  void account(int sign) const;
 
   DType dtype_;
-  bool passed_over_ = false;
   int count_;
   int references_ = 0;
   int consumers_ = 0;
   int handles_ = 0;
-  uint32_t birth_ = 0;
   std::unique_ptr<Node> node_;
   Buffer elements_;
-  Packings packings_;
-  // Links among the promised values, or among those that await deletion.
-  Value* previous_ = nullptr;
-  Value* next_ = nullptr;
+  Value* next_to_delete_ = nullptr;
 };
 
 class ValueRef {
@@ -99,6 +85,8 @@ class ValueRef {
   Value& operator*() const { return *value_; }
 
  private:
+  friend class Value;
+
   Value* value_ = nullptr;
 };
 
@@ -109,26 +97,11 @@ struct Tensor {
   [[nodiscard]] DType dtype() const { return value->dtype(); }
   [[nodiscard]] int count() const { return value->count(); }
   [[nodiscard]] int rank() const { return shape.size(); }
-  // Only for a ready value.
+  // Only for a stored value.
   template <class T = void>
   [[nodiscard]] const T* data() const {
     return value->data<T>();
   }
 };
-
-// The work that has been put off, and what it costs to keep.
-struct Backlog {
-  int nodes = 0;
-  int64_t promised_bytes = 0;  // of pending values that have a handle
-  int64_t retained_bytes = 0;  // of ready values that have none
-  Value* oldest_promised = nullptr;
-  Value* newest_promised = nullptr;
-};
-const Backlog& backlog();
-
-// Ages are counted in the memory that waiting may cost. Each op that is recorded adds 1, and a
-// disposed input that must be kept adds 1 for every 2 KiB, up to a long wait.
-inline constexpr uint32_t kLongWait = 256;
-void age_pending_values(uint32_t wait);
 
 }  // namespace kestrel

@@ -145,28 +145,4 @@ void copy_strided(int element_size, const Shape& shape, const void* from, const 
   if (element_size == 8) copy_as(uint64_t{});
 }
 
-void copy_padded(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
-                 void* to, const Shape& to_shape, const Dims& before, Element value) {
-  const Dims strides = dense_strides(to_shape);
-  const Dims nowhere = Dims::filled(shape.size(), 0);
-  // Each axis in turn fills the two slabs beside the box, within what the earlier axes left.
-  Shape rest = to_shape;
-  auto* corner = static_cast<std::byte*>(to);
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    const auto fill_slab = [&](int start, int count) {
-      rest[axis] = count;
-      if (count == 0) return;
-      copy_strided(element_size, rest, &value, nowhere,
-                   corner + start * strides[axis] * element_size, strides);
-    };
-    const int end = before[axis] + shape[axis];
-    fill_slab(0, before[axis]);
-    fill_slab(end, to_shape[axis] - end);
-    rest[axis] = shape[axis];
-    if (shape[axis] == 0) return;
-    corner += before[axis] * strides[axis] * element_size;
-  }
-  copy_strided(element_size, shape, from, from_strides, corner, strides);
-}
-
 }  // namespace kestrel

@@ -1,31 +1,59 @@
 // What a convolution or matrix product does to each finished sum while it is still in a register:
 //
-//   activation((bias + sum) * scale + shift + residual)
+//   activation((((sum + bias) + centre) * scale + shift) + residual)
+//
+// Each operation is rounded on its own and in this order, so the bits are those of the loose ops.
 #pragma once
 
 #include <cstdint>
 
+#include "kernels/kernel.h"
 #include "kernels/simd.h"
 
 namespace kestrel {
 
 enum class Activation : uint8_t { kNone, kFloor, kClamp, kSlope };
 
-struct Epilogue {
-  // One value for each output channel.
-  const float* bias = nullptr;   // always given
-  const float* scale = nullptr;  // optional, together with `shift`
-  const float* shift = nullptr;
-  const float* slope = nullptr;  // multiplies negative values, for kSlope
+// An operand with an element for each output channel.
+struct ChannelOperand {
+  int input = -1;        // negative if it is absent
+  bool scalar = false;   // one element serves all channels
+  bool negated = false;  // the op was a subtraction
+};
 
-  // Optional, with a row of `residual_channels` for each output pixel. If that is fewer than the
-  // output has, both counts are multiples of 4 and the remaining channels add nothing.
-  const float* residual = nullptr;
+// Any of the parts may be present. Inputs count from the layer's weights, which are 0.
+struct EpilogueSpec {
+  ChannelOperand bias{};
+  ChannelOperand centre{};
+  ChannelOperand scale{};
+  ChannelOperand shift{};
+  ChannelOperand slope{};  // multiplies negative values, for kSlope
+  // It has a row of `residual_channels` for each output pixel. If that is fewer than the output
+  // has, both counts are multiples of 4 and the remaining channels add zero.
+  int residual = -1;
   int residual_channels = 0;
-
   Activation activation = Activation::kNone;
   float floor = 0;    // for kFloor and kClamp
   float ceiling = 0;  // for kClamp
+};
+
+// The parts that a loop compiles in, if a branch for each would cost it too much. Each includes
+// those before it. kAny tests for every part as it runs.
+enum class EpilogueParts : uint8_t { kBias, kClamp, kScale, kCentre, kAny };
+
+// A spec bound to the memory of one run. The default leaves sums as they are.
+struct Epilogue {
+  // A part is given if one that comes later in EpilogueParts is. So is `shift` with `scale`.
+  const float* bias = nullptr;
+  const float* centre = nullptr;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  const float* slope = nullptr;
+  const float* residual = nullptr;
+  int residual_channels = 0;
+  Activation activation = Activation::kNone;
+  float floor = 0;  // both are infinite where they do not apply
+  float ceiling = 0;
 
   // For the part of the output that starts at `pixel`.
   [[nodiscard]] Epilogue from_pixel(int pixel) const {
@@ -34,62 +62,97 @@ struct Epilogue {
     return part;
   }
 
-  // Finishes a tile of `Pixels` by `Vectors` sums that already hold the bias. Its first channel is
-  // `channel`, and `pixel_of(i)` is the number in the output of its pixel i. NaN survives every
-  // activation.
-  template <size_t Pixels, size_t Vectors, class PixelOf>
+  // The fewest that serve an epilogue from an EpilogueBinder.
+  [[nodiscard]] EpilogueParts parts() const {
+    using enum EpilogueParts;
+    if (residual != nullptr || activation == Activation::kSlope) return kAny;
+    if (scale != nullptr) return centre != nullptr ? kCentre : kScale;
+    return activation != Activation::kNone ? kClamp : kBias;
+  }
+
+  // Finishes a tile of `Pixels` by `Vectors` sums. Its first channel is `channel`, and
+  // `pixel_of(i)` is the number in the output of its pixel i. NaN survives every activation.
+  template <EpilogueParts Parts = EpilogueParts::kAny, size_t Pixels, size_t Vectors, class PixelOf>
   KESTREL_INLINE void finish(std::array<std::array<simd::F32, Vectors>, Pixels>& sums, int channel,
                              const PixelOf& pixel_of) const {
     using namespace simd;
-    const auto each_pixel = [&](int vector, const auto& update) __attribute__((always_inline)) {
-      unroll<Pixels>([&](int i) { pin(sums[i][vector] = update(sums[i][vector])); });
+    using enum EpilogueParts;
+    const auto has = [](EpilogueParts part, bool given) {
+      return Parts == kAny ? given : Parts >= part;
     };
-    const auto each = [&](const auto& update) __attribute__((always_inline)) {
-      unroll<Vectors>([&](int j) { each_pixel(j, update); });
+    const auto apply = [&](int j, F32 operand, const auto& op) __attribute__((always_inline)) {
+      unroll<Pixels>([&](int i) { pin(sums[i][j] = op(sums[i][j], operand)); });
     };
-    if (scale != nullptr) {
-      unroll<Vectors>([&](int j) {
-        const F32 factor = load(scale + channel + 4 * j);
-        const F32 term = load(shift + channel + 4 * j);
-        each_pixel(j, [&](F32 sum) { return sum * factor + term; });
+    const auto per_channel = [&](const float* from, const auto& op) __attribute__((always_inline)) {
+      unroll<Vectors>([&](int j) { apply(j, load(from + channel + 4 * j), op); });
+    };
+    const auto with_scalar = [&](float value, const auto& op) __attribute__((always_inline)) {
+      unroll<Vectors>([&](int j) { apply(j, splat(value), op); });
+    };
+    const auto add = [](F32 a, F32 b) { return a + b; };
+
+    if (!has(kBias, bias != nullptr)) return;
+    per_channel(bias, add);
+    if (has(kScale, scale != nullptr)) {
+      if (has(kCentre, centre != nullptr)) per_channel(centre, add);
+      per_channel(scale, [](F32 a, F32 b) { return a * b; });
+      per_channel(shift, add);
+    }
+    if (has(kAny, residual != nullptr)) add_residual(sums, channel, pixel_of);
+    if (!has(kClamp, activation != Activation::kNone)) return;
+    if (has(kAny, activation == Activation::kSlope)) {
+      return per_channel(slope, [](F32 a, F32 b) { return prelu(a, b); });
+    }
+    with_scalar(floor, [](F32 a, F32 b) { return max(a, b); });
+    if (has(kClamp, activation == Activation::kClamp)) {
+      with_scalar(ceiling, [](F32 a, F32 b) { return min(a, b); });
+    }
+  }
+
+ private:
+  template <size_t Pixels, size_t Vectors, class PixelOf>
+  KESTREL_INLINE void add_residual(std::array<std::array<simd::F32, Vectors>, Pixels>& sums,
+                                   int channel, const PixelOf& pixel_of) const {
+    using namespace simd;
+    const float* first = residual + channel;
+    const int step = residual_channels;
+    // Adding the zero of an absent channel turns -0 into 0, as the loose op does.
+    const auto add = [&](auto present) __attribute__((always_inline)) {
+      unroll<Pixels>([&](int i) {
+        const float* from = first;
+        if (present > 0) pin(from += pixel_of(i) * step);
+        unroll<Vectors>([&](int j) { pin(sums[i][j] += j < present ? load(from + 4 * j) : F32{}); });
       });
-    }
-    if (channel < residual_channels) {
-      const float* first = residual + channel;
-      const int step = residual_channels;
-      const auto add = [&](auto vectors) __attribute__((always_inline)) {
-        unroll<Pixels>([&](int i) {
-          const float* from = first + pixel_of(i) * step;
-          pin(from);
-          unroll<vectors>([&](int j) { pin(sums[i][j] += load(from + 4 * j)); });
-        });
-      };
-      static_assert(Vectors <= 2);
-      if (Vectors == 2 && channel + 4 < step) {
-        add(std::integral_constant<int, Vectors>{});
-      } else {
-        add(std::integral_constant<int, 1>{});
-      }
-    }
-    if (activation == Activation::kNone) return;
-    if (activation == Activation::kSlope) {
-      unroll<Vectors>([&](int j) {
-        const F32 factor = load(slope + channel + 4 * j);
-        each_pixel(j, [&](F32 sum) { return prelu(sum, factor); });
-      });
-      return;
-    }
-    const F32 low = splat(floor);
-    each([&](F32 sum) { return max(sum, low); });
-    if (activation == Activation::kClamp) {
-      const F32 high = splat(ceiling);
-      each([&](F32 sum) { return min(sum, high); });
+    };
+    static_assert(Vectors <= 2);
+    if (Vectors == 2 && channel + 4 < step) {
+      add(std::integral_constant<int, Vectors>{});
+    } else if (channel < step) {
+      add(std::integral_constant<int, 1>{});
+    } else {
+      add(std::integral_constant<int, 0>{});
     }
   }
 };
 
-// Applies all of `epilogue`, the bias too, in place: for kernels that cannot do so as they go.
-// Returns whether all the sums were finite.
-bool apply_epilogue(const Epilogue& epilogue, float* sums, int pixels, int channels);
+// The prepared form of a spec.
+class EpilogueBinder {
+ public:
+  // `weights_input` is the kernel input from which the spec's inputs count.
+  EpilogueBinder(const EpilogueSpec& spec, int channels, Scratch& scratch, int weights_input = 1);
+
+  // Writes the vectors of scalar, negated and absent parts to scratch.
+  [[nodiscard]] Epilogue bind(const Operands& operands) const;
+
+ private:
+  EpilogueSpec spec_;
+  int channels_;
+  int weights_input_;
+  ScratchArray<float> vectors_;
+};
+
+// Finishes `pixels` rows of sums in place, on the calling thread: for kernels that cannot do so as
+// they go.
+void apply_epilogue(const Epilogue& epilogue, float* sums, int pixels, int channels);
 
 }  // namespace kestrel

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <optional>
 
 #include "kernels/simd.h"
 #include "runtime/buffer.h"
@@ -92,13 +93,14 @@ class PowerOfTwo {
 // Bluestein's algorithm: any length is a convolution with a chirp, done at a power of two.
 class Chirp {
  public:
-  Chirp(int length, int size, const PowerOfTwo& transform, Quad* scratch)
+  Chirp(int length, int size, const PowerOfTwo& transform)
       : length_(length),
         size_(size),
         transform_(transform),
         chirp_(Buffer::of<Complex>(length)),
         spectrum_(Buffer::of<Complex>(size)) {
-    std::fill_n(scratch, size, Quad{});
+    const Buffer zeros = Buffer::zeros<Quad>(size);
+    auto* const scratch = zeros.as<Quad>();
     for (int i = 0; i < length; ++i) {
       const Complex w = chirp_.as<Complex>()[i] = root(int64_t{i} * i, 2 * length);
       scratch[i] = scratch[(size - i) % size] = {splat(w.re / size), splat(-w.im / size)};
@@ -130,45 +132,71 @@ class Chirp {
   Buffer spectrum_;
 };
 
+class Fft final : public Kernel {
+ public:
+  Fft(int rows, int length, bool inverse)
+      : rows_(rows),
+        length_(length),
+        size_(std::has_single_bit<unsigned>(length)
+                  ? length
+                  : static_cast<int>(std::bit_ceil<unsigned>(2 * length - 1))),
+        inverse_(inverse),
+        transform_(size_),
+        work_(scratch.reserve<Quad>(size_, rows > 4 ? thread_count() : 1)) {
+    if (size_ != length) chirp_.emplace(length, size_, transform_);
+    table_bytes = int64_t{sizeof(Complex)} * (size_ / 2 + (chirp_ ? length + size_ : 0));
+  }
+
+  void run(const Operands& io) const override {
+    const int64_t cycles = int64_t{4} * size_ * std::bit_width<unsigned>(size_);
+    parallel_for(ceil_div(rows_, 4), cycles, [&](int begin, int end, int thread) {
+      for (int row = 4 * begin; row < 4 * end; row += 4) {
+        transform_four(row, io.in<float>(0), work_.in(io, thread), io.out<float>());
+      }
+    });
+  }
+
+ private:
+  void transform_four(int row, const float* x, Quad* work, float* out) const {
+    const int length = length_;
+    const bool direct = !chirp_;
+    // The inverse is the forward transform between two conjugations.
+    const float sign = inverse_ ? -1 : 1;
+    const float divisor = inverse_ ? length : 1;
+    // Lanes past the last row repeat it.
+    const I32 first = min(I32{0, 1, 2, 3} + row, splat(rows_ - 1)) * (2 * length);
+    for (int i = 0; i < length; ++i) {
+      Quad value{};
+      unroll<4>([&](int lane) {
+        value.re[lane] = x[first[lane] + 2 * i];
+        value.im[lane] = x[first[lane] + 2 * i + 1];
+      });
+      work[i] = {value.re, value.im * sign};
+    }
+    direct ? transform_.scramble(work, size_) : chirp_->apply(work);
+    for (int i = 0; i < length; ++i) {
+      const Quad& sum = work[direct ? transform_.place(i) : i];
+      const Quad value{sum.re / divisor, sum.im / (sign * divisor)};
+      unroll<4>([&](int lane) {
+        out[first[lane] + 2 * i] = value.re[lane];
+        out[first[lane] + 2 * i + 1] = value.im[lane];
+      });
+    }
+  }
+
+  int rows_;
+  int length_;
+  int size_;
+  bool inverse_;
+  PowerOfTwo transform_;
+  ScratchArray<Quad> work_;
+  std::optional<Chirp> chirp_;
+};
+
 }  // namespace
 
-void fft_rows(int rows, int length, bool inverse, const float* x, float* out) {
-  const bool direct = std::has_single_bit<unsigned>(length);
-  const int size = direct ? length : static_cast<int>(std::bit_ceil<unsigned>(2 * length - 1));
-  const int groups = ceil_div(rows, 4);
-  const Buffer scratch = Buffer::of<Quad>(int64_t{size} * (groups > 1 ? thread_count() : 1));
-  const PowerOfTwo transform(size);
-  const auto chirp =
-      direct ? nullptr : std::make_unique<Chirp>(length, size, transform, scratch.as<Quad>());
-  // The inverse is the forward transform between two conjugations.
-  const float sign = inverse ? -1 : 1;
-  const float divisor = inverse ? length : 1;
-
-  parallel_for(groups, int64_t{4} * size * std::bit_width<unsigned>(size),
-               [&](int begin, int end, int thread) {
-                 Quad* work = scratch.as<Quad>() + size * thread;
-                 for (int row = 4 * begin; row < 4 * end; row += 4) {
-                   // Lanes past the last row repeat it.
-                   const I32 first = min(I32{0, 1, 2, 3} + row, splat(rows - 1)) * (2 * length);
-                   for (int i = 0; i < length; ++i) {
-                     Quad value{};
-                     unroll<4>([&](int lane) {
-                       value.re[lane] = x[first[lane] + 2 * i];
-                       value.im[lane] = x[first[lane] + 2 * i + 1];
-                     });
-                     work[i] = {value.re, value.im * sign};
-                   }
-                   direct ? transform.scramble(work, size) : chirp->apply(work);
-                   for (int i = 0; i < length; ++i) {
-                     const Quad& sum = work[direct ? transform.place(i) : i];
-                     const Quad value{sum.re / divisor, sum.im / (sign * divisor)};
-                     unroll<4>([&](int lane) {
-                       out[first[lane] + 2 * i] = value.re[lane];
-                       out[first[lane] + 2 * i + 1] = value.im[lane];
-                     });
-                   }
-                 }
-               });
+KernelPtr prepare_fft(int rows, int length, bool inverse) {
+  return std::make_unique<Fft>(rows, length, inverse);
 }
 
 }  // namespace kestrel

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "kernels/kernel.h"
+
 namespace kestrel {
 
 // Transforms each of `rows` rows of `length` complex numbers, in O(length log length).
-void fft_rows(int rows, int length, bool inverse, const float* x, float* out);
+KernelPtr prepare_fft(int rows, int length, bool inverse);
 
 }  // namespace kestrel

@@ -7,7 +7,7 @@
 
 namespace kestrel {
 
-template <int Arrays, int MaxDepth = KESTREL_MAX_RANK>
+template <int Arrays, int MaxDepth = kMaxRank>
 class Nest {
  public:
   using Offsets = std::array<int, Arrays>;

@@ -4,15 +4,22 @@
 #include <cstdio>
 #include <exception>
 
-#include "graph/evaluate.h"
-#include "ops/handles.h"
+#include "graph/engine.h"
+#include "runtime/workers.h"
 
 namespace kestrel {
 namespace {
 
-std::array<char, 768> last_error;
+// The layers below have their own names for what the header states.
+static_assert(kMaxRank == KESTREL_MAX_RANK && kMaxTensorBytes == KESTREL_MAX_TENSOR_BYTES &&
+              int{kMaxThreads} == KESTREL_MAX_THREADS);
+static_assert(static_cast<int>(DType::kFloat32) == KESTREL_FLOAT32 &&
+              static_cast<int>(DType::kInt32) == KESTREL_INT32 &&
+              static_cast<int>(DType::kBool) == KESTREL_BOOL &&
+              static_cast<int>(DType::kComplex64) == KESTREL_COMPLEX64);
 
 kestrel_status report(const char* function, const char* cause, kestrel_status status) {
+  auto& last_error = engine().last_error;
   std::snprintf(last_error.data(), last_error.size(), "%s: %s", function, cause);
   return status;
 }
@@ -24,7 +31,7 @@ kestrel_status guard(const char* function, FunctionRef<void()> body) {
     body();
     return KESTREL_OK;
   } catch (const Error& error) {
-    return report(function, failure_cause(), error.status);
+    return report(function, failure_cause(), error.exceeds_limit ? KESTREL_LIMIT_EXCEEDED : KESTREL_INVALID_ARGUMENT);
   } catch (const std::exception&) {
     // The standard library throws here only for want of memory: bad_alloc or length_error.
     return report(function, "out of memory. Dispose of tensors that are no longer needed.",
@@ -35,11 +42,9 @@ kestrel_status guard(const char* function, FunctionRef<void()> body) {
 kestrel_status produce(const char* function, kestrel_tensor* out, FunctionRef<Tensor()> body) {
   return guard(function, [&] {
     pointer_arg(out, "out");
-    bound_backlog();
-    reserve_handles(1);
-    Tensor result = body();
-    bound_age(*result.value);
-    *out = add_handle(std::move(result));
+    engine().catch_up();
+    engine().handles.reserve(1);
+    *out = engine().handles.add(body());
   });
 }
 
@@ -47,22 +52,21 @@ kestrel_status produce(const char* function, std::initializer_list<kestrel_tenso
                        FunctionRef<std::vector<Tensor>()> body) {
   return guard(function, [&] {
     for (kestrel_tensor* out : outs) pointer_arg(out, "an out parameter");
-    bound_backlog();
-    reserve_handles(static_cast<int>(outs.size()));
+    engine().catch_up();
+    engine().handles.reserve(static_cast<int>(outs.size()));
     std::vector<Tensor> results = body();
-    for (const Tensor& result : results) bound_age(*result.value);
     auto result = results.begin();
-    for (kestrel_tensor* out : outs) *out = add_handle(std::move(*result++));
+    for (kestrel_tensor* out : outs) *out = engine().handles.add(std::move(*result++));
   });
 }
 
 const Tensor& tensor_arg(kestrel_tensor handle, const char* name) {
-  return find_handle(handle, name);
+  return engine().handles.find(handle, name);
 }
 
 const Tensor& tensor_arg(kestrel_tensor handle, const char* name,
                          std::initializer_list<DType> allowed) {
-  const Tensor& x = find_handle(handle, name);
+  const Tensor& x = engine().handles.find(handle, name);
   if (std::ranges::find(allowed, x.dtype()) == allowed.end()) {
     fail("%s is %s, which this op does not take. Cast it to %s.", name, name_of(x.dtype()),
          name_of(*allowed.begin()));
@@ -144,4 +148,4 @@ void require_same_dtype(const Tensor& x, const char* name, const Tensor& other,
 
 }  // namespace kestrel
 
-const char* kestrel_last_error() { return kestrel::last_error.data(); }
+const char* kestrel_last_error() { return kestrel::engine().last_error.data(); }

@@ -8,6 +8,7 @@
 
 #include "graph/value.h"
 #include "kernels/axis.h"
+#include "kestrel.h"
 #include "runtime/error.h"
 #include "runtime/function_ref.h"
 

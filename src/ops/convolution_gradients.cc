@@ -2,7 +2,6 @@
 #include "kernels/window/convolution_gradients.h"
 
 #include "graph/record.h"
-#include "graph/views.h"
 #include "kernels/conv/depthwise.h"
 #include "ops/abi.h"
 #include "ops/matmul.h"
@@ -37,16 +36,14 @@ struct Backward {
 Tensor gradient_of_filter(Kind kind, kestrel_tensor x, kestrel_tensor dy, const Shape& filter,
                           const Window& window) {
   Tensor in = window.channels_last(float_arg(x, "x"), "x");
-  const Backward op(kind, window, in.shape, filter, dy);
-  if (in.count() == 0 || op.dy.count() == 0) return fill(kFloat, filter, 0);
+  const Backward backward(kind, window, in.shape, filter, dy);
+  if (in.count() == 0 || backward.dy.count() == 0) return fill(kFloat, filter, 0);
   if (kind == Kind::kDepthwise) in = tile({in.value, {in.count(), 1}}, {1, filter.back()});
-  return defer(kFloat, filter, {in, op.dy}, [kind, g = op.geometry](Inputs inputs, void* out) {
-    const auto* from = inputs[0].data<float>();
-    const auto* gradient = inputs[1].data<float>();
-    auto* const to = static_cast<float*>(out);
-    if (kind == Kind::kDepthwise) return depthwise_filter_gradient(g, from, gradient, to);
-    filter_gradient(g, inputs[1].shape.back(), from, gradient, to);
-  });
+  const op::Opaque sum{[kind, g = backward.geometry, channels = backward.dy.shape.back()] {
+    return kind == Kind::kDepthwise ? prepare_depthwise_filter_gradient(g)
+                                    : prepare_filter_gradient(g, channels);
+  }};
+  return record(kFloat, filter, sum, {in, backward.dy});
 }
 
 // Without strides, the gradient is the forward op on dy, with the filter turned half round.
@@ -60,20 +57,17 @@ std::optional<Geometry> mirrored(Geometry g) {
   return SlidingDepthwise::suits(g, g.channels) ? std::optional(g) : std::nullopt;
 }
 
-Tensor depthwise_gradient_of_input(const Backward& op, const Tensor& filter) {
-  const Geometry& g = op.geometry;
+Tensor depthwise_gradient_of_input(const Backward& backward, const Tensor& filter) {
+  const Geometry& g = backward.geometry;
   const Shape shape{g.batch, g.height.in, g.width.in, g.channels};
   if (const auto mirror = mirrored(g)) {
     const Tensor turned =
         slice(filter, {g.height.size - 1, g.width.size - 1, 0, 0}, filter.shape, {-1, -1, 1, 1});
-    return defer_product(
-        shape, {op.dy, turned}, [g = *mirror](Inputs in, const Epilogue& epilogue, float* out) {
-          SlidingDepthwise(g, in[1].value->weights()).run(in[0].data<float>(), epilogue, out);
-        });
+    return record(kFloat, shape, Convolution{ConvolutionKind::kDepthwise, *mirror, g.channels},
+                  {backward.dy, turned});
   }
-  return defer(kFloat, shape, {op.dy, filter}, [g](Inputs in, void* out) {
-    depthwise_input_gradient(g, in[0].data<float>(), in[1].data<float>(), static_cast<float*>(out));
-  });
+  const op::Opaque spread{[g] { return prepare_depthwise_input_gradient(g); }};
+  return record(kFloat, shape, spread, {backward.dy, filter});
 }
 
 }  // namespace
@@ -115,9 +109,9 @@ kestrel_status kestrel_depthwise_conv2d_backprop_input(kestrel_tensor dy, kestre
     const Shape given = dims_arg(input_shape, rank, "input_shape");
     const Shape shape = moving.channels_last(given, "input_shape");
     const Tensor& weights = float_arg(filter, "filter");
-    const Backward op(Kind::kDepthwise, moving, shape, weights.shape, dy);
-    if (shape.product() == 0 || op.dy.count() == 0) return fill(kFloat, given, 0);
-    Tensor dx = depthwise_gradient_of_input(op, weights);
+    const Backward backward(Kind::kDepthwise, moving, shape, weights.shape, dy);
+    if (shape.product() == 0 || backward.dy.count() == 0) return fill(kFloat, given, 0);
+    Tensor dx = depthwise_gradient_of_input(backward, weights);
     if (const int multiplier = weights.shape.back(); multiplier > 1) {
       dx = matmul({dx.value, {shape.product(), multiplier}}, fill(kFloat, {multiplier, 1}, 1));
     }

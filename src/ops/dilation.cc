@@ -1,6 +1,5 @@
 // Greyscale dilation and its gradients.
 #include "graph/record.h"
-#include "graph/views.h"
 #include "kernels/window/pooling.h"
 #include "kernels/window/winners.h"
 #include "ops/abi.h"
@@ -25,22 +24,13 @@ struct Dilation {
     geometry = window.over(x.shape, filter.shape);
   }
 
-  // The gradient of `shape` that `credit` makes of the winning taps.
-  [[nodiscard]] Tensor gradient(kestrel_tensor dy_handle, const Shape& shape,
-                                decltype(&credit_inputs) credit) const {
+  [[nodiscard]] Tensor gradient(kestrel_tensor dy_handle, WinnerGradient of) const {
+    const Shape& shape = of == WinnerGradient::kOfDilationFilter ? filter.shape : x.shape;
     const Tensor dy = window.gradient(float_arg(dy_handle, "dy"), geometry, geometry.channels);
     if (dy.count() == 0) return fill(DType::kFloat32, shape, 0);
-    return defer(DType::kFloat32, shape, {x, filter, dy},
-                 [credit, g = geometry](Inputs in, void* out) {
-                   const auto scratch = Buffer::of<int32_t>(in[2].count());
-                   auto* const winners = scratch.as<int32_t>();
-                   if (in[0].dtype() == DType::kFloat32) {
-                     find_winners(g, in[0].data<float>(), in[1].data<float>(), winners);
-                   } else {
-                     find_winners(g, in[0].data<int32_t>(), in[1].data<int32_t>(), winners);
-                   }
-                   credit(g, winners, in[2].data<float>(), static_cast<float*>(out));
-                 });
+    const op::Opaque spread{
+        [of, g = geometry, dtype = x.dtype()] { return prepare_winner_gradient(of, g, dtype); }};
+    return record(DType::kFloat32, shape, spread, {dy, x, filter});
   }
 
   Window window;
@@ -54,17 +44,11 @@ struct Dilation {
 kestrel_status kestrel_dilation2d(kestrel_tensor x, kestrel_tensor filter,
                                   const kestrel_window* window, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Dilation op(x, filter, window);
-    const Geometry& g = op.geometry;
-    const Shape shape = op.window.output_shape(g, g.channels);
-    return op.window.restore_layout(
-        defer(op.x.dtype(), shape, {op.x, op.filter}, [g](Inputs in, void* result) {
-          if (in[0].dtype() == DType::kFloat32) {
-            dilate(g, in[0].data<float>(), in[1].data<float>(), static_cast<float*>(result));
-          } else {
-            dilate(g, in[0].data<int32_t>(), in[1].data<int32_t>(), static_cast<int32_t*>(result));
-          }
-        }));
+    const Dilation dilation(x, filter, window);
+    const Geometry& g = dilation.geometry;
+    const Shape shape = dilation.window.output_shape(g, g.channels);
+    const op::Opaque dilate{[g, dtype = dilation.x.dtype()] { return prepare_dilation(g, dtype); }};
+    return dilation.window.restore_layout(record(dilation.x.dtype(), shape, dilate, {dilation.x, dilation.filter}));
   });
 }
 
@@ -72,8 +56,8 @@ kestrel_status kestrel_dilation2d_backprop_input(kestrel_tensor x, kestrel_tenso
                                                  kestrel_tensor dy, const kestrel_window* window,
                                                  kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Dilation op(x, filter, window);
-    return op.window.restore_layout(op.gradient(dy, op.x.shape, credit_inputs));
+    const Dilation dilation(x, filter, window);
+    return dilation.window.restore_layout(dilation.gradient(dy, WinnerGradient::kOfDilationInput));
   });
 }
 
@@ -81,7 +65,7 @@ kestrel_status kestrel_dilation2d_backprop_filter(kestrel_tensor x, kestrel_tens
                                                   kestrel_tensor dy, const kestrel_window* window,
                                                   kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Dilation op(x, filter, window);
-    return op.gradient(dy, op.filter.shape, credit_filter);
+    const Dilation dilation(x, filter, window);
+    return dilation.gradient(dy, WinnerGradient::kOfDilationFilter);
   });
 }

@@ -1,28 +1,37 @@
 #include "ops/elementwise.h"
 
 #include "graph/record.h"
-#include "graph/views.h"
 #include "ops/abi.h"
 
 namespace kestrel {
 namespace {
 
-const ElementOp& op_for(const ElementOps* ops, int code, DType dtype) {
-  if (ops == nullptr) fail("%d is not an op code.", code);
-  const ElementOp& op = (*ops)[static_cast<int>(dtype)];
-  if (op.loop == nullptr) fail("op %d does not take %s. Cast its input.", code, name_of(dtype));
-  return op;
+using enum ElementFunction;
+
+static_assert(static_cast<int>(kImag) - static_cast<int>(kNeg) == KESTREL_UNARY_IMAG &&
+              static_cast<int>(kXor) - static_cast<int>(kAdd) == KESTREL_BINARY_XOR);
+
+// The function of that `code` among those from `first` to `last`.
+ElementCode code_for(int code, ElementFunction first, ElementFunction last, DType dtype) {
+  if (code < 0 || code > static_cast<int>(last) - static_cast<int>(first)) {
+    fail("%d is not an op code.", code);
+  }
+  const ElementCode result{static_cast<ElementFunction>(static_cast<int>(first) + code), dtype};
+  if (op_of(result).loop == nullptr) {
+    fail("op %d does not take %s. Cast its input.", code, name_of(dtype));
+  }
+  return result;
 }
 
 }  // namespace
 
 Tensor unary(kestrel_unary_op op, const Tensor& x) {
-  return elementwise(op_for(unary_ops(op), op, x.dtype()), {x});
+  return elementwise(code_for(op, kNeg, kImag, x.dtype()), {x});
 }
 
 Tensor binary(kestrel_binary_op op, const Tensor& a, const Tensor& b) {
   require_same_dtype(b, "b", a, "a");
-  return elementwise(op_for(binary_ops(op), op, a.dtype()), {a, b});
+  return elementwise(code_for(op, kAdd, kXor, a.dtype()), {a, b});
 }
 
 Tensor cast(const Tensor& x, DType dtype) {
@@ -31,7 +40,8 @@ Tensor cast(const Tensor& x, DType dtype) {
   if (dtype == DType::kComplex64) {
     return binary(KESTREL_BINARY_COMPLEX, cast(x, DType::kFloat32), constant(0));
   }
-  return elementwise(cast_op(x.dtype(), dtype), {x});
+  const auto function = dtype == DType::kFloat32 ? kToFloat32 : dtype == DType::kInt32 ? kToInt32 : kToBool;
+  return elementwise({function, x.dtype()}, {x});
 }
 
 Tensor constant(float value) { return fill(DType::kFloat32, {}, value); }
@@ -55,7 +65,7 @@ kestrel_status kestrel_select(kestrel_tensor condition, kestrel_tensor a, kestre
     const Tensor& yes = tensor_arg(a, "a");
     const Tensor& no = tensor_arg(b, "b");
     require_same_dtype(no, "b", yes, "a");
-    return elementwise(select_op(yes.dtype()),
+    return elementwise({ElementFunction::kSelect, yes.dtype()},
                        {tensor_arg(condition, "condition", {DType::kBool}), yes, no});
   });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/value.h"
+#include "kestrel.h"
 
 namespace kestrel {
 

@@ -1,34 +1,13 @@
 #include "ops/indexing.h"
 
-#include <cstring>
-
-#include "graph/evaluate.h"
+#include "graph/engine.h"
 #include "graph/record.h"
-#include "graph/views.h"
-#include "kernels/copy.h"
+#include "kernels/generate.h"
 #include "kernels/index/slices.h"
+#include "kernels/index/sums.h"
 #include "ops/abi.h"
 
 namespace kestrel {
-namespace {
-
-// Its inputs are a table and the indices into it, of which each batch has `count`.
-struct GatherNode final : PlainNode {
-  static constexpr Kind kKind = Kind::kGather;
-  GatherNode(std::vector<Tensor> inputs, AxisView slices, int count)
-      : PlainNode(kKind, std::move(inputs)), slices(slices), count(count) {}
-
-  void run(void* out) const override {
-    const Tensor& indices = inputs()[1];
-    gather_slices(slices, inputs()[0].data(), indices.data<int32_t>(), indices.count() / count,
-                  count, out);
-  }
-
-  AxisView slices;
-  int count;
-};
-
-}  // namespace
 
 void require_indices(const Tensor& indices, int lowest, int highest) {
   if (indices.count() == 0) return;
@@ -43,10 +22,7 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes) 
   const Shape picked = indices.shape.slice(batch_axes, indices.rank());
   const Shape shape =
       joined(joined(x.shape.slice(0, axis), picked), x.shape.slice(axis + 1, x.rank()));
-  AxisView slices = AxisView::of(x.shape, axis);
-  slices.inner *= size_of(x.dtype());
-  return record(x.dtype(), shape,
-                std::make_unique<GatherNode>(std::vector{x, indices}, slices, picked.product()));
+  return record(x.dtype(), shape, op::Gather{axis, batch_axes}, {x, indices});
 }
 
 namespace {
@@ -66,68 +42,19 @@ Addressed address(const Shape& shape, kestrel_tensor handle) {
   }
   const int32_t* index = elements_of<int32_t>(indices).data();
   Tensor numbers = allocate(DType::kInt32, indices.shape.slice(0, indices.rank() - 1));
-  for (int32_t& number : std::span(numbers.value->data<int32_t>(), numbers.count())) {
-    number = 0;
-    for (int axis = 0; axis < depth; ++axis) {
-      if (index[axis] < 0 || index[axis] >= shape[axis]) {
-        fail("the indices %s do not index into the shape %s.",
-             text(Dims(std::span(index, depth))).data(), text(shape).data());
-      }
-      number = number * shape[axis] + index[axis];
-    }
-    index += depth;
+  const int valid =
+      number_slices(shape.slice(0, depth), index, numbers.count(), numbers.value->data<int32_t>());
+  if (valid < numbers.count()) {
+    fail("the indices %s do not index into the shape %s.",
+         text(Dims(std::span(index + valid * depth, depth))).data(), text(shape).data());
   }
   return {std::move(numbers), shape.slice(0, depth).product(), shape.slice(depth, shape.size())};
 }
 
-// `base` is read through its view, as it is often a fill that need never be stored. Slices
-// that are to be added are read through their gather, as in a sum of embeddings.
 Tensor scatter(const Tensor& base, const Tensor& numbers, const Tensor& updates, bool add) {
   if (updates.count() == 0) return base;
-  const View view = view_of(base);
-  std::vector inputs{view.source, numbers, updates};
-  const auto* gathered = pending_on<GatherNode>(*updates.value);
-  if (add && gathered != nullptr && gathered->slices.outer == 1 &&
-      gathered->count == numbers.count()) {
-    inputs = {view.source, numbers, gathered->inputs()[0], gathered->inputs()[1]};
-  }
-  const int size = updates.count() / numbers.count();
-  return defer(base.dtype(), base.shape, std::move(inputs),
-               [shape = base.shape, placement = view.placement, size, add](Inputs in, void* out) {
-                 const DType dtype = in[0].dtype();
-                 copy_strided(size_of(dtype), shape,
-                              in[0].data<std::byte>() + placement.offset * size_of(dtype),
-                              placement.strides, out, dense_strides(shape));
-                 const std::span indices(in[1].data<int32_t>(), in[1].count());
-                 if (add) {
-                   const int32_t* picks = in.size() > 3 ? in[3].data<int32_t>() : nullptr;
-                   add_slices(dtype, indices, shape.product() / size, size, in[2].data(), picks,
-                              out);
-                 } else {
-                   put_slices(indices, size * size_of(dtype), in[2].data(), out);
-                 }
-               });
-}
-
-void count_bins(Inputs in, int size, void* out) {
-  const auto [rows, length, inner] = AxisView::of(in[0].shape, in[0].rank() - 1);
-  std::memset(out, 0, sizeof(uint32_t) * rows * size);
-  for (int row = 0; row < rows; ++row) {
-    const std::span values(in[0].data<int32_t>() + row * length, length);
-    uint32_t* bins = static_cast<uint32_t*>(out) + row * size;
-    if (in[1].count() > 0) {
-      add_slices(in[1].dtype(), values, size, 1, in[1].data<uint32_t>() + row * length, nullptr,
-                 bins);
-      continue;
-    }
-    // A float stops counting at 2^24.
-    for (const int value : values) {
-      if (value < size) ++bins[value];
-    }
-    for (int bin = 0; in[1].dtype() == DType::kFloat32 && bin < size; ++bin) {
-      bins[bin] = std::bit_cast<uint32_t>(static_cast<float>(bins[bin]));
-    }
-  }
+  return record(base.dtype(), base.shape, op::Scatter{updates.count() / numbers.count(), add},
+                {base, numbers, updates});
 }
 
 }  // namespace
@@ -193,14 +120,16 @@ kestrel_status kestrel_bincount(kestrel_tensor x, kestrel_tensor weights, int32_
   return produce(__func__, out, [&] {
     const Tensor& values = tensor_arg(x, "x", {DType::kInt32});
     const Tensor& amounts = numeric_arg(weights, "weights");
-    last_axis(values, "x");
+    const AxisView rows = last_axis(values, "x");
     if (amounts.count() > 0) require_shape(amounts, "weights", values.shape);
     const int lowest = extent_of(elements_of<int32_t>(values)).lowest;
     if (lowest < 0) fail("x must be non-negative, but holds %d.", lowest);
     Shape shape = values.shape;
     shape.back() = size;
-    return defer(amounts.dtype(), shape, {values, amounts},
-                 [size](Inputs in, void* result) { count_bins(in, size, result); });
+    const op::Opaque count{[=, dtype = amounts.dtype(), weighted = amounts.count() > 0] {
+      return prepare_bincount(dtype, rows.outer, rows.size, size, weighted);
+    }};
+    return record(amounts.dtype(), shape, count, {values, amounts});
   });
 }
 
@@ -209,21 +138,10 @@ kestrel_status kestrel_one_hot(kestrel_tensor indices, int32_t depth, kestrel_dt
   return produce(__func__, out, [&] {
     const Tensor& input = tensor_arg(indices, "indices", {DType::kInt32});
     const DType type = dtype_arg(dtype);
-    const auto mark = [depth, size = size_of(type), hot = to_element(on, type),
-                       cold = to_element(off, type)](Inputs in, void* result) {
-      if (cold == 0) {
-        std::memset(result, 0, in[0].count() * depth * size);
-      } else {
-        copy_strided(size, {in[0].count() * depth}, &cold, {0}, result, {1});
-      }
-      for (int row = 0; row < in[0].count(); ++row) {
-        const int index = in[0].data<int32_t>()[row];
-        if (index < 0 || index >= depth) continue;
-        std::byte* to = static_cast<std::byte*>(result) + (row * depth + index) * size;
-        simd::copy_row(reinterpret_cast<uint8_t*>(to), reinterpret_cast<const uint8_t*>(&hot),
-                       size);
-      }
+    const auto mark = [=, count = static_cast<size_t>(input.count())](const Operands& io) {
+      write_one_hot({io.in<int32_t>(0), count}, depth, size_of(type), to_element(on, type),
+                    to_element(off, type), io.out());
     };
-    return defer(type, joined(input.shape, {depth}), {input}, mark);
+    return record(type, joined(input.shape, {depth}), plain_op(mark), {input});
   });
 }

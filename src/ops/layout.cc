@@ -1,11 +1,9 @@
 // The ops that only move elements.
 #include <algorithm>
-#include <cmath>
 
-#include "graph/assemble.h"
 #include "graph/record.h"
-#include "graph/views.h"
 #include "kernels/copy.h"
+#include "kernels/generate.h"
 #include "ops/abi.h"
 
 using namespace kestrel;
@@ -25,48 +23,6 @@ std::array<Dims, 2> pads_arg(const int32_t* pads, int32_t pad_count, const Tenso
     sides[side++ % 2].push_back(count);
   }
   return sides;
-}
-
-// Fills the margins of a tensor of `padded` from the box of `shape` at `corner`. `skipped` is 1 if
-// the box's outermost elements are not mirrored. Outer axes mirror the margins of inner ones too.
-void mirror_margins(int element_size, Shape shape, const Shape& padded, const Dims& before,
-                    int skipped, std::byte* corner) {
-  const Dims strides = dense_strides(padded);
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    const int size = shape[axis];
-    const int step = strides[axis] * element_size;
-    Dims backwards = strides;
-    backwards[axis] = -strides[axis];
-    const auto mirror = [&](int from, int to, int count) {
-      if (count == 0) return;
-      shape[axis] = count;
-      copy_strided(element_size, shape, corner + from * step, backwards, corner + to * step,
-                   strides);
-    };
-    mirror(before[axis] - 1 + skipped, -before[axis], before[axis]);
-    mirror(size - 1 - skipped, size, padded[axis] - before[axis] - size);
-    shape[axis] = padded[axis];
-    corner -= before[axis] * step;
-  }
-}
-
-void write_range(DType dtype, double start, double step, int count, void* out) {
-  using F64 = double __attribute__((vector_size(32)));
-  const bool wraps =
-      dtype == DType::kInt32 && !(std::abs(start) + std::abs(step) * (count + 3.0) < 0x1p31);
-  F64 index{0, 1, 2, 3};
-  for (int i = 0; i < count; i += 4, index += 4) {
-    const F64 values = start + index * step;
-    int32_t* to = static_cast<int32_t*>(out) + i;
-    if (dtype == DType::kFloat32) {
-      simd::store(to, simd::as<simd::I32>(__builtin_convertvector(values, simd::F32)));
-    } else if (wraps) {
-      for (int lane = 0; lane < 4; ++lane)
-        to[lane] = static_cast<int32_t>(to_element(values[lane], dtype));
-    } else {
-      simd::store(to, __builtin_convertvector(values, simd::I32));
-    }
-  }
 }
 
 }  // namespace
@@ -182,15 +138,10 @@ kestrel_status kestrel_mirror_pad(kestrel_tensor x, const int32_t* pads, int32_t
       }
       shape[axis] = checked_size(int64_t{before[axis]} + shape[axis] + after[axis]);
     }
-    return defer(input.dtype(), shape, {input}, [shape, before, skipped](Inputs in, void* result) {
-      const Tensor& inner = in[0];
-      const int size = size_of(inner.dtype());
-      const Dims strides = dense_strides(shape);
-      auto* corner = static_cast<std::byte*>(result);
-      for (int axis = 0; axis < shape.size(); ++axis) corner += before[axis] * strides[axis] * size;
-      copy_strided(size, inner.shape, inner.data(), dense_strides(inner.shape), corner, strides);
-      mirror_margins(size, inner.shape, shape, before, skipped, corner);
-    });
+    const auto mirror = [=, size = size_of(input.dtype()), inner = input.shape](const Operands& io) {
+      copy_mirrored(size, inner, io.in(0), io.out(), shape, before, skipped);
+    };
+    return record(input.dtype(), shape, plain_op(mirror), {input});
   });
 }
 
@@ -199,7 +150,7 @@ kestrel_status kestrel_range(kestrel_dtype dtype, double start, double step, int
   return produce(__func__, out, [&] {
     const DType type = dtype_arg(dtype);
     if (size_of(type) != 4) fail("a range is float32 or int32, and cannot be %s.", name_of(type));
-    return defer(type, {count}, {},
-                 [=](Inputs, void* result) { write_range(type, start, step, count, result); });
+    const auto write = [=](const Operands& io) { write_range(type, start, step, count, io.out()); };
+    return record(type, {count}, plain_op(write), {});
   });
 }

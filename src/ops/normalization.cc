@@ -14,9 +14,10 @@ Tensor operator*(const Tensor& a, const Tensor& b) { return binary(KESTREL_BINAR
 Tensor neighbourhood_sum(const Tensor& x, int radius) {
   const AxisView rows = last_axis(x, "x");
   require_at_least(radius, 0, "radius");
-  return defer(DType::kFloat32, x.shape, {x}, [rows, radius](Inputs in, void* out) {
-    sum_neighbours(rows.outer, rows.size, radius, in[0].data<float>(), static_cast<float*>(out));
-  });
+  const auto sum = [=](const Operands& io) {
+    sum_neighbours(rows.outer, rows.size, radius, io.in<float>(0), io.out<float>());
+  };
+  return record(DType::kFloat32, x.shape, plain_op(sum), {x});
 }
 
 Tensor local_norm(const Tensor& x, int radius, float bias, float alpha) {
@@ -28,10 +29,8 @@ Tensor local_norm(const Tensor& x, int radius, float bias, float alpha) {
 kestrel_status kestrel_softmax(kestrel_tensor x, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor& input = float_arg(x, "x");
-    const AxisView rows = last_axis(input, "x");
-    return defer(DType::kFloat32, input.shape, {input}, [rows](Inputs in, void* result) {
-      softmax_rows(rows.outer, rows.size, in[0].data<float>(), static_cast<float*>(result));
-    });
+    last_axis(input, "x");
+    return record(DType::kFloat32, input.shape, op::Softmax{}, {input});
   });
 }
 
@@ -41,7 +40,7 @@ kestrel_status kestrel_batch_norm(kestrel_tensor x, kestrel_tensor mean, kestrel
   return produce(__func__, out, [&] {
     const Tensor& input = float_arg(x, "x");
     const Tensor factor = elementwise(
-        norm_factor_op(),
+        {ElementFunction::kNormFactor, DType::kFloat32},
         {float_arg(scale, "scale"), float_arg(variance, "variance"), constant(epsilon)});
     // In this form, all three ops fold into a convolution before them.
     Tensor result = (input - float_arg(mean, "mean")) * factor + float_arg(offset, "offset");

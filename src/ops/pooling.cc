@@ -1,10 +1,7 @@
 // Max and average pooling, and their gradients.
 #include "kernels/window/pooling.h"
 
-#include <cmath>
-
 #include "graph/record.h"
-#include "graph/views.h"
 #include "kernels/window/winners.h"
 #include "ops/abi.h"
 #include "ops/window.h"
@@ -29,12 +26,13 @@ struct Pooled {
   Pooled(kestrel_tensor handle, const kestrel_window* attributes)
       : Pooled(tensor_arg(handle, "x", {DType::kFloat32, DType::kInt32}), attributes) {}
 
-  // Records `kernel(geometry, x, out)`, which has the shape of the pooling's result.
-  [[nodiscard]] Tensor record(DType dtype,
-                              void (*kernel)(const Geometry&, const Tensor&, void*)) const {
-    return window.restore_layout(
-        defer(dtype, window.output_shape(geometry, geometry.channels), {x},
-              [kernel, g = geometry](Inputs in, void* out) { kernel(g, in[0], out); }));
+  // Records an op that has the shape of the pooling's result.
+  [[nodiscard]] Tensor record(DType dtype, Op op) const {
+    const Shape shape = window.output_shape(geometry, geometry.channels);
+    return window.restore_layout(kestrel::record(dtype, shape, std::move(op), {x}));
+  }
+  [[nodiscard]] Tensor record(PoolingKind kind) const {
+    return record(x.dtype(), Pooling{kind, geometry});
   }
 
   Window window;
@@ -42,46 +40,16 @@ struct Pooled {
   Geometry geometry;
 };
 
-void run_max_pool(const Geometry& g, const Tensor& x, void* out) {
-  if (x.dtype() == DType::kInt32) return max_pool(g, x.data<int32_t>(), static_cast<int32_t*>(out));
-  max_pool(g, x.data<float>(), static_cast<float*>(out));
-}
-
-void run_average_pool(const Geometry& g, const Tensor& x, void* out) {
-  if (x.dtype() == DType::kFloat32)
-    return average_pool(g, x.data<float>(), static_cast<float*>(out));
-  average_pool(g, x.data<int32_t>(), static_cast<int32_t*>(out));
-}
-
-void run_argmax(const Geometry& g, const Tensor& x, void* out) {
-  auto* const winners = static_cast<int32_t*>(out);
-  if (x.dtype() == DType::kFloat32)
-    return find_winners<float>(g, x.data<float>(), nullptr, winners);
-  find_winners<int32_t>(g, x.data<int32_t>(), nullptr, winners);
-}
-
-void run_argmax_by_image(const Geometry& g, const Tensor& x, void* out) {
-  run_argmax(g, x, out);
-  drop_batch_from_winners(g, static_cast<int32_t*>(out));
-}
-
 }  // namespace
 
 kestrel_status kestrel_max_pool(kestrel_tensor x, const kestrel_window* window,
                                 kestrel_tensor* out) {
-  return produce(__func__, out, [&] {
-    Pooled pooled(x, window);
-    if (pooled.x.dtype() == DType::kFloat32) fold_pad(pooled.x, pooled.geometry, -INFINITY);
-    return pooled.record(pooled.x.dtype(), run_max_pool);
-  });
+  return produce(__func__, out, [&] { return Pooled(x, window).record(PoolingKind::kMaximum); });
 }
 
 kestrel_status kestrel_avg_pool(kestrel_tensor x, const kestrel_window* window,
                                 kestrel_tensor* out) {
-  return produce(__func__, out, [&] {
-    const Pooled pooled(x, window);
-    return pooled.record(pooled.x.dtype(), run_average_pool);
-  });
+  return produce(__func__, out, [&] { return Pooled(x, window).record(PoolingKind::kMean); });
 }
 
 kestrel_status kestrel_max_pool_argmax(kestrel_tensor x, const kestrel_window* window,
@@ -90,7 +58,9 @@ kestrel_status kestrel_max_pool_argmax(kestrel_tensor x, const kestrel_window* w
     const Pooled pooled(x, window);
     require_rank(pooled.x.shape, "x", 4);
     if (window->layout != KESTREL_CHANNELS_LAST) fail("x must have its channels last.");
-    return pooled.record(DType::kInt32, include_batch ? run_argmax : run_argmax_by_image);
+    return pooled.record(DType::kInt32, op::Opaque{[=, g = pooled.geometry, dtype = pooled.x.dtype()] {
+      return prepare_winners(g, dtype, include_batch);
+    }});
   });
 }
 
@@ -103,12 +73,11 @@ kestrel_status kestrel_max_pool_backprop(kestrel_tensor x, kestrel_tensor dy,
     if (gradient.count() == 0) {
       return pooled.window.restore_layout(fill(DType::kFloat32, pooled.x.shape, 0));
     }
+    const op::Opaque spread{[g, dtype = pooled.x.dtype()] {
+      return prepare_winner_gradient(WinnerGradient::kOfPoolingInput, g, dtype);
+    }};
     return pooled.window.restore_layout(
-        defer(DType::kFloat32, pooled.x.shape, {pooled.x, gradient}, [g](Inputs in, void* dx) {
-          const auto winners = Buffer::of<int32_t>(in[1].count());
-          run_argmax(g, in[0], winners.as());
-          credit_inputs(g, winners.as<int32_t>(), in[1].data<float>(), static_cast<float*>(dx));
-        }));
+        record(DType::kFloat32, pooled.x.shape, spread, {gradient, pooled.x}));
   });
 }
 
@@ -122,9 +91,7 @@ kestrel_status kestrel_avg_pool_backprop(kestrel_tensor dy, const int32_t* input
     const Geometry g = moving.over(shape);
     const Tensor gradient = moving.gradient(float_arg(dy, "dy"), g, g.channels);
     if (gradient.count() == 0) return fill(DType::kFloat32, given, 0);
-    return moving.restore_layout(
-        defer(DType::kFloat32, shape, {gradient}, [g](Inputs in, void* dx) {
-          average_pool_gradient(g, in[0].data<float>(), static_cast<float*>(dx));
-        }));
+    const op::Opaque spread{[g] { return prepare_mean_pooling_gradient(g); }};
+    return moving.restore_layout(record(DType::kFloat32, shape, spread, {gradient}));
   });
 }

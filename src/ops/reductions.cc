@@ -1,7 +1,6 @@
 #include <limits>
 
 #include "graph/record.h"
-#include "graph/views.h"
 #include "kernels/reduce/reduce.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
@@ -19,28 +18,36 @@ double identity_of(kestrel_reduce_op op, DType dtype) {
   return (minimum ? 1 : -1) * std::numeric_limits<double>::infinity();
 }
 
+static_assert(static_cast<int>(Reduction::kSum) == KESTREL_REDUCE_SUM &&
+              static_cast<int>(Reduction::kProduct) == KESTREL_REDUCE_PROD &&
+              static_cast<int>(Reduction::kMinimum) == KESTREL_REDUCE_MIN &&
+              static_cast<int>(Reduction::kMaximum) == KESTREL_REDUCE_MAX);
+
+// The order that puts the axes to be reduced last, if a kept one lies between two of them.
+std::optional<Dims> order_for_one_run(const Shape& shape, const Shape& target) {
+  Dims kept;
+  Dims reduced;
+  bool after_kept = false;
+  bool is_split = false;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const bool is_reduced = shape[axis] != target[axis];
+    is_split |= is_reduced && after_kept;
+    after_kept |= target[axis] > 1 && !reduced.empty();
+    (is_reduced ? reduced : kept).push_back(axis);
+  }
+  return is_split ? std::optional(joined(kept, reduced)) : std::nullopt;
+}
+
 // Reduces `x` to `target`, which has size 1 on the reduced axes.
-Tensor reduce_to(kestrel_reduce_op op, Tensor x, Shape target) {
+Tensor reduce_to(kestrel_reduce_op op, const Tensor& x, const Shape& target) {
   const DType dtype = x.dtype();
   if (x.count() == 0) return fill(dtype, target, identity_of(op, dtype));
+  if (x.shape == target) return x;
   if (dtype == DType::kBool) return cast(reduce_to(op, cast(x, DType::kInt32), target), dtype);
-  const auto order = untranspose({&x, 1}, x.rank());
-  if (order) target = target.permuted(*order);
-
-  // Each run of adjacent axes is one pass.
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.shape[axis] == target[axis]) continue;
-    Shape shape = x.shape;
-    AxisView run = AxisView::of(shape, axis);
-    for (shape[axis] = 1; axis + 1 < x.rank() && target[axis + 1] == 1; ++axis) {
-      run.size *= shape[axis + 1];
-      run.inner /= std::exchange(shape[axis + 1], 1);
-    }
-    x = defer(dtype, shape, {x}, [op, run](Inputs in, void* out) {
-      reduce_axis(op, in[0].dtype(), run, in[0].data(), out);
-    });
-  }
-  return order ? transpose(x, inverse(*order)) : x;
+  // Only along one run of axes does a product multiply in the order of the elements.
+  const auto order = op == KESTREL_REDUCE_PROD ? order_for_one_run(x.shape, target) : std::nullopt;
+  if (order) return {reduce_to(op, transpose(x, *order), target.permuted(*order)).value, target};
+  return record(dtype, target, op::Reduce{static_cast<Reduction>(op)}, {x});
 }
 
 Tensor index_of_extreme(kestrel_tensor x, int32_t axis, bool minimum) {
@@ -50,9 +57,10 @@ Tensor index_of_extreme(kestrel_tensor x, int32_t axis, bool minimum) {
   if (run.size == 0 && shape.product() > 0) {
     fail("axis %d of %s is empty, so it has no index to give.", axis, text(input.shape).data());
   }
-  return defer(DType::kInt32, shape, {input}, [run, minimum](Inputs in, void* out) {
-    find_extreme(in[0].dtype(), run, minimum, in[0].data(), static_cast<int32_t*>(out));
-  });
+  const auto find = [=, dtype = input.dtype()](const Operands& io) {
+    find_extreme(dtype, run, minimum, io.in(0), io.out<int32_t>());
+  };
+  return record(DType::kInt32, shape, plain_op(find), {input});
 }
 
 }  // namespace
@@ -91,9 +99,10 @@ kestrel_status kestrel_scan(kestrel_reduce_op op, kestrel_tensor x, int32_t axis
     code_arg(op, KESTREL_REDUCE_PROD, "op");
     const Tensor& input = numeric_arg(x, "x");
     const AxisView run = AxisView::of(input.shape, axis_arg(axis, input.rank()));
-    return defer(input.dtype(), input.shape, {input}, [=](Inputs in, void* result) {
-      scan_axis(op, in[0].dtype(), run, exclusive, reverse, in[0].data(), result);
-    });
+    const auto scan = [=, dtype = input.dtype()](const Operands& io) {
+      scan_axis(static_cast<Reduction>(op), dtype, run, exclusive, reverse, io.in(0), io.out());
+    };
+    return record(input.dtype(), input.shape, plain_op(scan), {input});
   });
 }
 

@@ -1,8 +1,7 @@
 #include "kernels/index/sorting.h"
 
-#include "graph/evaluate.h"
+#include "graph/engine.h"
 #include "graph/record.h"
-#include "graph/views.h"
 #include "kernels/index/suppression.h"
 #include "ops/abi.h"
 #include "ops/indexing.h"
@@ -17,10 +16,10 @@ kestrel_status kestrel_top_k(kestrel_tensor x, int32_t k, kestrel_tensor* values
     if (k < 0 || k > rows.size) fail("k is %d, but must be in [0, %d].", k, rows.size);
     Shape shape = input.shape;
     shape.back() = k;
-    const Tensor top = defer(DType::kInt32, shape, {input}, [rows, k](Inputs in, void* out) {
-      top_indices(in[0].dtype(), rows.outer, rows.size, k, in[0].data(),
-                  static_cast<int32_t*>(out));
-    });
+    const op::Opaque find{[=, dtype = input.dtype()] {
+      return prepare_top_indices(dtype, rows.outer, rows.size, k);
+    }};
+    const Tensor top = record(DType::kInt32, shape, find, {input});
     return std::vector{gather(input, top, input.rank() - 1, input.rank() - 1), top};
   });
 }
@@ -33,10 +32,11 @@ kestrel_status kestrel_search_sorted(kestrel_tensor sorted, kestrel_tensor value
     require_same_dtype(sought, "values", table, "sorted");
     require_rank(table.shape, "sorted", 2);
     require_shape(sought, "values", {table.shape[0], last_axis(sought, "values").size});
-    return defer(DType::kInt32, sought.shape, {table, sought}, [right](Inputs in, void* result) {
-      search_rows(in[0].dtype(), in[0].shape[0], in[0].shape[1], in[1].shape[1], right,
-                  in[0].data(), in[1].data(), static_cast<int32_t*>(result));
-    });
+    const auto search = [right, dtype = table.dtype(), rows = table.shape[0],
+                         columns = table.shape[1], count = sought.shape[1]](const Operands& io) {
+      search_rows(dtype, rows, columns, count, right, io.in(0), io.in(1), io.out<int32_t>());
+    };
+    return record(DType::kInt32, sought.shape, plain_op(search), {table, sought});
   });
 }
 
@@ -46,7 +46,7 @@ kestrel_status kestrel_unique(kestrel_tensor x, int32_t axis, kestrel_tensor* fi
     const Tensor& input = numeric_arg(x, "x");
     const auto [outer, size, inner] = AxisView::of(input.shape, axis_arg(axis, input.rank()));
     const Tensor rows = transpose({input.value, {outer, size, inner}}, {1, 0, 2});
-    evaluate(*rows.value);
+    engine().compute(*rows.value);
     const Tensor which = allocate(DType::kInt32, {size});
     const std::vector<int32_t> found =
         number_rows(rows.dtype(), size, outer * inner, rows.data(), which.value->data<int32_t>());
@@ -85,10 +85,9 @@ kestrel_status kestrel_multinomial(kestrel_tensor weights, int32_t count, double
     const Tensor& input = float_arg(weights, "weights");
     require_rank(input.shape, "weights", 2);
     require_at_least(input.shape[1], 1, "the number of outcomes");
-    return defer(
-        DType::kInt32, {input.shape[0], count}, {input}, [count, seed](Inputs in, void* result) {
-          draw_indices(in[0].shape[0], in[0].shape[1], count, std::bit_cast<uint64_t>(seed),
-                       in[0].data<float>(), static_cast<int32_t*>(result));
-        });
+    const op::Opaque draw{[=, rows = input.shape[0], columns = input.shape[1]] {
+      return prepare_draws(rows, columns, count, std::bit_cast<uint64_t>(seed));
+    }};
+    return record(DType::kInt32, {input.shape[0], count}, draw, {input});
   });
 }

@@ -1,10 +1,10 @@
 // Making, reading and releasing tensors.
 #include <algorithm>
 
-#include "graph/evaluate.h"
+#include "graph/engine.h"
 #include "graph/record.h"
+#include "kernels/simd.h"
 #include "ops/abi.h"
-#include "ops/handles.h"
 
 using namespace kestrel;
 
@@ -19,7 +19,7 @@ kestrel_status kestrel_create(kestrel_dtype dtype, const int32_t* shape, int32_t
 }
 
 kestrel_status kestrel_release(kestrel_tensor x) {
-  return guard(__func__, [&] { remove_handle(x); });
+  return guard(__func__, [&] { engine().handles.remove(x); });
 }
 
 kestrel_status kestrel_describe(kestrel_tensor x, kestrel_tensor_info* info) {
@@ -39,9 +39,9 @@ kestrel_status kestrel_read(kestrel_tensor x, const void** data) {
 }
 
 kestrel_status kestrel_compute(kestrel_tensor x) {
-  return guard(__func__, [&] { evaluate(*tensor_arg(x, "x").value); });
+  return guard(__func__, [&] { engine().compute(*tensor_arg(x, "x").value); });
 }
 
 kestrel_status kestrel_compute_all() {
-  return guard(__func__, [] { evaluate_promised(); });
+  return guard(__func__, [] { engine().compute_all(); });
 }

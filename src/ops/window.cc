@@ -1,6 +1,6 @@
 #include "ops/window.h"
 
-#include "graph/assemble.h"
+#include "graph/record.h"
 #include "ops/abi.h"
 
 namespace kestrel {
@@ -123,20 +123,6 @@ void require_filter(const Shape& filter, const Shape& input) {
     fail("the input has %d channels, but the filter %s is for %d.", input.back(),
          text(filter).data(), filter[filter.size() - 2]);
   }
-}
-
-void fold_pad(Tensor& x, Geometry& geometry, double value) {
-  const auto padded = unpad(x, value);
-  if (!padded) return;
-  const Shape& inner = padded->inner.shape;
-  if (inner[0] != geometry.batch || inner.back() != geometry.channels) return;
-  int index = x.rank() - 2;
-  for (Axis* axis : {&geometry.width, &geometry.height, &geometry.depth}) {
-    if (index == 0) break;
-    axis->in = inner[index];
-    axis->pad += padded->before[index--];
-  }
-  x = realize(padded->inner);
 }
 
 }  // namespace kestrel

@@ -4,6 +4,7 @@
 
 #include "graph/value.h"
 #include "kernels/window/geometry.h"
+#include "kestrel.h"
 
 namespace kestrel {
 
@@ -39,9 +40,5 @@ class Window {
 
 // For a convolution of `input`, which is channels-last.
 void require_filter(const Shape& filter, const Shape& input);
-
-// If `x` is a pending spatial pad with `value`, which the op treats like its own padding, this
-// replaces it by what was padded and moves the pad into `geometry`.
-void fold_pad(Tensor& x, Geometry& geometry, double value);
 
 }  // namespace kestrel

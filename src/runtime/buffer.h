@@ -14,6 +14,11 @@ class Buffer {
   // end of their output is the end of the buffer.
   static constexpr int kSlack = 128;
 
+  // The room that a buffer of `bytes` takes within a larger one, so that the next is aligned too.
+  static constexpr int64_t footprint(int64_t bytes) {
+    return (bytes + kSlack + kAlignment - 1) / kAlignment * kAlignment;
+  }
+
   Buffer() = default;
   // Throws std::bad_alloc, also for a size that no heap could hold.
   explicit Buffer(int64_t bytes);

@@ -3,16 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#include "kestrel.h"
-
 namespace kestrel {
 
-enum class DType : uint8_t {
-  kFloat32 = KESTREL_FLOAT32,
-  kInt32 = KESTREL_INT32,
-  kBool = KESTREL_BOOL,
-  kComplex64 = KESTREL_COMPLEX64,
-};
+enum class DType : uint8_t { kFloat32, kInt32, kBool, kComplex64 };
 inline constexpr int kDTypeCount = 4;
 
 constexpr int size_of(DType dtype) {

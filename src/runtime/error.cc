@@ -14,7 +14,7 @@ void fail(const char* format, ...) {
   va_start(arguments, format);
   std::vsnprintf(cause.data(), cause.size(), format, arguments);
   va_end(arguments);
-  throw Error{KESTREL_INVALID_ARGUMENT};
+  throw Error{.exceeds_limit = false};
 }
 
 void fail_limit(const char* format, ...) {
@@ -22,7 +22,7 @@ void fail_limit(const char* format, ...) {
   va_start(arguments, format);
   std::vsnprintf(cause.data(), cause.size(), format, arguments);
   va_end(arguments);
-  throw Error{KESTREL_LIMIT_EXCEEDED};
+  throw Error{.exceeds_limit = true};
 }
 
 const char* failure_cause() { return cause.data(); }

@@ -2,13 +2,11 @@
 // Running out of memory is std::bad_alloc.
 #pragma once
 
-#include "kestrel.h"
-
 namespace kestrel {
 
 // Holds no text, so that it can be thrown when the heap is full.
 struct Error {
-  kestrel_status status;
+  bool exceeds_limit;
 };
 
 // Refuses an argument. The message says what was given and what is needed.

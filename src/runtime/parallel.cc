@@ -1,6 +1,7 @@
 #include "runtime/parallel.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "runtime/workers.h"
 
@@ -16,6 +17,7 @@ constexpr int kTasksPerThread = 8;
 
 // Written only by the calling thread, and only while no job is open.
 bool inside_job = false;
+std::atomic<bool> worker_took_part = false;
 
 struct Job {
   int64_t count;
@@ -25,6 +27,7 @@ struct Job {
 
 void run_task(void* context, size_t thread, size_t task) {
   const Job& job = *static_cast<const Job*>(context);
+  if (thread != 0 && !worker_took_part) worker_took_part = true;
   const auto bound = [&](int64_t index) { return static_cast<int>(job.count * index / job.tasks); };
   job.body(bound(task), bound(task + 1), static_cast<int>(thread));
 }
@@ -32,6 +35,8 @@ void run_task(void* context, size_t thread, size_t task) {
 }  // namespace
 
 int thread_count() { return workers_count(); }
+
+bool has_worker_taken_part() { return worker_took_part.exchange(false); }
 
 int threads_for(int64_t cycles) {
   if (inside_job) return 1;

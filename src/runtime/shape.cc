@@ -17,8 +17,8 @@ Dims Dims::filled(int size, int value) {
 }
 
 void Dims::push_back(int value) {
-  if (size_ == KESTREL_MAX_RANK) {
-    fail_limit("a tensor's rank is above the limit of %d axes.", KESTREL_MAX_RANK);
+  if (size_ == kMaxRank) {
+    fail_limit("a tensor's rank is above the limit of %d axes.", kMaxRank);
   }
   values_[size_++] = value;
 }
@@ -52,18 +52,18 @@ int checked_count(const Shape& shape, DType dtype) {
   for (const int size : shape) {
     if (size < 0) fail("the shape %s has a negative size.", text(shape).data());
     bytes *= std::max(size, 1);
-    if (bytes > KESTREL_MAX_TENSOR_BYTES) {
+    if (bytes > kMaxTensorBytes) {
       fail_limit("%s of shape %s is above the limit of %d bytes for one tensor.", name_of(dtype),
-                 text(shape).data(), KESTREL_MAX_TENSOR_BYTES);
+                 text(shape).data(), kMaxTensorBytes);
     }
   }
   return shape.product();
 }
 
 int checked_size(int64_t size) {
-  if (size > KESTREL_MAX_TENSOR_BYTES) {
+  if (size > kMaxTensorBytes) {
     fail_limit("an axis of %lld elements is above the limit of %d bytes for one tensor.",
-               static_cast<long long>(size), KESTREL_MAX_TENSOR_BYTES);
+               static_cast<long long>(size), kMaxTensorBytes);
   }
   if (size < 0) fail("an axis would have the negative size %lld.", static_cast<long long>(size));
   return static_cast<int>(size);

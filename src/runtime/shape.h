@@ -10,6 +10,9 @@
 
 namespace kestrel {
 
+inline constexpr int kMaxRank = 16;
+inline constexpr int kMaxTensorBytes = 2047 << 20;
+
 // One integer for each axis: a shape, its strides or an order of axes. It never allocates.
 class Dims {
  public:
@@ -29,7 +32,7 @@ class Dims {
   [[nodiscard]] const int* begin() const { return values_.data(); }
   [[nodiscard]] const int* end() const { return values_.data() + size_; }
 
-  // Fails above KESTREL_MAX_RANK.
+  // Fails above kMaxRank.
   void push_back(int value);
   void pop_back() { --size_; }
   // The axes from `first` up to, and without, `last`.
@@ -43,12 +46,12 @@ class Dims {
 
  private:
   int size_ = 0;
-  std::array<int, KESTREL_MAX_RANK> values_;
+  std::array<int, kMaxRank> values_;
 };
 
 using Shape = Dims;
 
-// The number of elements. Fails on a negative size and above KESTREL_MAX_TENSOR_BYTES. Empty axes
+// The number of elements. Fails on a negative size and above kMaxTensorBytes. Empty axes
 // count as 1 against the limit, so no stride or offset within a valid shape overflows an int.
 int checked_count(const Shape& shape, DType dtype);
 

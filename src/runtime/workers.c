@@ -9,7 +9,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "kestrel.h"
 #include "threadpool-object.h"
 
 /* A few milliseconds: longer than TF.js takes to record a small model, shorter than the gaps
@@ -17,7 +16,7 @@
 enum { kSpinsBeforeSleep = 1 << 22 };
 
 static alignas(
-    64) char storage[sizeof(struct pthreadpool) + KESTREL_MAX_THREADS * sizeof(struct thread_info)];
+    64) char storage[sizeof(struct pthreadpool) + kMaxThreads * sizeof(struct thread_info)];
 static struct pthreadpool* const pool = (struct pthreadpool*)storage;
 
 /* Counts up when a job opens and when it closes, so it is odd while threads may join. */
@@ -60,10 +59,10 @@ void workers_use(int count) {
 
 void workers_stop(void) { announce(0); }
 
-/* Returns KESTREL_MAX_THREADS if there is no place. */
+/* Returns kMaxThreads if there is no place. */
 static unsigned take_place(void) {
   unsigned number = 1;
-  while (number < KESTREL_MAX_THREADS && (atomic_fetch_or(&places, 1ULL << number) >> number & 1)) {
+  while (number < kMaxThreads && (atomic_fetch_or(&places, 1ULL << number) >> number & 1)) {
     ++number;
   }
   return number;
@@ -94,7 +93,7 @@ static void join_job(unsigned job, unsigned number) {
 
 bool workers_serve(void) {
   const unsigned number = take_place();
-  if (number == KESTREL_MAX_THREADS) return false;
+  if (number == kMaxThreads) return false;
   for (;;) {
     const unsigned job = gate;
     const unsigned count = wanted;

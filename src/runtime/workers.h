@@ -9,6 +9,8 @@
 extern "C" {
 #endif
 
+enum { kMaxThreads = 64 };
+
 pthreadpool_t workers_pool(void);
 int workers_count(void);
 void workers_use(int count);

@@ -9,10 +9,14 @@
 namespace kestrel {
 
 struct Layer {
-  int in_channels;
-  int out_channels;
-  Weights filter;
-  const Epilogue& epilogue;
+  Convolution convolution;
+  int first_input;  // the kernel input that is its weights, from which its epilogue's inputs count
+};
+
+struct Bottleneck {
+  std::optional<Layer> expand;
+  Layer depthwise;
+  std::optional<Layer> project;
 };
 
 // Whether a tensor of this size between two layers would crowd the second-level cache.
@@ -22,8 +26,7 @@ constexpr bool is_worth_banding(int bytes) { return bytes >= 128 << 10; }
 // the far ends of the 1x1 layers.
 bool suits_bottleneck(const Geometry& geometry, int out_channels, int outer_channels);
 
-void convolve_bottleneck(const Geometry& geometry, const std::optional<Layer>& expand,
-                         const Layer& depthwise, const std::optional<Layer>& project,
-                         const float* in, float* out);
+// Input 0 is the data of the first layer. The bits are those of the layers run apart.
+KernelPtr prepare_bottleneck(const Bottleneck& bottleneck);
 
 }  // namespace kestrel

@@ -7,24 +7,21 @@
 
 namespace kestrel {
 
-void convolve(const Convolution& convolution) {
-  const auto plan = winograd::plan_forward(convolution.geometry, convolution.out_channels);
-  if (!plan || !winograd::convolve(convolution, *plan)) convolve_direct(convolution);
-}
-
-void convolve_transposed(const Convolution& convolution) {
-  const auto plan = winograd::plan_transposed(convolution.geometry, convolution.out_channels);
-  if (!plan || !winograd::convolve(convolution, *plan)) convolve_transposed_direct(convolution);
-}
-
-void convolve_depthwise(const Convolution& convolution) {
+KernelPtr prepare_convolution(const Convolution& convolution) {
   const Geometry& geometry = convolution.geometry;
-  if (geometry.channels == 1) return convolve_direct(convolution);
-  if (SlidingDepthwise::suits(geometry, convolution.out_channels)) {
-    return SlidingDepthwise(geometry, convolution.filter)
-        .run(convolution.in, convolution.epilogue, convolution.out);
+  if (convolution.kind == ConvolutionKind::kDepthwise) {
+    if (geometry.channels == 1) return prepare_direct(convolution);
+    return SlidingDepthwise::suits(geometry, convolution.out_channels)
+               ? prepare_sliding_depthwise(convolution)
+               : prepare_xnnpack_depthwise(convolution);
   }
-  if (!convolve_depthwise_with_xnnpack(convolution)) convolve_depthwise_plainly(convolution);
+  if (convolution.may_use_winograd) {
+    const auto plan = convolution.kind == ConvolutionKind::kDense
+                          ? winograd::plan_forward(geometry, convolution.out_channels)
+                          : winograd::plan_transposed(geometry, convolution.out_channels);
+    if (plan) return winograd::prepare(convolution, *plan);
+  }
+  return prepare_direct(convolution);
 }
 
 }  // namespace kestrel

@@ -3,28 +3,32 @@
 #pragma once
 
 #include "kernels/epilogue.h"
-#include "kernels/packings.h"
+#include "kernels/kernel.h"
 #include "kernels/window/geometry.h"
 
 namespace kestrel {
 
-struct Convolution {
-  Geometry geometry;
-  int out_channels;
-  const float* in;
-  Weights filter;
-  const Epilogue& epilogue;
-  float* out;
+enum class ConvolutionKind : uint8_t {
+  kDense,      // the filter is [taps, channels, out_channels]
+  kDepthwise,  // the filter is [taps, channels, out_channels / channels]
+  // The gradient of a dense convolution's input. All sizes are those of the forward op, so the data
+  // has the geometry's outputs with `out_channels`, and the result has its inputs.
+  kTransposed,
 };
 
-// The filter is [taps, channels, out_channels].
-void convolve(const Convolution& convolution);
+struct Convolution {
+  ConvolutionKind kind;
+  Geometry geometry;
+  int out_channels;
+  bool may_use_winograd = true;
+  EpilogueSpec epilogue{};
 
-// The filter is [taps, channels, out_channels / channels].
-void convolve_depthwise(const Convolution& convolution);
+  [[nodiscard]] int result_channels() const {
+    return kind == ConvolutionKind::kTransposed ? geometry.channels : out_channels;
+  }
+};
 
-// The gradient of convolve's input. All sizes are those of the forward op, so `in` has the
-// geometry's outputs with `out_channels`, and `out` has its inputs.
-void convolve_transposed(const Convolution& convolution);
+// The inputs are the data, the filter and the epilogue's operands.
+KernelPtr prepare_convolution(const Convolution& convolution);
 
 }  // namespace kestrel

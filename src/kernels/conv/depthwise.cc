@@ -37,9 +37,7 @@ void run_tile(const Tile& tile) {
   for (int next = 0; next < tile.channels; next += 4) {
     // The last vector overlaps the one before it.
     const int channel = std::min(next, tile.channels - 4);
-    std::array<std::array<F32, 1>, Outputs> sums;
-    const F32 bias = load(tile.epilogue->bias + channel);
-    unroll<Outputs>([&](int i) { sums[i][0] = bias; });
+    std::array<std::array<F32, 1>, Outputs> sums{};
 
     const float* weights = vector_weights;
     vector_weights = offset_bytes(vector_weights, tile.weights_step);
@@ -98,38 +96,18 @@ const TileKernels* kernels_for(const Axis& width) {
   return nullptr;
 }
 
-}  // namespace
-
-void convolve_depthwise_plainly(const Convolution& convolution) {
-  const Geometry& geometry = convolution.geometry;
-  const Axis& height = geometry.height;
-  const Axis& width = geometry.width;
-  const int channels = convolution.out_channels;
-  const int multiplier = channels / geometry.channels;
-  const auto sum_pixel = [&](int image, int y, int x, float* sums) {
-    std::fill_n(sums, channels, 0.0F);
-    const Range rows = height.taps(y);
-    const Range columns = width.taps(x);
-    for (int i = rows.begin; i < rows.end; ++i) {
-      for (int j = columns.begin; j < columns.end; ++j) {
-        const int pixel =
-            (image * height.in + height.position(y, i)) * width.in + width.position(x, j);
-        const float* in = convolution.in + pixel * geometry.channels;
-        const float* weights = convolution.filter.data + (i * width.size + j) * channels;
-        for (int k = 0; k < channels; ++k) sums[k] += in[k / multiplier] * weights[k];
-      }
-    }
-  };
-  parallel_for(geometry.out_pixels(), int64_t{8} * geometry.taps() * channels,
-               [&](int begin, int end, int) {
-                 for (int i = begin; i < end; ++i) {
-                   const int row = i / width.out;
-                   sum_pixel(row / height.out, row % height.out, i % width.out,
-                             convolution.out + i * channels);
-                 }
-               });
-  apply_epilogue(convolution.epilogue, convolution.out, geometry.out_pixels(), channels);
+// The result is [channels / 4, taps, 4].
+void pack_filter(const Dims& key, const Operands& operands) {
+  const int taps = key[0];
+  const int channels = key[1];
+  float* to = operands.out<float>();
+  for (int channel = 0; channel < channels; channel += 4) {
+    const float* from = operands.in<float>(0) + std::min(channel, channels - 4);
+    for (int tap = 0; tap < taps; ++tap, to += 4) store(to, load(from + tap * channels));
+  }
 }
+
+}  // namespace
 
 bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
   const Axis& width = geometry.width;
@@ -139,32 +117,23 @@ bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
          std::max(width.pad, width.trailing_pad()) <= width.size / 2 * width.dilation;
 }
 
-// The packing is [channels / 4, taps, 4].
-SlidingDepthwise::SlidingDepthwise(const Geometry& geometry, Weights filter) : geometry_(geometry) {
-  const int channels = geometry.channels;
-  const int taps = geometry.taps();
-  const auto pack = [&](float* to) {
-    for (int channel = 0; channel < channels; channel += 4) {
-      const float* from = filter.data + std::min(channel, channels - 4);
-      for (int tap = 0; tap < taps; ++tap, to += 4) store(to, load(from + tap * channels));
-    }
-  };
-  weights_ = filter.packings.floats(PackingKind::kDepthwise, {taps, channels},
-                                    int64_t{round_up(channels, 4)} * taps, pack);
+Packing SlidingDepthwise::packing() const {
+  const int taps = geometry_.taps();
+  return {pack_filter, {taps, geometry_.channels}, int64_t{4} * taps * round_up(geometry_.channels, 4)};
 }
 
 int64_t SlidingDepthwise::cycles_per_row() const {
   return int64_t{geometry_.width.out} * geometry_.channels * (geometry_.taps() + 6) / 5;
 }
 
-void SlidingDepthwise::run_row(const Rows& rows, int y, const Epilogue& epilogue,
+void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed, const Epilogue& epilogue,
                                float* out) const {
   const Axis& width = geometry_.width;
   const int channels = geometry_.channels;
   const int pixel_bytes = 4 * channels;
   const int dilation = width.dilation;
   const Range taps = geometry_.height.taps(y);
-  const float* weights = weights_ + 4 * taps.begin * width.size;
+  const float* weights = packed + 4 * taps.begin * width.size;
   const int weights_step = 16 * geometry_.taps();
   if (run_strip({weights, weights_step, rows.data(), taps.size(), channels, width, epilogue, out}))
     return;
@@ -201,7 +170,7 @@ void SlidingDepthwise::run_row(const Rows& rows, int y, const Epilogue& epilogue
   }
 }
 
-void SlidingDepthwise::run(const float* in, const Epilogue& epilogue, float* out) const {
+void SlidingDepthwise::run(const float* in, const float* packed, const Epilogue& epilogue, float* out) const {
   const Axis& height = geometry_.height;
   const Axis& width = geometry_.width;
   const int channels = geometry_.channels;
@@ -214,9 +183,23 @@ void SlidingDepthwise::run(const float* in, const Epilogue& epilogue, float* out
         const int number = row / height.out * height.in + height.position(y, taps.begin + i);
         rows[i] = in + number * width.in * channels;
       }
-      run_row(rows, y, epilogue.from_pixel(row * width.out), out + row * width.out * channels);
+      run_row(rows, y, packed, epilogue.from_pixel(row * width.out), out + row * width.out * channels);
     }
   });
+}
+
+KernelPtr prepare_sliding_depthwise(const Convolution& convolution) {
+  Scratch scratch;
+  const SlidingDepthwise slide(convolution.geometry);
+  const EpilogueBinder epilogue(convolution.epilogue, convolution.out_channels, scratch);
+  KernelPtr kernel = make_kernel(
+      [slide, epilogue](const Operands& operands) {
+        slide.run(operands.in<float>(0), operands.in<float>(1), epilogue.bind(operands),
+                  operands.out<float>());
+      },
+      scratch);
+  kernel->packed_inputs = {{1, slide.packing()}};
+  return kernel;
 }
 
 }  // namespace kestrel

@@ -5,10 +5,6 @@
 
 namespace kestrel {
 
-// Slow, and right for every shape and value.
-void convolve_depthwise_plainly(const Convolution& convolution);
-
-// A depthwise convolution with its filter packed. Running it does not allocate.
 class SlidingDepthwise {
  public:
   static constexpr int kTallestFilter = 9;
@@ -18,18 +14,22 @@ class SlidingDepthwise {
   // Filters 3, 5 or 7 wide, without a multiplier, at the strides and pads that networks use.
   static bool suits(const Geometry& geometry, int out_channels);
 
-  SlidingDepthwise(const Geometry& geometry, Weights filter);
+  explicit SlidingDepthwise(const Geometry& geometry) : geometry_(geometry) {}
 
+  [[nodiscard]] Packing packing() const;
   [[nodiscard]] int64_t cycles_per_row() const;
 
   // Writes output row `y` to `out`. The epilogue's pixels count from the start of that row.
-  void run_row(const Rows& rows, int y, const Epilogue& epilogue, float* out) const;
+  void run_row(const Rows& rows, int y, const float* packed, const Epilogue& epilogue,
+               float* out) const;
 
-  void run(const float* in, const Epilogue& epilogue, float* out) const;
+  void run(const float* in, const float* packed, const Epilogue& epilogue, float* out) const;
 
  private:
   Geometry geometry_;
-  const float* weights_;
 };
+
+// For a convolution that SlidingDepthwise suits.
+KernelPtr prepare_sliding_depthwise(const Convolution& convolution);
 
 }  // namespace kestrel

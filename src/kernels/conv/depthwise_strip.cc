@@ -1,7 +1,5 @@
 #include "kernels/conv/depthwise_strip.h"
 
-#include <limits>
-
 namespace kestrel {
 namespace {
 
@@ -10,37 +8,24 @@ using namespace simd;
 // Below this many outputs, loading the filter costs what it saves.
 constexpr int kShortestStrip = 7;
 
-// Each includes the one before it. A branch for each output would cost too much.
-enum class Finish : uint8_t { kBias, kClamp, kScale };
-
 // The state of a walk along one vector of channels.
-template <int Height, Finish kFinish>
+template <int Height, EpilogueParts Parts>
 class Walk {
  public:
   KESTREL_INLINE Walk(const DepthwiseStrip& strip, const float* weights, int channel, int outputs)
       : step_(4 * strip.channels),
-        bias_(strip.epilogue.bias + channel),
+        epilogue_(strip.epilogue),
+        channel_(channel),
         out_(strip.out + channel),
         end_(offset_bytes(out_, outputs * step_)) {
-    const Epilogue& epilogue = strip.epilogue;
     pin(weights);
     unroll<Height>([&](int y) {
       rows_[y] = strip.rows[y] + channel;
       unroll<3>([&](int x) { pin(weights_[y][x] = load(weights + 4 * (3 * y + x))); });
     });
-    if constexpr (kFinish >= Finish::kClamp) {
-      constexpr float kInfinity = std::numeric_limits<float>::infinity();
-      pin(floor_ = splat(epilogue.activation == Activation::kNone ? -kInfinity : epilogue.floor));
-      pin(ceiling_ =
-              splat(epilogue.activation == Activation::kClamp ? epilogue.ceiling : kInfinity));
-    }
-    if constexpr (kFinish == Finish::kScale) {
-      scale_ = epilogue.scale + channel;
-      shift_ = epilogue.shift + channel;
-    }
   }
 
-  KESTREL_INLINE void start(F32& sum) const { pin(sum = load(bias_)); }
+  KESTREL_INLINE void start(F32& sum) const { pin(sum = F32{}); }
 
   // Reads the next column of the input. Each sum takes it with the filter's column of that number.
   template <int... Taps, class... Sums>
@@ -54,31 +39,25 @@ class Walk {
 
   // Stores the next output, and says whether more are to come.
   KESTREL_INLINE bool emit(F32 sum) {
-    if constexpr (kFinish == Finish::kScale) {
-      pin(sum *= load(scale_));
-      sum += load(shift_);
-    }
-    if constexpr (kFinish >= Finish::kClamp) sum = min(max(sum, floor_), ceiling_);
-    store(out_, sum);
+    std::array<std::array<F32, 1>, 1> tile{{{sum}}};
+    epilogue_.template finish<Parts>(tile, channel_, [](int) { return 0; });
+    store(out_, tile[0][0]);
     pin(out_ = offset_bytes(out_, step_));
     return out_ != end_;
   }
 
  private:
   int step_;
-  const float* bias_;
-  const float* scale_ = nullptr;
-  const float* shift_ = nullptr;
+  Epilogue epilogue_;  // a copy, which no store can change
+  int channel_;
   float* out_;
   float* end_;
   std::array<const float*, Height> rows_;
   std::array<std::array<F32, 3>, Height> weights_;
-  F32 floor_{};
-  F32 ceiling_{};
 };
 
 // The sums take turns in their roles, so that none is ever moved.
-template <int Stride, int Height, Finish kFinish>
+template <int Stride, int Height, EpilogueParts Parts>
 [[gnu::noinline]] void walk_row(const DepthwiseStrip& strip) {
   const bool starts_in_padding = strip.width.pad > 0;
   const bool ends_in_padding = strip.width.trailing_pad() > 0;
@@ -86,7 +65,7 @@ template <int Stride, int Height, Finish kFinish>
   const float* weights = strip.weights;
   for (int next = 0; next < strip.channels; next += 4) {
     // The last vector overlaps the one before it.
-    Walk<Height, kFinish> walk(strip, weights, std::min(next, strip.channels - 4), whole_outputs);
+    Walk<Height, Parts> walk(strip, weights, std::min(next, strip.channels - 4), whole_outputs);
     weights = offset_bytes(weights, strip.weights_step);
     F32 a;
     F32 b;
@@ -126,11 +105,12 @@ template <int Stride, int Height, Finish kFinish>
 
 template <int Stride, int Height>
 void walk_row(const DepthwiseStrip& strip) {
-  const Epilogue& epilogue = strip.epilogue;
-  if (epilogue.scale != nullptr) return walk_row<Stride, Height, Finish::kScale>(strip);
-  if (epilogue.activation == Activation::kNone)
-    return walk_row<Stride, Height, Finish::kBias>(strip);
-  walk_row<Stride, Height, Finish::kClamp>(strip);
+  using enum EpilogueParts;
+  const EpilogueParts parts = strip.epilogue.parts();
+  if (parts == kBias) return walk_row<Stride, Height, kBias>(strip);
+  if (parts == kClamp) return walk_row<Stride, Height, kClamp>(strip);
+  if (parts == kScale) return walk_row<Stride, Height, kScale>(strip);
+  walk_row<Stride, Height, kCentre>(strip);
 }
 
 }  // namespace
@@ -138,8 +118,7 @@ void walk_row(const DepthwiseStrip& strip) {
 bool run_strip(const DepthwiseStrip& strip) {
   const Axis& width = strip.width;
   if (width.size != 3 || width.dilation != 1 || width.out < kShortestStrip || strip.row_count < 2 ||
-      strip.row_count > 3 || strip.epilogue.residual != nullptr ||
-      strip.epilogue.activation == Activation::kSlope) {
+      strip.row_count > 3 || strip.epilogue.parts() == EpilogueParts::kAny) {
     return false;
   }
   if (strip.row_count == 3) {

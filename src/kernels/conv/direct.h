@@ -4,10 +4,13 @@
 #pragma once
 
 #include "kernels/conv/convolution.h"
+#include "kernels/gemm/driver.h"
 
 namespace kestrel {
 
-void convolve_direct(const Convolution& convolution);
-void convolve_transposed_direct(const Convolution& convolution);
+// A depthwise convolution counts as dense if its input has one channel.
+gemm::Driver direct_driver(const Convolution& convolution, Scratch& scratch);
+
+KernelPtr prepare_direct(const Convolution& convolution);
 
 }  // namespace kestrel

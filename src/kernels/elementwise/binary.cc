@@ -102,8 +102,8 @@ void norm_factor_loop(const void* scale, const void* variance, const void* epsil
 }
 
 template <auto Function>
-constexpr ElementOps arithmetic(Role role, ElementOp complex = {}) {
-  return {on_float32<Function>(role), on_int32<Function, uint32_t>(), {}, complex};
+constexpr ElementOps arithmetic(ElementOp complex = {}) {
+  return {on_float32<Function>(), on_int32<Function, uint32_t>(), {}, complex};
 }
 
 template <auto Function>
@@ -117,39 +117,38 @@ constexpr ElementOps logic() {
 }
 
 constexpr auto kTable = [] {
-  std::array<ElementOps, KESTREL_BINARY_XOR + 1> t{};
-  t[KESTREL_BINARY_ADD] = arithmetic<kAdd>(Role::kAdd, on_complex64<kAdd>());
-  t[KESTREL_BINARY_SUB] = arithmetic<kSub>(Role::kSub, on_complex64<kSub>());
-  t[KESTREL_BINARY_MUL] = arithmetic<kMul>(Role::kMul, on_complex64<multiply_complex>());
-  t[KESTREL_BINARY_DIV] = {on_float32<divide, 4>(), on_each_int32<quotient>()};
-  t[KESTREL_BINARY_FLOOR_DIV] = {on_float32<floor_divide, 5>(), on_each_int32<floor_quotient>()};
-  t[KESTREL_BINARY_MOD] = {ElementOp{scalar_loop<float, modulo>, DType::kFloat32, 60},
+  using F = ElementFunction;
+  FunctionTable<F::kAdd, F::kXor> t;
+  t[F::kAdd] = arithmetic<kAdd>(on_complex64<kAdd>());
+  t[F::kSub] = arithmetic<kSub>(on_complex64<kSub>());
+  t[F::kMul] = arithmetic<kMul>(on_complex64<multiply_complex>());
+  t[F::kDiv] = {on_float32<divide, 4>(), on_each_int32<quotient>()};
+  t[F::kFloorDiv] = {on_float32<floor_divide, 5>(), on_each_int32<floor_quotient>()};
+  t[F::kMod] = {ElementOp{scalar_loop<float, modulo>, DType::kFloat32, 60},
                            on_each_int32<modulo_int>()};
-  t[KESTREL_BINARY_MINIMUM] = {on_float32<kMinimum, 2>(Role::kMinimum), on_int32<kMinimum>()};
-  t[KESTREL_BINARY_MAXIMUM] = {on_float32<kMaximum, 2>(Role::kMaximum), on_int32<kMaximum>()};
-  t[KESTREL_BINARY_POW] = {on_float32<pow, 80>(), on_each_int32<power_int>()};
-  t[KESTREL_BINARY_SQUARED_DIFFERENCE] = arithmetic<kSquaredDifference>(Role::kNone);
-  t[KESTREL_BINARY_STEP] = {on_float32<step, 3>(), on_int32<step_int>()};
-  t[KESTREL_BINARY_PRELU] = {on_float32<simd::prelu, 2>(Role::kPrelu)};
-  t[KESTREL_BINARY_ELU_BACKPROP] = {on_float32<elu_backprop, 3>()};
-  t[KESTREL_BINARY_ATAN2] = {on_float32<atan2, 30>()};
-  t[KESTREL_BINARY_COMPLEX] = {ElementOp{complex_loop, DType::kComplex64, 2}};
-  t[KESTREL_BINARY_EQUAL] = comparison<kEqual>();
-  t[KESTREL_BINARY_NOT_EQUAL] = comparison<kNotEqual>();
-  t[KESTREL_BINARY_LESS] = comparison<kLess>();
-  t[KESTREL_BINARY_LESS_EQUAL] = comparison<kLessEqual>();
-  t[KESTREL_BINARY_AND] = logic<kAnd>();
-  t[KESTREL_BINARY_OR] = logic<kOr>();
-  t[KESTREL_BINARY_XOR] = logic<kXor>();
+  t[F::kMinimum] = {on_float32<kMinimum, 2>(), on_int32<kMinimum>()};
+  t[F::kMaximum] = {on_float32<kMaximum, 2>(), on_int32<kMaximum>()};
+  t[F::kPow] = {on_float32<pow, 80>(), on_each_int32<power_int>()};
+  t[F::kSquaredDifference] = arithmetic<kSquaredDifference>();
+  t[F::kStep] = {on_float32<step, 3>(), on_int32<step_int>()};
+  t[F::kPrelu] = {on_float32<simd::prelu, 2>()};
+  t[F::kEluBackprop] = {on_float32<elu_backprop, 3>()};
+  t[F::kAtan2] = {on_float32<atan2, 30>()};
+  t[F::kComplex] = {ElementOp{complex_loop, DType::kComplex64, 2}};
+  t[F::kEqual] = comparison<kEqual>();
+  t[F::kNotEqual] = comparison<kNotEqual>();
+  t[F::kLess] = comparison<kLess>();
+  t[F::kLessEqual] = comparison<kLessEqual>();
+  t[F::kAnd] = logic<kAnd>();
+  t[F::kOr] = logic<kOr>();
+  t[F::kXor] = logic<kXor>();
   return t;
 }();
 
 }  // namespace
 }  // namespace math
 
-const ElementOps* binary_ops(kestrel_binary_op code) {
-  return static_cast<unsigned>(code) < math::kTable.size() ? &math::kTable[code] : nullptr;
-}
+const ElementOps& binary_ops(ElementFunction function) { return math::kTable[function]; }
 
 ElementOp norm_factor_op() { return {math::norm_factor_loop, DType::kFloat32, 8}; }
 

@@ -50,7 +50,7 @@ void select_loop(const void* condition, const void* a, const void* b, void* out,
 
 const ElementOp& cast_op(DType from, DType to) {
   static constexpr std::array<std::array<ElementOp, 3>, 3> kTable{{
-      {{{}, on_float32<to_int, 4>(Role::kNone, DType::kInt32), testing<float, kNonZero>()}},
+      {{{}, on_float32<to_int, 4>(DType::kInt32), testing<float, kNonZero>()}},
       {{{map_loop<int32_t, to_float, 4>, DType::kFloat32}, {}, testing<int32_t, kNonZero>()}},
       {{{widen_loop<float>, DType::kFloat32, 2}, {widen_loop<int32_t>, DType::kInt32, 2}, {}}},
   }};

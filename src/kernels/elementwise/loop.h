@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "kernels/elementwise/functions.h"
 #include "kernels/simd.h"
-#include "runtime/dtype.h"
 
 namespace kestrel {
 
@@ -12,33 +12,24 @@ namespace kestrel {
 // which a loop must not trap.
 inline constexpr int kLoopStep = 16;
 
-// Computes `count` elements from up to three dense operands. `out` may be one of the operands that
-// have its element size.
-using ElementLoop = void (*)(const void* a, const void* b, const void* c, void* out, int count);
-
-// What an op means to the epilogue of a convolution or matrix product.
-enum class Role : uint8_t { kNone, kAdd, kSub, kMul, kMinimum, kMaximum, kRelu, kRelu6, kPrelu };
-
-// An op on operands of one dtype.
-struct ElementOp {
-  ElementLoop loop = nullptr;  // null where the op does not take that dtype
-  DType result = DType::kFloat32;
-  int cycles = 1;  // for four elements, roughly
-  Role role = Role::kNone;
-};
-
 // A row of the op tables, indexed by the operands' dtype.
 using ElementOps = std::array<ElementOp, kDTypeCount>;
 
-// Null for an unknown code.
-const ElementOps* unary_ops(kestrel_unary_op code);
-const ElementOps* binary_ops(kestrel_binary_op code);
+// The rows of the functions from `First` to `Last`.
+template <ElementFunction First, ElementFunction Last>
+struct FunctionTable {
+  static constexpr int index(ElementFunction f) { return static_cast<int>(f) - static_cast<int>(First); }
+  constexpr ElementOps& operator[](ElementFunction f) { return rows[index(f)]; }
+  constexpr const ElementOps& operator[](ElementFunction f) const { return rows[index(f)]; }
 
-// Between two different dtypes, neither of them complex64.
+  std::array<ElementOps, index(Last) + 1> rows{};
+};
+
+// The parts of op_of.
+const ElementOps& unary_ops(ElementFunction function);
+const ElementOps& binary_ops(ElementFunction function);
 const ElementOp& cast_op(DType from, DType to);
-// Of a bool condition and two operands of `dtype`.
 ElementOp select_op(DType dtype);
-// scale / sqrt(variance + epsilon), of the float32 operands scale, variance and epsilon.
 ElementOp norm_factor_op();
 
 // Applies a function of one or two vectors to the vectors at `a` and `b`.
@@ -88,8 +79,8 @@ void test_loop(const void* a, const void* b, const void* /*c*/, void* out, int c
 
 // Only the cheapest functions gain from unrolling.
 template <auto Function, int Cycles = 1>
-constexpr ElementOp on_float32(Role role = Role::kNone, DType result = DType::kFloat32) {
-  return {map_loop<float, Function, (Cycles <= 2 ? 4 : 1)>, result, Cycles, role};
+constexpr ElementOp on_float32(DType result = DType::kFloat32) {
+  return {map_loop<float, Function, (Cycles <= 2 ? 4 : 1)>, result, Cycles};
 }
 
 // T is uint32_t for arithmetic that wraps.

@@ -54,37 +54,32 @@ Program::Program(int count) : count_(count) { terms_.reserve(8); }
 
 Program::Term Program::define(Definition definition) {
   if (definition.source >= Source::kGathered) definition.slot = slots_++;
-  terms_.push_back(std::move(definition));
+  terms_.push_back(definition);
   return static_cast<Term>(terms_.size()) - 1;
 }
 
-Program::Term Program::operand(const void* data, DType dtype, const Shape& shape,
-                               const Shape& target) {
-  Definition term{Source::kDense, size_of(dtype), static_cast<const std::byte*>(data)};
+Program::Term Program::operand(int input, DType dtype, const Shape& shape, const Shape& target) {
+  Definition term{Source::kDense, size_of(dtype), input};
   const int size = shape.product();
   if (size == count_) {
     cycles_ += 1;
-    return define(std::move(term));
+    return define(term);
   }
-  Nest<1> nest;
+  term.nest = static_cast<int>(nests_.size());
+  Nest<1>& nest = nests_.emplace_back();
   const Dims strides = broadcast_strides(shape, target);
   for (int axis = 0; axis < target.size(); ++axis) nest.add(target[axis], {strides[axis]});
 
   const bool periodic = size == 1 || (nest.depth() == 2 && nest[0].strides[0] == 0);
   if (periodic && size <= kLongestPeriod) {
-    const int length = std::min(size - 1 + kBlock, count_);
     term.source = Source::kPeriodic;
     term.period = size;
-    term.repeated = Buffer(int64_t{length} * term.element_size);
-    gather(nest, term.element_size, data, 0, length, term.repeated.as());
-    term.data = term.repeated.as<std::byte>();
+    term.repeated = scratch.reserve<std::byte>(int64_t{repeated_length(term)} * term.element_size);
   } else {
     term.source = Source::kGathered;
-    term.nest = static_cast<int>(nests_.size());
-    nests_.push_back(nest);
     cycles_ += 3;
   }
-  return define(std::move(term));
+  return define(term);
 }
 
 Program::Term Program::apply(const ElementOp& op, std::span<const Term> arguments) {
@@ -92,10 +87,15 @@ Program::Term Program::apply(const ElementOp& op, std::span<const Term> argument
   term.loop = op.loop;
   std::ranges::copy(arguments, term.arguments.begin());
   cycles_ += op.cycles;
-  return define(std::move(term));
+  return define(term);
 }
 
-void Program::run_blocks(int begin, int end, std::byte* out) const {
+int Program::repeated_length(const Definition& term) const {
+  return std::min(term.period - 1 + kBlock, count_);
+}
+
+void Program::run_blocks(const Operands& operands, int begin, int end) const {
+  std::byte* const out = operands.out<std::byte>();
   alignas(64) std::array<std::array<std::byte, kSlotBytes>, kMaxTerms> slots;
   std::array<const void*, kMaxTerms> values;
   for (int block = begin; block < end; ++block) {
@@ -106,13 +106,13 @@ void Program::run_blocks(int begin, int end, std::byte* out) const {
       std::byte* slot = slots[term.slot].data();
       switch (term.source) {
         case Source::kDense:
-          *value = term.data + first * term.element_size;
+          *value = operands.in<std::byte>(term.input) + first * term.element_size;
           break;
         case Source::kPeriodic:
-          *value = term.data + first % term.period * term.element_size;
+          *value = term.repeated.in(operands) + first % term.period * term.element_size;
           break;
         case Source::kGathered:
-          gather(nests_[term.nest], term.element_size, term.data, first, count, slot);
+          gather(nests_[term.nest], term.element_size, operands.in(term.input), first, count, slot);
           *value = slot;
           break;
         case Source::kComputed:
@@ -127,10 +127,14 @@ void Program::run_blocks(int begin, int end, std::byte* out) const {
   }
 }
 
-void Program::run(void* out) const {
-  parallel_for(ceil_div(count_, kBlock), cycles_ * kBlock / 4, [&](int begin, int end, int) {
-    run_blocks(begin, end, static_cast<std::byte*>(out));
-  });
+void Program::run(const Operands& operands) const {
+  for (const Definition& term : terms_) {
+    if (term.source != Source::kPeriodic) continue;
+    gather(nests_[term.nest], term.element_size, operands.in(term.input), 0, repeated_length(term),
+           term.repeated.in(operands));
+  }
+  parallel_for(ceil_div(count_, kBlock), cycles_ * kBlock / 4,
+               [&](int begin, int end, int) { run_blocks(operands, begin, end); });
 }
 
 }  // namespace kestrel

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "kernels/elementwise/loop.h"
+#include "kernels/kernel.h"
 #include "kernels/nest.h"
-#include "runtime/buffer.h"
 
 namespace kestrel {
 
-class Program {
+class Program final : public Kernel {
  public:
   static constexpr int kMaxOps = 16;
   // Names an operand or the result of an op.
@@ -20,35 +20,36 @@ class Program {
   // Every term has `count` elements, after broadcasting.
   explicit Program(int count);
 
-  // A dense operand of `shape`, read as if it had the shape `target`.
-  Term operand(const void* data, DType dtype, const Shape& shape, const Shape& target);
+  // The input of that number, which has `shape` and is read as if it had the shape `target`.
+  Term operand(int input, DType dtype, const Shape& shape, const Shape& target);
   Term apply(const ElementOp& op, std::span<const Term> arguments);
 
-  // Writes the last op's result. `out` is a whole Buffer. It may be that of an operand with the
-  // result's count and element size. Cannot fail.
-  void run(void* out) const;
+  // Writes the last op's result, which may take the place of an input with the result's count and
+  // element size.
+  void run(const Operands& operands) const override;
 
  private:
   enum class Source : uint8_t {
     kDense,     // read in place
-    kPeriodic,  // repeats every `period` elements; `data` holds one period and one block more
+    kPeriodic,  // repeats every `period` elements; `repeated` holds one period and one block more
     kGathered,  // copied into a slot for each block
     kComputed,
   };
   struct Definition {
     Source source;
     int element_size;
-    const std::byte* data = nullptr;
+    int input = 0;
     int period = 0;
     int nest = 0;  // into nests_
     ElementLoop loop = nullptr;
     std::array<Term, 3> arguments{};
     int slot = 0;
-    Buffer repeated{};
+    ScratchArray<std::byte> repeated{};
   };
 
   Term define(Definition definition);
-  void run_blocks(int begin, int end, std::byte* out) const;
+  [[nodiscard]] int repeated_length(const Definition& term) const;
+  void run_blocks(const Operands& operands, int begin, int end) const;
 
   int count_;
   int slots_ = 0;

@@ -127,55 +127,54 @@ constexpr ElementOp on_parts(int cycles = 2) {
 
 constexpr auto kTable = [] {
   constexpr ElementOp kNo;
-  std::array<ElementOps, KESTREL_UNARY_IMAG + 1> t{};
-  t[KESTREL_UNARY_NEG] = {on_float32<kNeg>(), on_int32<kNeg, uint32_t>(), kNo,
+  using F = ElementFunction;
+  FunctionTable<F::kNeg, F::kImag> t;
+  t[F::kNeg] = {on_float32<kNeg>(), on_int32<kNeg, uint32_t>(), kNo,
                           on_complex64<kNeg>()};
-  t[KESTREL_UNARY_RELU] = {on_float32<kRelu>(Role::kRelu), on_int32<kRelu>()};
-  t[KESTREL_UNARY_RELU6] = {on_float32<kRelu6>(Role::kRelu6), on_int32<kRelu6>()};
-  t[KESTREL_UNARY_ABS] = {on_float32<abs>(), on_int32<kAbsInt>(), kNo, on_parts<magnitude>(30)};
-  t[KESTREL_UNARY_SIGN] = {on_float32<sign, 3>(), on_int32<kSignInt>()};
-  t[KESTREL_UNARY_SQUARE] = {on_float32<kSquare>(), on_int32<kSquare, uint32_t>()};
-  t[KESTREL_UNARY_CEIL] = {on_float32<ceil>()};
-  t[KESTREL_UNARY_FLOOR] = {on_float32<floor>()};
-  t[KESTREL_UNARY_ROUND] = {on_float32<round>()};
-  t[KESTREL_UNARY_RECIPROCAL] = {on_float32<reciprocal, 4>()};
-  t[KESTREL_UNARY_SQRT] = {on_float32<sqrt, 4>()};
-  t[KESTREL_UNARY_RSQRT] = {on_float32<rsqrt, 8>()};
-  t[KESTREL_UNARY_EXP] = {on_float32<exp, 12>()};
-  t[KESTREL_UNARY_EXPM1] = {on_float32<expm1, 24>()};
-  t[KESTREL_UNARY_LOG] = {on_float32<log, 20>()};
-  t[KESTREL_UNARY_LOG1P] = {on_float32<log1p, 30>()};
-  t[KESTREL_UNARY_SIGMOID] = {on_float32<sigmoid, 12>()};
-  t[KESTREL_UNARY_SOFTPLUS] = {on_float32<softplus, 40>()};
-  t[KESTREL_UNARY_ELU] = {on_float32<elu, 10>()};
-  t[KESTREL_UNARY_SELU] = {on_float32<selu, 10>()};
-  t[KESTREL_UNARY_ERF] = {on_float32<erf, 24>()};
-  t[KESTREL_UNARY_SIN] = {on_float32<sin, 30>()};
-  t[KESTREL_UNARY_COS] = {on_float32<cos, 30>()};
-  t[KESTREL_UNARY_TAN] = {on_float32<tan, 60>()};
-  t[KESTREL_UNARY_ASIN] = {on_float32<asin, 35>()};
-  t[KESTREL_UNARY_ACOS] = {on_float32<acos, 35>()};
-  t[KESTREL_UNARY_ATAN] = {on_float32<atan, 30>()};
-  t[KESTREL_UNARY_SINH] = {on_float32<sinh, 24>()};
-  t[KESTREL_UNARY_COSH] = {on_float32<cosh, 16>()};
-  t[KESTREL_UNARY_TANH] = {on_float32<tanh, 12>()};
-  t[KESTREL_UNARY_ASINH] = {on_float32<asinh, 40>()};
-  t[KESTREL_UNARY_ACOSH] = {on_float32<acosh, 40>()};
-  t[KESTREL_UNARY_ATANH] = {on_float32<atanh, 35>()};
-  t[KESTREL_UNARY_IS_NAN] = {testing<float, is_nan>()};
-  t[KESTREL_UNARY_IS_INF] = {testing<float, is_inf>()};
-  t[KESTREL_UNARY_IS_FINITE] = {testing<float, is_finite>()};
-  t[KESTREL_UNARY_NOT] = {kNo, kNo, on_bool<kNot>()};
-  t[KESTREL_UNARY_REAL] = {kNo, kNo, kNo, on_parts<real_part>()};
-  t[KESTREL_UNARY_IMAG] = {kNo, kNo, kNo, on_parts<imaginary_part>()};
+  t[F::kRelu] = {on_float32<kRelu>(), on_int32<kRelu>()};
+  t[F::kRelu6] = {on_float32<kRelu6>(), on_int32<kRelu6>()};
+  t[F::kAbs] = {on_float32<abs>(), on_int32<kAbsInt>(), kNo, on_parts<magnitude>(30)};
+  t[F::kSign] = {on_float32<sign, 3>(), on_int32<kSignInt>()};
+  t[F::kSquare] = {on_float32<kSquare>(), on_int32<kSquare, uint32_t>()};
+  t[F::kCeil] = {on_float32<ceil>()};
+  t[F::kFloor] = {on_float32<floor>()};
+  t[F::kRound] = {on_float32<round>()};
+  t[F::kReciprocal] = {on_float32<reciprocal, 4>()};
+  t[F::kSqrt] = {on_float32<sqrt, 4>()};
+  t[F::kRsqrt] = {on_float32<rsqrt, 8>()};
+  t[F::kExp] = {on_float32<exp, 12>()};
+  t[F::kExpm1] = {on_float32<expm1, 24>()};
+  t[F::kLog] = {on_float32<log, 20>()};
+  t[F::kLog1p] = {on_float32<log1p, 30>()};
+  t[F::kSigmoid] = {on_float32<sigmoid, 12>()};
+  t[F::kSoftplus] = {on_float32<softplus, 40>()};
+  t[F::kElu] = {on_float32<elu, 10>()};
+  t[F::kSelu] = {on_float32<selu, 10>()};
+  t[F::kErf] = {on_float32<erf, 24>()};
+  t[F::kSin] = {on_float32<sin, 30>()};
+  t[F::kCos] = {on_float32<cos, 30>()};
+  t[F::kTan] = {on_float32<tan, 60>()};
+  t[F::kAsin] = {on_float32<asin, 35>()};
+  t[F::kAcos] = {on_float32<acos, 35>()};
+  t[F::kAtan] = {on_float32<atan, 30>()};
+  t[F::kSinh] = {on_float32<sinh, 24>()};
+  t[F::kCosh] = {on_float32<cosh, 16>()};
+  t[F::kTanh] = {on_float32<tanh, 12>()};
+  t[F::kAsinh] = {on_float32<asinh, 40>()};
+  t[F::kAcosh] = {on_float32<acosh, 40>()};
+  t[F::kAtanh] = {on_float32<atanh, 35>()};
+  t[F::kIsNan] = {testing<float, is_nan>()};
+  t[F::kIsInf] = {testing<float, is_inf>()};
+  t[F::kIsFinite] = {testing<float, is_finite>()};
+  t[F::kNot] = {kNo, kNo, on_bool<kNot>()};
+  t[F::kReal] = {kNo, kNo, kNo, on_parts<real_part>()};
+  t[F::kImag] = {kNo, kNo, kNo, on_parts<imaginary_part>()};
   return t;
 }();
 
 }  // namespace
 }  // namespace math
 
-const ElementOps* unary_ops(kestrel_unary_op code) {
-  return static_cast<unsigned>(code) < math::kTable.size() ? &math::kTable[code] : nullptr;
-}
+const ElementOps& unary_ops(ElementFunction function) { return math::kTable[function]; }
 
 }  // namespace kestrel

@@ -1,6 +1,5 @@
 #include "kernels/gemm/driver.h"
 
-#include "runtime/buffer.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::gemm {
@@ -12,88 +11,98 @@ constexpr int64_t kGroupFloats = 48 << 10;
 // What it costs to enter a block, and to finish a column of a row.
 constexpr int kBlockCycles = 2000;
 constexpr int kProductsPerFinish = 8;
-
-// Takes the run of terms that is contiguous on both sides out of `terms`, and returns its length.
-int take_segment(Nest<2, 4>& terms) {
-  const bool contiguous = terms.depth() > 0 && terms[terms.depth() - 1].strides == std::array{1, 1};
-  return contiguous ? terms.take_innermost().count : 1;
-}
-
-std::span<const Gap> list_gaps(const Nest<2, 4>& segments, int length, Gap* gaps) {
-  const int count = segments.iterations() - 1;
-  std::array start{0, 0};
-  for (int i = 0; i < count; ++i) {
-    const auto next = segments.offsets(i + 1);
-    gaps[i] = {next[0] - start[0] - length, next[1] - start[1] - length};
-    start = next;
-  }
-  return {gaps, static_cast<size_t>(count)};
-}
+// A large filter has many blocks, each of many segments.
+constexpr int64_t kMostKeptSegments = 1 << 16;
 
 }  // namespace
 
+Driver::Driver(std::vector<Block> blocks, const Panels& panels, Scratch& scratch)
+    : blocks_(std::move(blocks)), panels_(panels) {
+  int64_t total = 0;
+  int most = 0;
+  for (const Block& block : blocks_) {
+    const int count = count_segments(block.terms);
+    total += count;
+    most = std::max(most, count);
+  }
+  if (total > std::max<int64_t>(kMostKeptSegments, most)) {
+    listed_segments_ = scratch.reserve<Segment>(most, thread_count());
+  } else {
+    segments_.resize(total);
+    Segment* to = segments_.data();
+    for (const Block& block : blocks_) {
+      list_segments(block.terms, to);
+      to += count_segments(block.terms);
+    }
+  }
+  divide_work();
+}
+
+int64_t Driver::table_bytes() const {
+  return int64_t{std::span(blocks_).size_bytes()} + std::span(segments_).size_bytes();
+}
+
 // A task is a band of the result and a group of panels. A band is the same fraction of every
 // block, so it covers neighbouring pixels, and all bands cost the same.
-void multiply(const float* left, std::span<const Block> blocks, const PackedMatrix& right,
-              const Epilogue& epilogue, float* out) {
-  const Panels& panels = right.panels;
-  int64_t cycles = 0;
+void Driver::divide_work() {
   int rows = 0;
   int most_rows = 0;
-  int most_segments = 0;
-  for (const Block& block : blocks) {
+  for (const Block& block : blocks_) {
     const int count = block.rows.iterations();
-    auto terms = block.terms;
-    cycles += int64_t{std::max(count, kTileRows)} * (terms.iterations() + kProductsPerFinish) *
-              std::max(panels.columns(), 2) / kProductsPerCycle;
-    take_segment(terms);
+    cycles_ += int64_t{std::max(count, kTileRows)} *
+               (block.terms.iterations() + kProductsPerFinish) * std::max(panels_.columns(), 2) /
+               kProductsPerCycle;
     rows += count;
     most_rows = std::max(most_rows, count);
-    most_segments = std::max(most_segments, terms.iterations());
   }
 
   // Where the weights outweigh the rows, each thread reads only its share of the weights.
-  const int threads = threads_for(cycles);
-  int groups = static_cast<int>((panels.floats() + kGroupFloats - 1) / kGroupFloats);
-  if (rows < panels.columns()) groups = round_up(groups, threads);
-  groups = std::min(groups, panels.most_groups());
-  const int64_t bands = std::clamp<int64_t>(cycles / groups / (kBlockCycles * std::ssize(blocks)),
-                                            1, ceil_div(most_rows, kTileRows));
+  const int threads = threads_for(cycles_);
+  groups_ = static_cast<int>((panels_.floats() + kGroupFloats - 1) / kGroupFloats);
+  // A row or two read each weight once whatever the groups, and their tiles take several panels.
+  if (rows <= 2) groups_ = std::min(groups_, ceil_div(panels_.count(), 16));
+  if (rows < panels_.columns()) groups_ = round_up(groups_, threads);
+  groups_ = std::min(groups_, panels_.most_groups());
+  const int64_t bands = std::clamp<int64_t>(
+      cycles_ / groups_ / (int64_t{kBlockCycles} * std::ssize(blocks_)), 1,
+      ceil_div(most_rows, kTileRows));
   // Threads take consecutive tasks, so they part along whichever comes first.
-  const int shares = rows < panels.columns() || bands < threads ? 1 : threads;
-  const int share_bands = ceil_div(static_cast<int>(bands), shares);
-  const int band_count = share_bands * shares;
+  const int shares = rows < panels_.columns() || bands < threads ? 1 : threads;
+  bands_per_share_ = ceil_div(static_cast<int>(bands), shares);
+  bands_ = bands_per_share_ * shares;
+}
 
-  const int64_t scratch_step = most_segments + 8;
-  const Buffer scratch = Buffer::of<Gap>(scratch_step * thread_count());
-  const auto run = [&](int group, Range band, int thread) {
-    for (const Block& block : blocks) {
+void Driver::run(const Operands& operands, const float* left, const float* packed,
+                 const Epilogue& epilogue, float* out) const {
+  const auto run_task = [&](int group, Range band, int thread) {
+    const Segment* kept = segments_.data();
+    for (const Block& block : blocks_) {
+      std::span segments(kept, count_segments(block.terms));
+      if (!segments_.empty()) kept += segments.size();
       const int count = block.rows.iterations();
       const auto row_at = [&](int64_t i) {
-        const int64_t tile = (ceil_div(count, kTileRows) * i + band_count / 2) / band_count;
+        const int64_t tile = (ceil_div(count, kTileRows) * i + bands_ / 2) / bands_;
         return std::min(count, static_cast<int>(tile) * kTileRows);
       };
       const Range iterations{row_at(band.begin), row_at(band.end)};
       if (iterations.size() == 0) continue;
-      auto segments = block.terms;
-      const int length = take_segment(segments);
-      const Pass pass{length,
-                      list_gaps(segments, length, scratch.as<Gap>() + thread * scratch_step),
-                      block.right_row,
-                      right,
-                      panels.group(group, groups),
-                      epilogue,
-                      out};
+      if (segments_.empty()) {
+        Segment* const listed = listed_segments_.in(operands, thread);
+        list_segments(block.terms, listed);
+        segments = {listed, segments.size()};
+      }
+      const Pass pass{segments, block.right_row, {packed, panels_}, panels_.group(group, groups_),
+                      epilogue, out};
       multiply_rows(pass, left + block.left_offset, block.first_pixel, block.rows, iterations);
     }
   };
-  const int tasks = groups * band_count;
-  parallel_for(tasks, cycles / tasks, [&](int begin, int end, int thread) {
+  const int tasks = groups_ * bands_;
+  parallel_for(tasks, cycles_ / tasks, [&](int begin, int end, int thread) {
     while (begin < end) {
-      const int line = begin / share_bands;
-      const int count = std::min(end, (line + 1) * share_bands) - begin;
-      const int band = line / groups * share_bands + begin % share_bands;
-      run(line % groups, {band, band + count}, thread);
+      const int line = begin / bands_per_share_;
+      const int count = std::min(end, (line + 1) * bands_per_share_) - begin;
+      const int band = line / groups_ * bands_per_share_ + begin % bands_per_share_;
+      run_task(line % groups_, {band, band + count}, thread);
       begin += count;
     }
   });

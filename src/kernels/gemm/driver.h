@@ -12,12 +12,32 @@ struct Block {
   int right_row = 0;    // of the first term
   int first_pixel = 0;
   RowLoops rows;
-  // Walks the terms of a sum. Its strides are in elements of the left-hand side and in rows of the
-  // right-hand side. A loop that runs 0 times leaves just the epilogue.
-  Nest<2, 4> terms;
+  TermLoops terms;
 };
 
-void multiply(const float* left, std::span<const Block> blocks, const PackedMatrix& right,
-              const Epilogue& epilogue, float* out);
+class Driver {
+ public:
+  Driver(std::vector<Block> blocks, const Panels& panels, Scratch& scratch);
+
+  [[nodiscard]] const Panels& panels() const { return panels_; }
+  [[nodiscard]] int64_t table_bytes() const;
+
+  // Of `operands` it uses only the scratch.
+  void run(const Operands& operands, const float* left, const float* packed,
+           const Epilogue& epilogue, float* out) const;
+
+ private:
+  void divide_work();
+
+  std::vector<Block> blocks_;
+  Panels panels_;
+  // Those of all blocks in turn. If that would be huge, each thread lists a block's in scratch.
+  std::vector<Segment> segments_;
+  ScratchArray<Segment> listed_segments_;
+  int64_t cycles_ = 0;
+  int groups_ = 1;
+  int bands_ = 1;
+  int bands_per_share_ = 1;
+};
 
 }  // namespace kestrel::gemm

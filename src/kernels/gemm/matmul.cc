@@ -1,71 +1,101 @@
 #include "kernels/gemm/matmul.h"
 
+#include <optional>
+
 #include "kernels/gemm/driver.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
 namespace {
 
-void pack(const gemm::Panels& panels, int transposed_groups, const float* from, float* to) {
-  if (transposed_groups == 0) return gemm::pack(panels, from, to);
-  gemm::pack_transposed(panels, transposed_groups, from, to);
+// Above this, a matrix of a batch is cut for the caches and the threads. Below, each is one task.
+constexpr int64_t kLargeMatrixCycles = 2'000'000;
+
+gemm::Driver driver_for(int rows, const gemm::Panels& panels, Scratch& scratch) {
+  std::vector<gemm::Block> all(1);
+  all[0].rows.add(rows, {panels.depth(), 1});
+  all[0].terms.add(panels.depth(), {1, 1});
+  return {std::move(all), panels, scratch};
 }
 
-void multiply(const float* left, int rows, const gemm::PackedMatrix& right,
-              const Epilogue& epilogue, float* out) {
-  gemm::Block all;
-  all.rows.add(rows, {right.panels.depth(), 1});
-  all.terms.add(right.panels.depth(), {1, 1});
-  gemm::multiply(left, {&all, 1}, right, epilogue, out);
+bool has_one_right_matrix(const Nest<2>& batch) {
+  for (int level = 0; level < batch.depth(); ++level) {
+    if (batch[level].strides[1] != 0) return false;
+  }
+  return true;
 }
 
-}  // namespace
+// The left-hand matrices then follow each other, as the rows of one.
+class SharedMatmul final : public Kernel {
+ public:
+  explicit SharedMatmul(const Matmul& product)
+      : driver_(driver_for(product.batch.iterations() * product.rows,
+                           {product.depth, product.columns}, scratch)),
+        epilogue_(product.epilogue, product.columns, scratch) {
+    packed_inputs = {{1, gemm::packing(driver_.panels(), product.transposed ? 1 : 0)}};
+    table_bytes = driver_.table_bytes();
+  }
 
-gemm::PackedMatrix packed_weights(Weights weights, int depth, int columns, int transposed_groups) {
-  const gemm::Panels panels(depth, columns);
-  const float* packed = weights.packings.floats(
-      PackingKind::kGemm, {depth, columns, transposed_groups}, panels.floats(),
-      [&](float* to) { pack(panels, transposed_groups, weights.data, to); });
-  return {packed, panels};
-}
+  void run(const Operands& operands) const override {
+    driver_.run(operands, operands.in<float>(0), operands.in<float>(1), epilogue_.bind(operands),
+                operands.out<float>());
+  }
 
-void matmul(const Matmul& product, const float* left, Weights right, const Epilogue& epilogue,
-            float* out) {
-  multiply(left, product.batch.iterations() * product.rows,
-           packed_weights(right, product.depth, product.columns, product.transposed ? 1 : 0),
-           epilogue, out);
-}
+ private:
+  gemm::Driver driver_;
+  EpilogueBinder epilogue_;
+};
 
-void matmul(const Matmul& product, const float* left, const float* right, const Epilogue& epilogue,
-            float* out) {
-  // Above this, a matrix is cut for the caches and the threads. Below, each is one task.
-  constexpr int64_t kLargeMatrixCycles = 2'000'000;
-  const gemm::Panels panels(product.depth, product.columns);
-  const int count = product.batch.iterations();
-  const int64_t cycles = 200 + panels.floats() * (product.rows + 4) / gemm::kProductsPerCycle;
-  const bool large = cycles > kLargeMatrixCycles || count < threads_for(cycles);
-  const int64_t scratch_step = panels.floats() + 32;
-  const Buffer scratch = Buffer::of<float>(scratch_step * (large ? 1 : thread_count()));
-
-  const auto run = [&](int begin, int end, int thread) {
-    float* const packed = scratch.as<float>() + thread * scratch_step;
-    for (int i = begin, packed_index = -1; i < end; ++i) {
-      const auto [left_index, right_index] = product.batch.offsets(i);
-      if (std::exchange(packed_index, right_index) != right_index) {
-        pack(panels, product.transposed ? 1 : 0,
-             right + right_index * product.depth * product.columns, packed);
-      }
-      const int row = i * product.rows;
-      (large ? multiply : gemm::multiply_dense)(
-          left + left_index * product.rows * product.depth, product.rows, {packed, panels},
-          epilogue.from_pixel(row), out + row * product.columns);
+// Packs each right-hand matrix as it comes to it.
+class BatchedMatmul final : public Kernel {
+ public:
+  explicit BatchedMatmul(const Matmul& product)
+      : product_(product),
+        small_({product.depth, product.columns}),
+        epilogue_(product.epilogue, product.columns, scratch),
+        cycles_(200 + small_.panels().floats() * (product.rows + 4) / gemm::kProductsPerCycle) {
+    if (cycles_ > kLargeMatrixCycles || product.batch.iterations() < threads_for(cycles_)) {
+      large_ = driver_for(product.rows, small_.panels(), scratch);
     }
-  };
-  if (large) return run(0, count, 0);
-  parallel_for(count, cycles, run);
-}
+    packed_ = scratch.reserve<float>(small_.panels().floats(), large_ ? 1 : thread_count());
+    table_bytes = small_.table_bytes() + (large_ ? large_->table_bytes() : 0);
+  }
 
-void matmul(const Matmul& product, const int32_t* left, const int32_t* right, int32_t* out) {
+  void run(const Operands& operands) const override {
+    const Epilogue epilogue = epilogue_.bind(operands);
+    const int rows = product_.rows;
+    const auto multiply = [&](int begin, int end, int thread) {
+      float* const packed = packed_.in(operands, thread);
+      for (int i = begin, packed_index = -1; i < end; ++i) {
+        const auto [left_index, right_index] = product_.batch.offsets(i);
+        if (std::exchange(packed_index, right_index) != right_index) {
+          gemm::pack(small_.panels(), product_.transposed ? 1 : 0,
+                     operands.in<float>(1) + right_index * product_.depth * product_.columns,
+                     packed);
+        }
+        const float* left = operands.in<float>(0) + left_index * rows * product_.depth;
+        float* out = operands.out<float>() + i * rows * product_.columns;
+        if (large_) {
+          large_->run(operands, left, packed, epilogue.from_pixel(i * rows), out);
+        } else {
+          small_.run(left, rows, packed, epilogue.from_pixel(i * rows), out);
+        }
+      }
+    };
+    if (large_) return multiply(0, product_.batch.iterations(), 0);
+    parallel_for(product_.batch.iterations(), cycles_, multiply);
+  }
+
+ private:
+  Matmul product_;
+  gemm::DenseProduct small_;
+  std::optional<gemm::Driver> large_;
+  EpilogueBinder epilogue_;
+  int64_t cycles_;  // for each matrix
+  ScratchArray<float> packed_;
+};
+
+void multiply_int32(const Matmul& product, const int32_t* left, const int32_t* right, int32_t* out) {
   using namespace simd;
   const int depth = product.depth;
   const int columns = product.columns;
@@ -84,6 +114,19 @@ void matmul(const Matmul& product, const int32_t* left, const int32_t* right, in
     }
   };
   parallel_for(product.batch.iterations() * product.rows, int64_t{depth} * (columns / 2 + 1), run);
+}
+
+}  // namespace
+
+KernelPtr prepare_matmul(const Matmul& product, DType dtype) {
+  if (dtype == DType::kInt32) {
+    return make_kernel([product](const Operands& operands) {
+      multiply_int32(product, operands.in<int32_t>(0), operands.in<int32_t>(1),
+                     operands.out<int32_t>());
+    });
+  }
+  if (has_one_right_matrix(product.batch)) return std::make_unique<SharedMatmul>(product);
+  return std::make_unique<BatchedMatmul>(product);
 }
 
 }  // namespace kestrel

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "kernels/epilogue.h"
-#include "kernels/gemm/panels.h"
+#include "kernels/kernel.h"
 #include "kernels/nest.h"
-#include "kernels/packings.h"
+#include "runtime/dtype.h"
 
 namespace kestrel {
 
@@ -16,21 +16,11 @@ struct Matmul {
   bool transposed = false;
   // Walks the matrices of the result. Its strides count matrices of the left and the right side.
   Nest<2> batch{};
+  EpilogueSpec epilogue{};
 };
 
-// Packs `weights` as [depth, columns], or as pack_transposed does if `transposed_groups` is not 0.
-// The packing is kept for the next call.
-gemm::PackedMatrix packed_weights(Weights weights, int depth, int columns, int transposed_groups);
-
-// For one right-hand matrix, packed once.
-void matmul(const Matmul& product, const float* left, Weights right, const Epilogue& epilogue,
-            float* out);
-
-// For right-hand matrices that are not worth keeping packed.
-void matmul(const Matmul& product, const float* left, const float* right, const Epilogue& epilogue,
-            float* out);
-
-// Wraps on overflow. `right` is not transposed.
-void matmul(const Matmul& product, const int32_t* left, const int32_t* right, int32_t* out);
+// The inputs are the left side, the right side and the epilogue's operands. An int32 product wraps
+// on overflow, has no epilogue and is never transposed.
+KernelPtr prepare_matmul(const Matmul& product, DType dtype);
 
 }  // namespace kestrel

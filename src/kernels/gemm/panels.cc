@@ -5,8 +5,9 @@
 #include "runtime/parallel.h"
 
 namespace kestrel::gemm {
+namespace {
 
-void pack(const Panels& panels, const float* from, float* to) {
+void pack_plain(const Panels& panels, const float* from, float* to) {
   using namespace simd;
   const int columns = panels.columns();
   const int depth = panels.depth();
@@ -40,6 +41,21 @@ void pack_transposed(const Panels& panels, int groups, const float* from, float*
                    {length * width, width, 1});
     }
   });
+}
+
+void pack_weights(const Dims& key, const Operands& operands) {
+  pack({key[0], key[1]}, key[2], operands.in<float>(0), operands.out<float>());
+}
+
+}  // namespace
+
+void pack(const Panels& panels, int transposed_groups, const float* from, float* to) {
+  if (transposed_groups == 0) return pack_plain(panels, from, to);
+  pack_transposed(panels, transposed_groups, from, to);
+}
+
+Packing packing(const Panels& panels, int transposed_groups) {
+  return {pack_weights, {panels.depth(), panels.columns(), transposed_groups}, 4 * panels.floats()};
 }
 
 }  // namespace kestrel::gemm

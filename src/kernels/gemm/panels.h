@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/kernel.h"
 #include "kernels/window/geometry.h"
 
 namespace kestrel::gemm {
@@ -57,10 +58,11 @@ struct PackedMatrix {
   Panels panels;
 };
 
-// `from` is [depth, columns].
-void pack(const Panels& panels, const float* from, float* to);
+// `from` is [depth, columns] if `transposed_groups` is 0, and otherwise [transposed_groups,
+// columns, depth / transposed_groups].
+void pack(const Panels& panels, int transposed_groups, const float* from, float* to);
 
-// `from` is [groups, columns, depth / groups].
-void pack_transposed(const Panels& panels, int groups, const float* from, float* to);
+// The same, for weights.
+Packing packing(const Panels& panels, int transposed_groups = 0);
 
 }  // namespace kestrel::gemm

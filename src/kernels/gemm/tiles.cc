@@ -1,5 +1,7 @@
 #include "kernels/gemm/tiles.h"
 
+#include "kernels/gemm/long_sum.h"
+
 namespace kestrel::gemm {
 namespace {
 
@@ -46,67 +48,74 @@ Strip strip_of(const Pass& pass, int first, int end) {
 // `Vectors` is a panel's width over 4.
 template <int Rows, int Vectors>
 [[gnu::noinline]] void multiply_panels(const Pass& pass, const TileRows& rows, const Strip& strip) {
-  using Sums = std::array<std::array<F32, Vectors>, Rows>;
   constexpr int kWidth = 4 * Vectors;
-  // With few sums each multiply-add would wait for the one before, so two sets take turns.
-  constexpr int kSets = Rows * Vectors <= 4 ? 2 : 1;
-  constexpr int kSteps = std::max(Rows > 4 ? kUnroll : kUnroll / 2, kSets);
+  // With few sums each multiply-add would wait for the one before, so a short tile takes several
+  // panels at once.
+  constexpr int kPanels = Vectors == 2 && Rows <= 2 ? 4 / Rows : 1;
+  constexpr int kSteps = std::max(Rows > 4 ? kUnroll : kUnroll / 2, 1);
+  LongSum<kPanels * Rows, Vectors> long_sum;
   const float* panel = strip.right;
   int next_column = strip.first_column;
   int left_offset = 0;
   int pixel_offset = 0;
   for (int repeats = rows.repeats;;) {
-    const int column = std::min(next_column, strip.last_column);
-    next_column += kWidth;
-    const float* right = std::exchange(panel, panel + strip.panel_step);
-    std::array<Sums, kSets> sets{};
-    Sums& sums = sets[0];
-    const float* bias = pass.epilogue.bias + column;
-    pin(bias);
-    std::array<const float*, Rows> left;
-    unroll<Rows>([&](int i) {
-      left[i] = rows.left[i] + left_offset;
-      unroll<Vectors>([&](int j) { sums[i][j] = load(bias + 4 * j); });
+    std::array<const float*, kPanels> right;
+    unroll<kPanels>([&](int p) {
+      // Where the strip runs out of panels, the first is multiplied again and not stored.
+      const bool exists = p == 0 || next_column + p * kWidth < strip.end_column;
+      right[p] = exists ? std::exchange(panel, panel + strip.panel_step) : right[0];
     });
+    std::array<std::array<F32, Vectors>, size_t{kPanels} * Rows> sums{};
+    std::array<const float*, Rows> left;
+    unroll<Rows>([&](int i) { left[i] = rows.left[i] + left_offset; });
 
     const auto step = [&](int k) __attribute__((always_inline)) {
-      std::array<F32, Vectors> weights;
-      unroll<Vectors>([&](int j) { pin(weights[j] = load(right + k * kWidth + 4 * j)); });
-      unroll<Rows>([&](int i) {
-        const F32 value = splat(left[i][k]);
-        auto& row = sets[k % kSets][i];
-        unroll<Vectors>([&](int j) { pin(row[j] = madd(value, weights[j], row[j])); });
+      unroll<kPanels>([&](int p) {
+        std::array<F32, Vectors> weights;
+        unroll<Vectors>([&](int j) { pin(weights[j] = load(right[p] + k * kWidth + 4 * j)); });
+        unroll<Rows>([&](int i) {
+          const F32 value = splat(left[i][k]);
+          auto& row = sums[p * Rows + i];
+          unroll<Vectors>([&](int j) { pin(row[j] = madd(value, weights[j], row[j])); });
+        });
       });
     };
     const auto steps = [&](auto count) __attribute__((always_inline)) {
       unroll<count>(step);
       advance<Rows>(left, count);
-      pin(right += count * kWidth);
+      advance<kPanels>(right, count * kWidth);
     };
-    for (auto gap = pass.gaps.begin();; ++gap) {
-      const float* const last = right + (pass.segment_length - kSteps) * kWidth;
+    int pieces = 0;
+    for (const Segment* segment = pass.segments.data();; ++segment) {
+      const float* const last = right[0] + (segment->length - kSteps) * kWidth;
 #pragma clang loop unroll(disable)
-      while (right <= last) steps(std::integral_constant<int, kSteps>{});
-      if ((pass.segment_length & (kSteps - 1)) != 0) {
-        if (kSteps > 4 && (pass.segment_length & 4) != 0) steps(std::integral_constant<int, 4>{});
-        if (kSteps > 2 && (pass.segment_length & 2) != 0) steps(std::integral_constant<int, 2>{});
-        if ((pass.segment_length & 1) != 0) steps(std::integral_constant<int, 1>{});
+      while (right[0] <= last) steps(std::integral_constant<int, kSteps>{});
+      if (const int rest = segment->length & (kSteps - 1); rest != 0) {
+        if (kSteps > 4 && (rest & 4) != 0) steps(std::integral_constant<int, 4>{});
+        if (kSteps > 2 && (rest & 2) != 0) steps(std::integral_constant<int, 2>{});
+        if ((rest & 1) != 0) steps(std::integral_constant<int, 1>{});
       }
-      if (gap == pass.gaps.end()) break;
-      advance<Rows>(left, gap->left_elements);
-      right += gap->right_rows * kWidth;
+      if (segment->ends_piece) long_sum.add(sums, pieces++);
+      if (segment == &pass.segments.back()) break;
+      advance<Rows>(left, segment->left_gap);
+      advance<kPanels>(right, segment->right_gap * kWidth);
     }
+    if (pieces > 0) long_sum.total(sums, pieces);
 
-    if constexpr (kSets > 1) {
-      unroll<Rows>([&](int i) { unroll<Vectors>([&](int j) { sums[i][j] += sets[1][i][j]; }); });
-    }
-    pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
-    int out_bytes = 4 * (pixel_offset * pass.right.panels.columns() + column);
-    pin(out_bytes);
-    unroll<Rows>([&](int i) {
-      float* row = offset_bytes(rows.out[i], out_bytes);
-      pin(row);
-      unroll<Vectors>([&](int j) { store(row + 4 * j, sums[i][j]); });
+    unroll<kPanels>([&](int p) {
+      if (p > 0 && next_column == strip.end_column) return;
+      const int column = std::min(next_column, strip.last_column);
+      next_column += kWidth;
+      std::array<std::array<F32, Vectors>, Rows> tile;
+      unroll<Rows>([&](int i) { tile[i] = sums[p * Rows + i]; });
+      pass.epilogue.finish(tile, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
+      int out_bytes = 4 * (pixel_offset * pass.right.panels.columns() + column);
+      pin(out_bytes);
+      unroll<Rows>([&](int i) {
+        float* row = offset_bytes(rows.out[i], out_bytes);
+        pin(row);
+        unroll<Vectors>([&](int j) { store(row + 4 * j, tile[i][j]); });
+      });
     });
 
     if (next_column != strip.end_column) continue;
@@ -122,6 +131,7 @@ template <int Rows, int Vectors>
 template <int Rows>
 [[gnu::noinline]] void multiply_column(const Pass& pass, const TileRows& rows, int column) {
   const Panels& panels = pass.right.panels;
+  LongSum<Rows, 1> long_sum;
   for (int repeat = 0; repeat < rows.repeats; ++repeat) {
     const int pixel_offset = repeat * rows.pixel_step;
     const float* right = pass.right.data + column * panels.depth() + pass.first_right_row;
@@ -134,22 +144,23 @@ template <int Rows>
       advance<Rows>(left, count);
       right += count;
     };
-    const int rest = pass.segment_length % 4;
-    const I32 mask = I32{0, 1, 2, 3} < rest;
-    for (auto gap = pass.gaps.begin();; ++gap) {
+    int pieces = 0;
+    for (const Segment* segment = pass.segments.data();; ++segment) {
+      int rest = segment->length;
 #pragma clang loop unroll(disable)
-      for (int length = pass.segment_length; length >= 4; length -= 4) {
-        step(4, [](const float* from) { return load(from); });
-      }
-      // Both sides are masked, since what lies beyond either may be NaN.
-      if (rest > 0)
+      for (; rest >= 4; rest -= 4) step(4, [](const float* from) { return load(from); });
+      if (rest > 0) {
+        // Both sides are masked, since what lies beyond either may be NaN.
+        const I32 mask = I32{0, 1, 2, 3} < rest;
         step(rest, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
-      if (gap == pass.gaps.end()) break;
-      advance<Rows>(left, gap->left_elements);
-      right += gap->right_rows;
+      }
+      if (segment->ends_piece) long_sum.add(sums, pieces++);
+      if (segment == &pass.segments.back()) break;
+      advance<Rows>(left, segment->left_gap);
+      right += segment->right_gap;
     }
-    const F32 bias = load(pass.epilogue.bias + column);
-    unroll<Rows>([&](int i) { sums[i][0] = sum_lanes(sums[i][0]) + bias; });
+    if (pieces > 0) long_sum.total(sums, pieces);
+    unroll<Rows>([&](int i) { sums[i][0] = sum_lanes(sums[i][0]); });
     pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
     unroll<Rows>(
         [&](int i) { rows.out[i][pixel_offset * panels.columns() + column] = sums[i][0][0]; });
@@ -236,13 +247,19 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
   }
 }
 
-void multiply_dense(const float* left, int rows, const PackedMatrix& right,
-                    const Epilogue& epilogue, float* out) {
-  const int depth = right.panels.depth();
+DenseProduct::DenseProduct(const Panels& panels) : panels_(panels) {
+  TermLoops terms;
+  terms.add(panels.depth(), {1, 1});
+  segments_.resize(count_segments(terms));
+  list_segments(terms, segments_.data());
+}
+
+void DenseProduct::run(const float* left, int rows, const float* packed, const Epilogue& epilogue,
+                       float* out) const {
   RowLoops loops;
-  loops.add(rows, {depth, 1});
-  multiply_rows({depth, {}, 0, right, {0, right.panels.count()}, epilogue, out}, left, 0, loops,
-                {0, rows});
+  loops.add(rows, {panels_.depth(), 1});
+  multiply_rows({segments_, 0, {packed, panels_}, {0, panels_.count()}, epilogue, out}, left, 0,
+                loops, {0, rows});
 }
 
 }  // namespace kestrel::gemm

@@ -1,12 +1,13 @@
-// The micro-kernels of every matrix product and dense convolution. They run on the calling thread
-// and do not allocate.
+// The micro-kernels of every matrix product and dense convolution. They run on the calling thread.
+// Every form of tile adds the terms of a sum in the same order.
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "kernels/epilogue.h"
 #include "kernels/gemm/panels.h"
-#include "kernels/nest.h"
+#include "kernels/gemm/segments.h"
 #include "kernels/window/geometry.h"
 
 namespace kestrel::gemm {
@@ -18,19 +19,11 @@ inline constexpr int kTileRows = simd::kFusedMultiplyAdd ? 6 : 4;
 // What a cycle buys, for estimates.
 inline constexpr int kProductsPerCycle = simd::kFusedMultiplyAdd ? 6 : 4;
 
-// A row of the left-hand side need not be contiguous: it is some segments of one length. A gap
-// leads from the end of one to the start of the next.
-struct Gap {
-  int left_elements;
-  int right_rows;
-};
-
 // Walks rows. Its strides are in elements of the left-hand side, and in rows of the result.
 using RowLoops = Nest<2, 4>;
 
 struct Pass {
-  int segment_length;
-  std::span<const Gap> gaps;
+  std::span<const Segment> segments;
   int first_right_row;
   PackedMatrix right;
   Range panels;
@@ -42,8 +35,20 @@ struct Pass {
 void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoops loops,
                    Range iterations);
 
-// out = epilogue(left * right), for a dense `left` of `rows` rows.
-void multiply_dense(const float* left, int rows, const PackedMatrix& right,
-                    const Epilogue& epilogue, float* out);
+// out = epilogue(left * right), for a dense `left` of any number of rows.
+class DenseProduct {
+ public:
+  explicit DenseProduct(const Panels& panels);
+
+  [[nodiscard]] const Panels& panels() const { return panels_; }
+  [[nodiscard]] int64_t table_bytes() const { return std::span(segments_).size_bytes(); }
+
+  void run(const float* left, int rows, const float* packed, const Epilogue& epilogue,
+           float* out) const;
+
+ private:
+  Panels panels_;
+  std::vector<Segment> segments_;
+};
 
 }  // namespace kestrel::gemm

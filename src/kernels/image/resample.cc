@@ -1,11 +1,10 @@
 #include "kernels/image/resample.h"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
+#include "kernels/image/grid.h"
 #include "kernels/simd.h"
-#include "runtime/buffer.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -13,6 +12,14 @@ namespace {
 
 using namespace simd;
 using Taps = std::span<const Tap>;
+
+struct Grid : Sampling {
+  // Those of the rows and then of the columns: for each resulting image if `sources` is given, and
+  // otherwise once for all.
+  const Tap* taps;
+  const int32_t* sources = nullptr;  // the image that each result is taken from
+  float fill_value = 0;
+};
 
 KESTREL_INLINE F32 mix(F32 low, F32 high, F32 weight) { return madd(high - low, weight, low); }
 
@@ -106,56 +113,92 @@ void spread(const float* from, const Tap& tap, int count, float* to) {
   if (tap.high != tap.low) add_scaled(from, tap.weight, count, to + tap.high * count);
 }
 
-}  // namespace
-
-Tap Tap::at(double position, int size, bool bilinear) {
-  position = std::clamp(position, 0.0, size - 1.0);
-  const int low = static_cast<int>(bilinear ? position : position + 0.5);
-  if (!bilinear) return {low, low};
-  return {low, static_cast<int>(std::ceil(position)), static_cast<float>(position - low)};
+// Two stretched rows for each thread.
+ScratchArray<float> reserve_rows(const Sampling& sampling, Scratch& scratch) {
+  const int64_t length = int64_t{sampling.to.width} * sampling.channels;
+  return scratch.reserve<float>(sampling.bilinear ? length : 0, 2 * thread_count());
 }
 
-void resample(const Grid& grid, const float* images, float* out) {
+void resample(const Grid& grid, ScratchArray<float> rows, const Operands& io) {
   const auto [height, width] = grid.to;
   const int length = width * grid.channels;
-  const int64_t room = grid.bilinear ? length + 16 : 0;
-  const Buffer scratch = Buffer::of<float>(2 * room * thread_count());
-  parallel_for(grid.count * height, 20 + int64_t{3} * width + length / 2,
-               [&](int begin, int end, int thread) {
-                 float* rows = scratch.as<float>() + 2 * room * thread;
-                 for (int i = begin / height; i * height < end; ++i) {
-                   const bool own_taps = grid.sources != nullptr;
-                   const int source = own_taps ? grid.sources[i] : i;
-                   resample_rows(
-                       grid, &grid.taps[own_taps ? i * (height + width) : 0],
-                       images + source * grid.from.height * grid.from.width * grid.channels,
-                       std::max(0, begin - i * height), std::min(height, end - i * height), {rows},
-                       {rows + room}, out + i * height * length);
-                 }
-               });
+  const int image_size = grid.from.height * grid.from.width * grid.channels;
+  const bool own_taps = grid.sources != nullptr;
+  const auto resample_range = [&](int begin, int end, int thread) {
+    for (int i = begin / height; i * height < end; ++i) {
+      resample_rows(grid, grid.taps + (own_taps ? i * (height + width) : 0),
+                    io.in<float>(0) + (own_taps ? grid.sources[i] : i) * image_size,
+                    std::max(0, begin - i * height), std::min(height, end - i * height),
+                    {rows.in(io, 2 * thread)}, {rows.in(io, 2 * thread + 1)},
+                    io.out<float>() + i * height * length);
+    }
+  };
+  parallel_for(grid.count * height, 20 + int64_t{3} * width + length / 2, resample_range);
 }
 
-void resample_backprop(const Grid& grid, const float* dy, float* out) {
-  const auto [height, width] = grid.to;
-  const int channels = grid.channels;
-  const int stride = grid.from.width * channels;
-  const Buffer scratch = Buffer::of<float>(int64_t{stride} * thread_count());
-  parallel_for(grid.count, int64_t{height} * width * (20 + channels),
-               [&](int begin, int end, int thread) {
-                 float* row = scratch.as<float>() + stride * thread;
-                 for (int i = begin; i < end; ++i) {
-                   float* image = out + i * grid.from.height * stride;
-                   std::fill_n(image, grid.from.height * stride, 0.0F);
-                   for (int y = 0; y < height; ++y) {
-                     std::fill_n(row, stride, 0.0F);
-                     for (int x = 0; x < width; ++x) {
-                       spread(dy + ((i * height + y) * width + x) * channels, grid.taps[height + x],
-                              channels, row);
-                     }
-                     spread(row, grid.taps[y], stride, image);
-                   }
-                 }
-               });
+void spread_image(const Grid& grid, const float* dy, float* row, float* image) {
+  const int stride = grid.from.width * grid.channels;
+  std::fill_n(image, grid.from.height * stride, 0.0F);
+  for (int y = 0; y < grid.to.height; ++y) {
+    std::fill_n(row, stride, 0.0F);
+    for (int x = 0; x < grid.to.width; ++x, dy += grid.channels) {
+      spread(dy, grid.taps[grid.to.height + x], grid.channels, row);
+    }
+    spread(row, grid.taps[y], stride, image);
+  }
+}
+
+// The kernel that calls `body(grid, operands)`.
+template <class Body>
+KernelPtr on_resized_grid(const Resizing& resizing, Scratch scratch, Body body) {
+  const Sampling& sampling = resizing.sampling;
+  const int64_t count = int64_t{sampling.to.height} + sampling.to.width;
+  Buffer taps = Buffer::of<Tap>(count);
+  place_resized(resizing, taps.as<Tap>());
+  KernelPtr kernel = make_kernel([sampling, body, taps = std::move(taps)](
+                                     const Operands& io) { body({sampling, taps.as<Tap>()}, io); },
+                                 scratch);
+  kernel->table_bytes = count * int64_t{sizeof(Tap)};
+  return kernel;
+}
+
+}  // namespace
+
+KernelPtr prepare_resize(const Resizing& resizing) {
+  Scratch scratch;
+  const auto rows = reserve_rows(resizing.sampling, scratch);
+  return on_resized_grid(resizing, scratch,
+                         [rows](const Grid& grid, const Operands& io) { resample(grid, rows, io); });
+}
+
+KernelPtr prepare_resize_gradient(const Resizing& resizing) {
+  const int stride = resizing.sampling.from.width * resizing.sampling.channels;
+  Scratch scratch;
+  const auto rows = scratch.reserve<float>(stride, thread_count());
+  return on_resized_grid(resizing, scratch, [=](const Grid& grid, const Operands& io) {
+    const int pixels = grid.to.height * grid.to.width;
+    const auto spread_images = [&](int begin, int end, int thread) {
+      for (int i = begin; i < end; ++i) {
+        spread_image(grid, io.in<float>(0) + i * pixels * grid.channels, rows.in(io, thread),
+                     io.out<float>() + i * grid.from.height * stride);
+      }
+    };
+    parallel_for(grid.count, int64_t{pixels} * (20 + grid.channels), spread_images);
+  });
+}
+
+KernelPtr prepare_crop(const Sampling& sampling, float fill_value) {
+  const int taps_per_box = sampling.to.height + sampling.to.width;
+  Scratch scratch;
+  const auto rows = reserve_rows(sampling, scratch);
+  const auto taps = scratch.reserve<Tap>(int64_t{sampling.count} * taps_per_box);
+  const auto crop = [=](const Operands& io) {
+    for (int i = 0; i < sampling.count; ++i) {
+      place_cropped(sampling, io.in<float>(1) + 4 * i, taps.in(io) + i * taps_per_box);
+    }
+    resample({sampling, taps.in(io), io.in<int32_t>(2), fill_value}, rows, io);
+  };
+  return make_kernel(crop, scratch);
 }
 
 }  // namespace kestrel

@@ -1,11 +1,10 @@
-// Resampling at a free point for each pixel: projective transforms and rotation.
+// Resampling at a free point for each pixel. Every pixel outside the images is `fill_pixel`. Both
+// are whole Buffers.
 #pragma once
 
-#include <span>
+#include <cstdint>
 
-#include "kernels/image/resample.h"
-#include "runtime/function_ref.h"
-#include "runtime/shape.h"
+#include "kernels/image/sampling.h"
 
 namespace kestrel {
 
@@ -15,11 +14,15 @@ struct Point {
   double y;
 };
 
-// Says where the pixels of a resulting row are sampled, from `column` on. Runs on any thread.
-using Locate = FunctionRef<void(int image, int row, int column, std::span<Point> points)>;
+// What a point outside an image reads, as in TensorFlow's ImageProjectiveTransform.
+enum class Border : uint8_t { kConstant, kReflect, kWrap, kNearest };
 
-// `shape` is that of `images`. Every pixel outside them is `fill_pixel`. Both are whole Buffers.
-void warp(const Shape& shape, ImageSize to, bool bilinear, Locate locate, const float* images,
-          const float* fill_pixel, float* out);
+// `transforms` has a row of eight for each image, or one for all if it is `shared`.
+void project_images(const Sampling& sampling, Border border, const float* transforms, bool shared,
+                    const float* images, const float* fill_pixel, float* out);
+
+// Anticlockwise.
+void rotate_images(const Sampling& sampling, double radians, Point centre, const float* images,
+                   const float* fill_pixel, float* out);
 
 }  // namespace kestrel

@@ -34,34 +34,6 @@ void put_as(std::span<const int32_t> indices, int size, const T* updates, T* out
   }
 }
 
-template <class T>
-void add_as(std::span<const int32_t> indices, unsigned limit, int size, const T* updates,
-            const int32_t* picks, T* out) {
-  if (size == 1 && picks == nullptr) {
-    const int32_t* next = indices.data();
-    const auto add = [&](int i) {
-      if (static_cast<unsigned>(next[i]) < limit) out[next[i]] += updates[i];
-    };
-    for (size_t turns = indices.size() / 8; turns > 0; --turns) {
-      unroll<8>(add);
-      pin(next += 8);
-      pin(updates += 8);
-    }
-    for (int i = 0; i < std::ssize(indices) % 8; ++i) add(i);
-    return;
-  }
-  for (size_t slice = 0; slice < indices.size(); ++slice) {
-    const int index = indices[slice];
-    if (static_cast<unsigned>(index) >= limit) continue;
-    const T* from = updates + (picks != nullptr ? picks[slice] : slice) * size;
-    T* to = out + index * size;
-    int i = 0;
-    for (; i + 4 <= size; i += 4) store(to + i, load(to + i) + load(from + i));
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (; i < size; ++i) to[i] += from[i];
-  }
-}
-
 }  // namespace
 
 Extent extent_of(std::span<const int32_t> indices) {
@@ -79,6 +51,19 @@ Extent extent_of(std::span<const int32_t> indices) {
   }
   for (; i < indices.size(); ++i) include(splat(indices[i]));
   return {__builtin_reduce_min(lowest), __builtin_reduce_max(highest)};
+}
+
+int number_slices(const Shape& shape, const int32_t* indices, int count, int32_t* numbers) {
+  for (int row = 0; row < count; ++row) {
+    int number = 0;
+    for (const int size : shape) {
+      const int index = *indices++;
+      if (index < 0 || index >= size) return row;
+      number = number * size + index;
+    }
+    numbers[row] = number;
+  }
+  return count;
 }
 
 void gather_slices(AxisView axis, const void* x, const int32_t* indices, int batches, int count,
@@ -99,17 +84,6 @@ void put_slices(std::span<const int32_t> indices, int slice_bytes, const void* u
            static_cast<uint32_t*>(out));
   } else {
     put_as(indices, slice_bytes, static_cast<const uint8_t*>(updates), static_cast<uint8_t*>(out));
-  }
-}
-
-void add_slices(DType dtype, std::span<const int32_t> indices, int limit, int slice_size,
-                const void* updates, const int32_t* picks, void* out) {
-  if (dtype == DType::kFloat32) {
-    add_as(indices, limit, slice_size, static_cast<const float*>(updates), picks,
-           static_cast<float*>(out));
-  } else {
-    add_as(indices, limit, slice_size, static_cast<const uint32_t*>(updates), picks,
-           static_cast<uint32_t*>(out));
   }
 }
 

@@ -16,6 +16,10 @@ struct Extent {
 // With no indices, `lowest` is above `highest`.
 Extent extent_of(std::span<const int32_t> indices);
 
+// Numbers, in row-major order, the slices of `shape` that the `count` rows of `indices` address.
+// Stops at the first row that is out of range, and returns how many came before it.
+int number_slices(const Shape& shape, const int32_t* indices, int count, int32_t* numbers);
+
 // Writes [outer, count, inner], where `inner` counts bytes. `indices` is [batches, count], and the
 // batches share `outer` equally.
 void gather_slices(AxisView axis, const void* x, const int32_t* indices, int batches, int count,
@@ -23,10 +27,5 @@ void gather_slices(AxisView axis, const void* x, const int32_t* indices, int bat
 
 // Puts slice i of `updates` at slice `indices[i]` of `out`, in order.
 void put_slices(std::span<const int32_t> indices, int slice_bytes, const void* updates, void* out);
-
-// As put_slices, but adds float32 or int32 elements, and skips indices outside [0, limit).
-// Unless `picks` is null, slice `picks[i]` of `updates` stands for slice i.
-void add_slices(DType dtype, std::span<const int32_t> indices, int limit, int slice_size,
-                const void* updates, const int32_t* picks, void* out);
 
 }  // namespace kestrel

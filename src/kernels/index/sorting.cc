@@ -90,14 +90,18 @@ void search_as(int rows, int columns, int count, bool right, const T* sorted, co
 
 }  // namespace
 
-void top_indices(DType dtype, int rows, int columns, int k, const void* x, int32_t* out) {
-  const Buffer heaps = Buffer::of<uint64_t>(int64_t{k} * (rows > 1 ? thread_count() : 1));
-  parallel_for(rows, int64_t{4} * columns + int64_t{100} * k, [&](int begin, int end, int thread) {
-    for (int row = begin; row < end; ++row) {
-      top_of_row(static_cast<const uint32_t*>(x) + row * columns, dtype == DType::kFloat32, columns,
-                 k, heaps.as<uint64_t>() + k * thread, out + row * k);
-    }
-  });
+KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k) {
+  Scratch scratch;
+  const auto heaps = scratch.reserve<uint64_t>(k, rows > 1 ? thread_count() : 1);
+  const auto find = [=](const Operands& io) {
+    parallel_for(rows, int64_t{4} * columns + int64_t{100} * k, [&](int begin, int end, int thread) {
+      for (int row = begin; row < end; ++row) {
+        top_of_row(io.in<uint32_t>(0) + row * columns, dtype == DType::kFloat32, columns, k,
+                   heaps.in(io, thread), io.out<int32_t>() + row * k);
+      }
+    });
+  };
+  return make_kernel(find, scratch);
 }
 
 void search_rows(DType dtype, int rows, int columns, int count, bool right, const void* sorted,
@@ -139,19 +143,24 @@ std::vector<int32_t> number_rows(DType dtype, int rows, int columns, const void*
   return firsts;
 }
 
-void draw_indices(int rows, int columns, int count, uint64_t seed, const float* weights,
-                  int32_t* out) {
-  const Buffer scratch = Buffer::of<double>(columns);
-  double* sums = scratch.as<double>();
-  uint64_t state = scatter_bits(seed);
-  for (int row = 0; row < rows; ++row) {
-    double total = 0;
-    for (int i = 0; i < columns; ++i) sums[i] = total += *weights++;
-    for (int i = 0; i < count; ++i) {
-      const double target = (scatter_bits(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53 * total;
-      *out++ = count_passing(sums, columns - 1, std::array{target}, std::less_equal<>())[0];
+KernelPtr prepare_draws(int rows, int columns, int count, uint64_t seed) {
+  Scratch scratch;
+  const auto running_sums = scratch.reserve<double>(columns);
+  const auto draw = [=](const Operands& io) {
+    double* const sums = running_sums.in(io);
+    const auto* weights = io.in<float>(0);
+    auto* out = io.out<int32_t>();
+    uint64_t state = scatter_bits(seed);
+    for (int row = 0; row < rows; ++row) {
+      double total = 0;
+      for (int i = 0; i < columns; ++i) sums[i] = total += *weights++;
+      for (int i = 0; i < count; ++i) {
+        const double target = (scatter_bits(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53 * total;
+        *out++ = count_passing(sums, columns - 1, std::array{target}, std::less_equal<>())[0];
+      }
     }
-  }
+  };
+  return make_kernel(draw, scratch);
 }
 
 }  // namespace kestrel

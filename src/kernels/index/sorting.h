@@ -3,12 +3,13 @@
 
 #include <vector>
 
+#include "kernels/kernel.h"
 #include "runtime/dtype.h"
 
 namespace kestrel {
 
 // The indices of the `k` largest elements of each row.
-void top_indices(DType dtype, int rows, int columns, int k, const void* x, int32_t* out);
+KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k);
 
 // `sorted` is [rows, columns], and `values` and `out` are [rows, count].
 void search_rows(DType dtype, int rows, int columns, int count, bool right, const void* sorted,
@@ -18,8 +19,7 @@ void search_rows(DType dtype, int rows, int columns, int count, bool right, cons
 std::vector<int32_t> number_rows(DType dtype, int rows, int columns, const void* x,
                                  int32_t* numbers);
 
-// Draws `count` indices for each row of `weights`.
-void draw_indices(int rows, int columns, int count, uint64_t seed, const float* weights,
-                  int32_t* out);
+// Draws `count` indices for each row of float32 weights.
+KernelPtr prepare_draws(int rows, int columns, int count, uint64_t seed);
 
 }  // namespace kestrel

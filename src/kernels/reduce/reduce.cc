@@ -1,7 +1,6 @@
 #include "kernels/reduce/reduce.h"
 
 #include "kernels/elementwise/math.h"
-#include "runtime/buffer.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -72,15 +71,27 @@ void reduce_columns(const void* x, int length, int stride, int width, void* out)
   }
 }
 
+// In any other order a part of a row could overflow, although a zero or a small factor before it
+// would have stopped that.
+void multiply_rows_in_order(const void* x, int rows, int length, uint32_t /*identity*/, void* out) {
+  const auto* from = static_cast<const float*>(x);
+  for (int row = 0; row < rows; ++row) {
+    float product = 1;
+    for (int i = 0; i < length; ++i) product *= *from++;
+    static_cast<float*>(out)[row] = product;
+  }
+}
+
 template <auto Combine, class T>
 constexpr Reducer reducer(T identity) {
   return {reduce_rows<T, Combine>, reduce_columns<T, Combine>, std::bit_cast<uint32_t>(identity)};
 }
 
-// By op code, then by dtype.
+// By reduction, then by dtype.
 constexpr std::array<std::array<Reducer, 2>, 4> kReducers{{
     {reducer<kSum>(0.0F), reducer<kSum>(0U)},
-    {reducer<kProduct>(1.0F), reducer<kProduct>(1U)},
+    {Reducer{multiply_rows_in_order, reduce_columns<float, kProduct>, std::bit_cast<uint32_t>(1.0F)},
+ reducer<kProduct>(1U)},
     {reducer<kMinimum>(math::kInfinity), reducer<kMinimum>(INT32_MAX)},
     {reducer<kMaximum>(-math::kInfinity), reducer<kMaximum>(INT32_MIN)},
 }};
@@ -139,23 +150,53 @@ void scan_strip(const void* x, int length, int stride, int width, bool exclusive
 
 }  // namespace
 
-void reduce_axis(kestrel_reduce_op op, DType dtype, AxisView axis, const void* x, void* out) {
-  const Reducer& reducer = kReducers[op][static_cast<int>(dtype)];
-  const int chunk = axis.inner == 1 ? kRowChunk : kColumnChunk;
-  Buffer partial;
-  while (axis.size > chunk) {
-    const int chunks = ceil_div(axis.size, chunk);
-    Buffer next = Buffer::of<uint32_t>(int64_t{axis.outer} * chunks * axis.inner);
-    reduce_chunks(reducer, axis, chunk, static_cast<const uint32_t*>(x), next.as<uint32_t>());
-    partial = std::move(next);
-    x = partial.as();
-    axis.size = chunks;
+KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const Shape& target) {
+  struct Level {
+    AxisView axis;
+    int chunk;
+    ScratchArray<uint32_t> results{};  // unless it is the last
+  };
+  const bool in_order = reduction == Reduction::kProduct && dtype == DType::kFloat32;
+  std::vector<Level> levels;
+  Scratch scratch;
+  const auto add_level = [&](AxisView axis, int chunk) {
+    if (!levels.empty()) {
+      levels.back().results = scratch.reserve<uint32_t>(axis.outer * axis.size * axis.inner);
+    }
+    levels.push_back({axis, chunk});
+  };
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == target[axis]) continue;
+    AxisView run = AxisView::of(shape, axis);
+    for (shape[axis] = 1; axis + 1 < shape.size() && target[axis + 1] == 1; ++axis) {
+      run.size *= shape[axis + 1];
+      run.inner /= std::exchange(shape[axis + 1], 1);
+    }
+    const int chunk = in_order ? run.size : run.inner == 1 ? kRowChunk : kColumnChunk;
+    for (; run.size > 1; run.size = ceil_div(run.size, chunk)) add_level(run, chunk);
   }
-  reduce_chunks(reducer, axis, chunk, static_cast<const uint32_t*>(x), static_cast<uint32_t*>(out));
+  const Reducer& reducer = kReducers[static_cast<int>(reduction)][static_cast<int>(dtype)];
+  auto reduce = [&reducer, levels = std::move(levels)](const Operands& io) {
+    const auto* from = io.in<uint32_t>(0);
+    for (const Level& level : levels) {
+      uint32_t* const to = &level == &levels.back() ? io.out<uint32_t>() : level.results.in(io);
+      reduce_chunks(reducer, level.axis, level.chunk, std::exchange(from, to), to);
+    }
+  };
+  return make_kernel(std::move(reduce), scratch);
 }
 
-void scan_axis(kestrel_reduce_op op, DType dtype, AxisView axis, bool exclusive, bool reverse,
+bool all_finite(const float* x, int count) {
+  I32 unbounded{};
+  for (int i = 0; i < count; i += 4) {
+    unbounded |= (load(x + i) * 0.0F != 0.0F) & math::first_lanes(count - i);
+  }
+  return !any(unbounded);
+}
+
+void scan_axis(Reduction reduction, DType dtype, AxisView axis, bool exclusive, bool reverse,
                const void* x, void* out) {
+  const int op = static_cast<int>(reduction);
   static constexpr std::array kScanners{
       std::array{scan_strip<float, kSum>, scan_strip<uint32_t, kSum>},
       std::array{scan_strip<float, kProduct>, scan_strip<uint32_t, kProduct>}};

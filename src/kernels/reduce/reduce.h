@@ -3,19 +3,25 @@
 #pragma once
 
 #include "kernels/axis.h"
+#include "kernels/kernel.h"
 #include "runtime/dtype.h"
 
 namespace kestrel {
 
-// The sum, product, minimum or maximum. Writes [outer, inner].
-void reduce_axis(kestrel_reduce_op op, DType dtype, AxisView axis, const void* x, void* out);
+enum class Reduction : uint8_t { kSum, kProduct, kMinimum, kMaximum };
+
+// Reduces an input of `shape` over the axes on which `target` has size 1. There is at least one. A
+// product multiplies in order along each run of adjacent axes.
+KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const Shape& target);
 
 // The running sum or product.
-void scan_axis(kestrel_reduce_op op, DType dtype, AxisView axis, bool exclusive, bool reverse,
+void scan_axis(Reduction reduction, DType dtype, AxisView axis, bool exclusive, bool reverse,
                const void* x, void* out);
 
 // The index of the first maximum, or minimum. Writes [outer, inner].
 void find_extreme(DType dtype, AxisView axis, bool minimum, const void* x, int32_t* out);
+
+bool all_finite(const float* x, int count);
 
 void softmax_rows(int rows, int columns, const float* x, float* out);
 

@@ -2,18 +2,16 @@
 // no tensor is empty.
 #pragma once
 
+#include "kernels/kernel.h"
 #include "kernels/window/geometry.h"
 
 namespace kestrel {
 
-// `dfilter` is [taps, channels, out_channels].
-void filter_gradient(const Geometry& geometry, int out_channels, const float* x, const float* dy,
-                     float* dfilter);
+// The inputs are x and dy. The result is [taps, channels, out_channels].
+KernelPtr prepare_filter_gradient(const Geometry& geometry, int out_channels);
 
 // These are for two dimensions and a multiplier of 1, so the filter is [taps, channels].
-void depthwise_filter_gradient(const Geometry& geometry, const float* x, const float* dy,
-                               float* dfilter);
-void depthwise_input_gradient(const Geometry& geometry, const float* dy, const float* filter,
-                              float* dx);
+KernelPtr prepare_depthwise_filter_gradient(const Geometry& geometry);  // of x and dy
+KernelPtr prepare_depthwise_input_gradient(const Geometry& geometry);   // of dy and the filter
 
 }  // namespace kestrel

@@ -31,9 +31,7 @@ using namespace simd;
   }
 }
 
-}  // namespace
-
-void depthwise_input_gradient(const Geometry& g, const float* dy, const float* filter, float* dx) {
+void add_rows(const Geometry& g, const float* dy, const float* filter, float* dx) {
   const Axis& height = g.height;
   const int length = g.width.in * g.channels;
   const int out_length = g.width.out * g.channels;
@@ -49,6 +47,14 @@ void depthwise_input_gradient(const Geometry& g, const float* dy, const float* f
                 filter + tap * g.width.size * g.channels, dx + row * length);
       }
     }
+  });
+}
+
+}  // namespace
+
+KernelPtr prepare_depthwise_input_gradient(const Geometry& geometry) {
+  return make_kernel([geometry](const Operands& operands) {
+    add_rows(geometry, operands.in<float>(0), operands.in<float>(1), operands.out<float>());
   });
 }
 

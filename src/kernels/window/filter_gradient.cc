@@ -5,7 +5,6 @@
 #include "kernels/gemm/tiles.h"
 #include "kernels/window/convolution_gradients.h"
 #include "kernels/window/walk.h"
-#include "runtime/buffer.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -28,7 +27,7 @@ struct Line {
 };
 
 // Sums over `pixels` pixels of each line. Distances count elements.
-struct Pass {
+struct PixelLoop {
   std::span<const Line> lines;
   int pixels;
   int x_step;
@@ -40,16 +39,16 @@ struct Pass {
 // A row of a tile is an input channel of a dense filter, or a tap of a depthwise one. Columns
 // beyond the last channel read their neighbours, into sums that are never used.
 template <bool kDepthwise, int Rows>
-[[gnu::noinline]] void add_tile(const Pass& pass, int x_offset, int dy_offset, float* sums) {
+[[gnu::noinline]] void add_tile(const PixelLoop& loop, int x_offset, int dy_offset, float* sums) {
   std::array<std::array<F32, 2>, Rows> tile{};
-  const int x_bytes = 4 * pass.x_step;
-  const int dy_bytes = 4 * pass.dy_step;
-  const int tap_bytes = 4 * pass.tap_step;
-  for (const Line& line : pass.lines) {
+  const int x_bytes = 4 * loop.x_step;
+  const int dy_bytes = 4 * loop.dy_step;
+  const int tap_bytes = 4 * loop.tap_step;
+  for (const Line& line : loop.lines) {
     const float* x = line.x + x_offset;
     const float* dy = line.dy + dy_offset;
 #pragma clang loop unroll(disable)
-    for (int count = pass.pixels; count > 0; --count) {
+    for (int count = loop.pixels; count > 0; --count) {
       std::array<F32, 2> gradients;
       unroll<2>([&](int j) { pin(gradients[j] = load(dy + 4 * j)); });
       const float* tap = x;
@@ -64,14 +63,14 @@ template <bool kDepthwise, int Rows>
       pin(dy = offset_bytes(dy, dy_bytes));
     }
   }
-  const int pitch = pass.sums_pitch;
+  const int pitch = loop.sums_pitch;
   unroll<Rows>([&](int i) {
     unroll<2>([&](int j) { store(sums + 4 * j, load(sums + 4 * j) + tile[i][j]); });
     pin(sums += pitch);
   });
 }
 
-using TileKernel = void (*)(const Pass&, int, int, float*);
+using TileKernel = void (*)(const PixelLoop&, int, int, float*);
 
 // By the number of rows, from 1.
 template <bool kDepthwise, int Rows>
@@ -79,22 +78,31 @@ constexpr auto kKernels = []<int... I>(std::integer_sequence<int, I...>) {
   return std::array<TileKernel, Rows>{add_tile<kDepthwise, I + 1>...};
 }(std::make_integer_sequence<int, Rows>{});
 
-struct Problem {
-  const Geometry& g;
+struct FilterGradient final : Kernel {
+  Geometry g;
   bool depthwise;
   int columns;
-  const float* x;
-  const float* dy;
   int pitch = round_up(columns, kTileColumns);
   int rows_per_tap = depthwise ? 1 : g.channels;
   std::vector<Span> spans = spans_of_row(g);
+  int filter_rows = g.taps() * rows_per_tap;
+  int64_t sum_count = int64_t{filter_rows} * pitch;
+  int64_t cycles = sum_count * g.out_pixels() / gemm::kProductsPerCycle;
+  int groups = sum_count > kMostCopiedSums ? std::min(threads_for(cycles), pitch / kTileColumns) : 1;
+  int shares = std::min(threads_for(cycles) / groups, out_rows(g));
+  ScratchArray<float> all_sums = scratch.reserve<float>(sum_count * shares);
+
+  FilterGradient(const Geometry& geometry, bool is_depthwise, int out_channels)
+      : g(geometry), depthwise(is_depthwise), columns(out_channels) {
+    table_bytes = std::span(spans).size_bytes();
+  }
 
   // Adds to the sums of one row of the window.
   void add_lines(std::span<const Line> lines, Range panels, float* sums) const {
     const auto kernels = depthwise ? std::span<const TileKernel>(kKernels<true, 3>)
                                    : std::span<const TileKernel>(kKernels<false, gemm::kTileRows>);
     for (const auto& [outputs, taps, step] : spans) {
-      const Pass pass{lines, outputs.size(), step, columns, taps.step, pitch};
+      const PixelLoop loop{lines, outputs.size(), step, columns, taps.step, pitch};
       // The rows of a tile are evenly spaced, which the channels of dilated taps are not.
       const int joined = depthwise || g.width.dilation == 1 ? taps.count : 1;
       const int rows = joined * rows_per_tap;
@@ -107,7 +115,7 @@ struct Problem {
           float* const to = sums + ((taps.first + tap) * rows_per_tap + row) * pitch;
           for (int panel = panels.begin; panel < panels.end; ++panel) {
             const int column = panel * kTileColumns;
-            kernels[count - 1](pass, x_offset + (depthwise ? column : 0),
+            kernels[count - 1](loop, x_offset + (depthwise ? column : 0),
                                outputs.begin * columns + column, to + column);
           }
         }
@@ -116,7 +124,7 @@ struct Problem {
   }
 
   // Adds what these rows of outputs contribute. They are at most kMostLines.
-  void add_chunk(Range rows, Range panels, float* sums) const {
+  void add_chunk(const float* x, const float* dy, Range rows, Range panels, float* sums) const {
     struct Corner {
       int image;
       int z;
@@ -145,19 +153,14 @@ struct Problem {
     }
   }
 
-  void solve(float* dfilter) const {
-    const int filter_rows = g.taps() * rows_per_tap;
-    const int64_t sum_count = int64_t{filter_rows} * pitch;
-    const int64_t cycles = sum_count * g.out_pixels() / gemm::kProductsPerCycle;
-    const int threads = threads_for(cycles);
+  void run(const Operands& operands) const override {
+    float* const dfilter = operands.out<float>();
     const int panels = pitch / kTileColumns;
-    const int groups = sum_count > kMostCopiedSums ? std::min(threads, panels) : 1;
-    const int shares = std::min(threads / groups, out_rows(g));
     const int chunk_pixels = std::max(kShortestChunk, kChunkFloats / (g.channels + columns));
     const int chunk = std::min(kMostLines, ceil_div(chunk_pixels, g.width.out));
 
-    const auto scratch = Buffer::zeros<float>(sum_count * shares);
-    float* const sums = scratch.as<float>();
+    float* const sums = all_sums.in(operands);
+    std::fill_n(sums, sum_count * shares, 0.0F);
     parallel_for(shares * groups, cycles / (shares * groups), [&](int begin, int end, int) {
       const auto part = [](int64_t whole, int index, int parts) {
         return Range{static_cast<int>(whole * index / parts),
@@ -166,7 +169,7 @@ struct Problem {
       for (int task = begin; task < end; ++task) {
         const Range rows = part(out_rows(g), task / groups, shares);
         for (int row = rows.begin; row < rows.end; row += chunk) {
-          add_chunk({row, std::min(rows.end, row + chunk)}, part(panels, task % groups, groups),
+          add_chunk(operands.in<float>(0), operands.in<float>(1), {row, std::min(rows.end, row + chunk)}, part(panels, task % groups, groups),
                     sums + task / groups * sum_count);
         }
       }
@@ -189,14 +192,12 @@ struct Problem {
 
 }  // namespace
 
-void filter_gradient(const Geometry& geometry, int out_channels, const float* x, const float* dy,
-                     float* dfilter) {
-  Problem{geometry, false, out_channels, x, dy}.solve(dfilter);
+KernelPtr prepare_filter_gradient(const Geometry& geometry, int out_channels) {
+  return std::make_unique<FilterGradient>(geometry, false, out_channels);
 }
 
-void depthwise_filter_gradient(const Geometry& geometry, const float* x, const float* dy,
-                               float* dfilter) {
-  Problem{geometry, true, geometry.channels, x, dy}.solve(dfilter);
+KernelPtr prepare_depthwise_filter_gradient(const Geometry& geometry) {
+  return std::make_unique<FilterGradient>(geometry, true, geometry.channels);
 }
 
 }  // namespace kestrel

@@ -1,7 +1,6 @@
 #include "kernels/window/pooling.h"
 
 #include "kernels/window/sweep.h"
-#include "runtime/buffer.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -15,7 +14,7 @@ int64_t vectors_in_row(const Geometry& g) {
 
 // Completes `row`, whose pointers and outer taps are those of a row of outputs, for each span.
 template <Fold kFold, class T>
-[[gnu::noinline]] void sweep_spans(const std::vector<Span>& spans, const Sweep<T>& row) {
+[[gnu::noinline]] void sweep_spans(std::span<const Span> spans, const Sweep<T>& row) {
   for (const Span& span : spans) {
     Sweep<T> s = row;
     s.in += span.taps.offset;
@@ -50,7 +49,7 @@ void collapse_rows(const RowWindows& windows, const T* in, int length, T* out) {
 // Pooling is separable. Collapsing the rows first costs a pass through scratch, and pays where
 // windows overlap, or where a strided or short row of outputs cannot fill the vectors and tiles.
 template <Fold kFold, class T>
-void pool(const Geometry& g, const T* in, T* out) {
+KernelPtr prepare_sweeps(const Geometry& g) {
   const int64_t rows = int64_t{most_taps(g.depth)} * most_taps(g.height);
   const int row_length = g.width.in * g.channels;
   const int64_t across = vectors_in_row(g) * most_taps(g.width) * (g.width.out < 4 ? 2 : 1);
@@ -58,63 +57,57 @@ void pool(const Geometry& g, const T* in, T* out) {
   const bool is_flat = g.depth.size == 1 && g.depth.pad == 0 && g.depth.trailing_pad() <= 0;
   const bool collapse = !is_flat || (rows > 1 && collapsed_cycles / rows < across);
 
-  const std::vector<Span> spans = spans_of_row(g);
   const int64_t cycles = (collapse ? collapsed_cycles : rows * across) + 2 * vectors_in_row(g);
-  const int scratch_pitch = collapse ? round_up(row_length, 16) : 0;
-  const auto scratch =
-      Buffer::of<T>(int64_t{scratch_pitch} * (out_rows(g) > 1 ? thread_count() : 1));
-  parallel_for(out_rows(g), cycles, [&](int begin, int end, int thread) {
-    for (int row = begin; row < end; ++row) {
-      const RowWindows windows(g, row);
-      Sweep<T> s{.in = in + windows.offset,
-                 .out = out + row * g.width.out * g.channels,
-                 .outer = windows.height,
-                 .divisor = static_cast<float>(windows.depth.count * windows.height.count),
-                 .channels = g.channels};
-      if (collapse) {
-        T* const collapsed = scratch.template as<T>() + thread * scratch_pitch;
-        collapse_rows<kFold>(windows, s.in, row_length, collapsed);
-        s.in = collapsed;
-        s.outer = {};
+  Scratch scratch;
+  const auto collapsed =
+      collapse ? scratch.reserve<T>(row_length, out_rows(g) > 1 ? thread_count() : 1) : ScratchArray<T>{};
+  const auto pool = [=](const WindowWalk& walk, const Operands& io) {
+    const Geometry& g = walk.geometry();
+    parallel_for(out_rows(g), cycles, [&](int begin, int end, int thread) {
+      for (int row = begin; row < end; ++row) {
+        const RowWindows windows(g, row);
+        Sweep<T> s{.in = io.in<T>(0) + windows.offset,
+                   .out = io.out<T>() + row * g.width.out * g.channels,
+                   .outer = windows.height,
+                   .divisor = static_cast<float>(windows.depth.count * windows.height.count),
+                   .channels = g.channels};
+        if (collapse) {
+          collapse_rows<kFold>(windows, s.in, row_length, collapsed.in(io, thread));
+          s.in = collapsed.in(io, thread);
+          s.outer = {};
+        }
+        sweep_spans<kFold>(walk.spans(), s);
       }
-      sweep_spans<kFold>(spans, s);
-    }
-  });
+    });
+  };
+  return make_window_kernel(g, pool, scratch);
 }
 
-}  // namespace
-
-template <class T>
-void max_pool(const Geometry& geometry, const T* in, T* out) {
-  pool<Fold::kMax>(geometry, in, out);
-}
-template void max_pool(const Geometry&, const float*, float*);
-template void max_pool(const Geometry&, const int32_t*, int32_t*);
-
-void average_pool(const Geometry& geometry, const float* in, float* out) {
-  pool<Fold::kMean>(geometry, in, out);
-}
-
-void average_pool(const Geometry& g, const int32_t* in, int32_t* out) {
-  for_each_window(g, Share::kRows, [&](const PixelWindow& window) {
+void average_integers(const WindowWalk& walk, const Operands& io) {
+  const int channels = walk.geometry().channels;
+  const auto* in = io.in<int32_t>(0);
+  walk.for_each(Share::kRows, [&](const PixelWindow& window) {
     const int count = std::max(1, window.count());
-    for (int channel = 0; channel < g.channels; ++channel) {
+    for (int channel = 0; channel < channels; ++channel) {
       int64_t sum = 0;
       window.for_each_tap([&](int offset) { sum += in[offset + channel]; });
-      out[window.output + channel] = static_cast<int32_t>(sum / count);
+      io.out<int32_t>()[window.output + channel] = static_cast<int32_t>(sum / count);
     }
   });
 }
 
-void average_pool_gradient(const Geometry& g, const float* dy, float* dx) {
+void spread_means(const WindowWalk& walk, const Operands& io) {
   using namespace simd;
-  fill_row(dx, 0.0F, g.in_pixels() * g.channels);
-  for_each_window(g, Share::kImages, [&](const PixelWindow& shared) {
+  const int channels = walk.geometry().channels;
+  const auto* dy = io.in<float>(0);
+  auto* dx = io.out<float>();
+  fill_row(dx, 0.0F, walk.geometry().in_pixels() * channels);
+  walk.for_each(Share::kImages, [=](const PixelWindow& shared) {
     const PixelWindow window = shared;
     const auto count = static_cast<float>(window.count());
-    for (int channel = 0; channel < g.channels; channel += 4) {
+    for (int channel = 0; channel < channels; channel += 4) {
       const F32 share = load(dy + window.output + channel) / count;
-      const int lanes = std::min(4, g.channels - channel);
+      const int lanes = std::min(4, channels - channel);
       float* const to = dx + channel;
       window.for_each_tap(
           [&](int offset) { store_lanes(to + offset, load(to + offset) + share, lanes); });
@@ -123,32 +116,57 @@ void average_pool_gradient(const Geometry& g, const float* dy, float* dx) {
 }
 
 template <class T>
-void dilate(const Geometry& g, const T* in, const T* filter, T* out) {
+void dilate(const WindowWalk& walk, const T* in, const T* filter, T* repeated, T* out) {
+  const Geometry& g = walk.geometry();
   const int pitch = filter_pitch(g.channels);
-  const auto repeated = Buffer::of<T>(int64_t{g.taps()} * pitch);
-  T* const weights = repeated.template as<T>();
   for (int tap = 0; tap < g.taps(); ++tap) {
     for (int at = 0; at < pitch; at += g.channels) {
-      simd::copy_row(weights + tap * pitch + at, filter + tap * g.channels,
+      simd::copy_row(repeated + tap * pitch + at, filter + tap * g.channels,
                      std::min(g.channels, pitch - at));
     }
   }
-
-  const std::vector<Span> spans = spans_of_row(g);
   parallel_for(out_rows(g), vectors_in_row(g) * (g.taps() + 2), [&](int begin, int end, int) {
     for (int row = begin; row < end; ++row) {
       const RowWindows windows(g, row);
       sweep_spans<Fold::kDilate, T>(
-          spans, {.in = in + windows.offset,
-                  .out = out + row * g.width.out * g.channels,
-                  .outer = windows.height,
-                  .filter = weights + windows.height.first * g.width.size * pitch,
-                  .filter_outer_step = g.width.size * pitch,
-                  .channels = g.channels});
+          walk.spans(), {.in = in + windows.offset,
+                         .out = out + row * g.width.out * g.channels,
+                         .outer = windows.height,
+                         .filter = repeated + windows.height.first * g.width.size * pitch,
+                         .filter_outer_step = g.width.size * pitch,
+                         .channels = g.channels});
     }
   });
 }
-template void dilate(const Geometry&, const float*, const float*, float*);
-template void dilate(const Geometry&, const int32_t*, const int32_t*, int32_t*);
+
+template <class T>
+KernelPtr prepare_dilation_as(const Geometry& g) {
+  Scratch scratch;
+  const auto repeated = scratch.reserve<T>(int64_t{g.taps()} * filter_pitch(g.channels));
+  const auto run = [=](const WindowWalk& walk, const Operands& io) {
+    dilate(walk, io.in<T>(0), io.in<T>(1), repeated.in(io), io.out<T>());
+  };
+  return make_window_kernel(g, run, scratch);
+}
+
+}  // namespace
+
+KernelPtr prepare_pooling(const Pooling& pooling, DType dtype) {
+  const Geometry& g = pooling.geometry;
+  const bool is_float = dtype == DType::kFloat32;
+  if (pooling.kind == PoolingKind::kMaximum) {
+    return is_float ? prepare_sweeps<Fold::kMax, float>(g) : prepare_sweeps<Fold::kMax, int32_t>(g);
+  }
+  return is_float ? prepare_sweeps<Fold::kMean, float>(g) : make_window_kernel(g, average_integers);
+}
+
+KernelPtr prepare_mean_pooling_gradient(const Geometry& geometry) {
+  return make_window_kernel(geometry, spread_means);
+}
+
+KernelPtr prepare_dilation(const Geometry& geometry, DType dtype) {
+  return dtype == DType::kFloat32 ? prepare_dilation_as<float>(geometry)
+                                  : prepare_dilation_as<int32_t>(geometry);
+}
 
 }  // namespace kestrel

@@ -1,22 +1,26 @@
-// Pooling and dilation of channels-last tensors of float or int32_t. The result is not empty, but
-// the input may be.
+// Pooling and dilation of channels-last float32 or int32 tensors. The result is not empty, but the
+// input may be.
 #pragma once
 
+#include "kernels/kernel.h"
 #include "kernels/window/geometry.h"
 
 namespace kestrel {
 
-template <class T>
-void max_pool(const Geometry& geometry, const T* in, T* out);
+// The mean of a window that lies wholly in the padding is 0.
+enum class PoolingKind : uint8_t { kMaximum, kMean };
 
-// A window that lies wholly in the padding gives 0.
-void average_pool(const Geometry& geometry, const float* in, float* out);
-void average_pool(const Geometry& geometry, const int32_t* in, int32_t* out);
+struct Pooling {
+  PoolingKind kind;
+  Geometry geometry;
+};
 
-void average_pool_gradient(const Geometry& geometry, const float* dy, float* dx);
+KernelPtr prepare_pooling(const Pooling& pooling, DType dtype);
 
-// In two dimensions. The filter is [taps, channels].
-template <class T>
-void dilate(const Geometry& geometry, const T* in, const T* filter, T* out);
+// Of dy.
+KernelPtr prepare_mean_pooling_gradient(const Geometry& geometry);
+
+// Of the input and a filter of [taps, channels], in two dimensions.
+KernelPtr prepare_dilation(const Geometry& geometry, DType dtype);
 
 }  // namespace kestrel

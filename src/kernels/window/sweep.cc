@@ -72,10 +72,48 @@ template <Fold kFold, int Runs, int Vectors, bool kOneFilterVector = false, clas
   }
 }
 
+// The rounding error of a float sum grows with its terms. This many keep it below 4e-6.
+constexpr int kMostFloatTerms = 128;
+
+// The mean of more taps than that: runs of them are summed as floats, and the runs as doubles.
+template <int Vectors>
+[[gnu::noinline]] void fold_long_means(const Sweep<float>& s) {
+  using F64 = double __attribute__((vector_size(32)));
+  // The longer loop goes inside.
+  const auto [outer, inner] = std::minmax(
+      s.outer, s.inner, [](const TapLoop& a, const TapLoop& b) { return a.count < b.count; });
+  const int last = std::max(0, s.length - 4 * Vectors);
+  for (int run = 0; run < s.runs; ++run) {
+    for (int next = 0; next < s.length; next += 4 * Vectors) {
+      const int at = std::min(next, last);
+      std::array<F64, Vectors> totals{};
+      for (int i = 0; i < outer.count; ++i) {
+        const float* tap = s.in + run * s.run_step + i * outer.step + at;
+        for (int left = inner.count; left > 0; left -= kMostFloatTerms) {
+          std::array<F32, Vectors> sums{};
+          for (int j = std::min(left, kMostFloatTerms); j > 0; --j, tap += inner.step) {
+            unroll<Vectors>([&](int v) { pin(sums[v] += load(tap + 4 * v)); });
+          }
+          unroll<Vectors>([&](int v) { totals[v] += __builtin_convertvector(sums[v], F64); });
+        }
+      }
+      unroll<Vectors>([&](int v) {
+        store_lanes(s.out + run * s.length + at + 4 * v,
+                    __builtin_convertvector(totals[v], F32) / s.divisor, std::min(s.length, 4));
+      });
+    }
+  }
+}
+
 }  // namespace
 
 template <Fold kFold, class T>
 void sweep(const Sweep<T>& s) {
+  if constexpr (kFold == Fold::kMean) {
+    if (s.outer.count * s.inner.count > kMostFloatTerms) {
+      return s.length >= 16 ? fold_long_means<4>(s) : fold_long_means<1>(s);
+    }
+  }
   constexpr int kWide = kSweepWidth / 4;
   const bool fills_wide_tiles = s.length % kSweepWidth == 0 || s.length > 4 * kSweepWidth;
   if (s.runs >= 4 && !fills_wide_tiles) {

@@ -37,8 +37,8 @@ std::vector<Span> spans_of_row(const Geometry& geometry) {
   return spans;
 }
 
-void for_each_window(const Geometry& g, Share share, FunctionRef<void(const PixelWindow&)> body) {
-  const std::vector<Span> spans = spans_of_row(g);
+void WindowWalk::for_each(Share share, FunctionRef<void(const PixelWindow&)> body) const {
+  const Geometry& g = geometry_;
   const int rows = share == Share::kRows ? 1 : g.depth.out * g.height.out;
   const int64_t taps = int64_t{most_taps(g.depth)} * most_taps(g.height) * most_taps(g.width);
   const int64_t cycles = (2 * taps * ceil_div(g.channels, 4) + 20) * g.width.out * rows;
@@ -46,7 +46,7 @@ void for_each_window(const Geometry& g, Share share, FunctionRef<void(const Pixe
     for (int row = begin * rows; row < end * rows; ++row) {
       const RowWindows windows(g, row);
       PixelWindow window{row * g.width.out * g.channels, 0, windows.depth, windows.height, {}};
-      for (const Span& span : spans) {
+      for (const Span& span : spans_) {
         window.width = span.taps;
         for (int i = 0; i < span.outputs.size(); ++i, window.output += g.channels) {
           window.input = windows.offset + span.taps.offset + i * span.step;

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "kernels/kernel.h"
 #include "kernels/window/geometry.h"
 #include "runtime/function_ref.h"
 
@@ -72,7 +73,29 @@ struct PixelWindow {
 enum class Share : uint8_t { kRows, kImages };
 
 // Visits every window, in parallel. The forward op's result is not empty.
-void for_each_window(const Geometry& geometry, Share share,
-                     FunctionRef<void(const PixelWindow&)> body);
+class WindowWalk {
+ public:
+  explicit WindowWalk(const Geometry& geometry) : geometry_(geometry), spans_(spans_of_row(geometry)) {}
+
+  [[nodiscard]] const Geometry& geometry() const { return geometry_; }
+  [[nodiscard]] std::span<const Span> spans() const { return spans_; }
+
+  void for_each(Share share, FunctionRef<void(const PixelWindow&)> body) const;
+
+ private:
+  Geometry geometry_;
+  std::vector<Span> spans_;
+};
+
+// The kernel that calls `body(walk, operands)`.
+template <class Body>
+KernelPtr make_window_kernel(const Geometry& geometry, Body body, Scratch scratch = {}) {
+  WindowWalk walk(geometry);
+  const auto table_bytes = static_cast<int64_t>(walk.spans().size_bytes());
+  KernelPtr kernel =
+      make_kernel([body, walk = std::move(walk)](const Operands& io) { body(walk, io); }, scratch);
+  kernel->table_bytes = table_bytes;
+  return kernel;
+}
 
 }  // namespace kestrel

@@ -41,17 +41,17 @@ void find_in_window(const Geometry& g, const PixelWindow& shared, const T* in, c
   }
 }
 
-}  // namespace
-
-template <class T>
-void find_winners(const Geometry& g, const T* in, const T* filter, int32_t* winners) {
-  for_each_window(g, Share::kRows, [&](const PixelWindow& window) {
-    if (filter != nullptr) return find_in_window<true>(g, window, in, filter, winners);
-    find_in_window<false>(g, window, in, filter, winners);
-  });
+// `filter` is that of a dilation, or null for max pooling.
+void find_winners(const WindowWalk& walk, DType dtype, const void* x, const void* filter,
+                  int32_t* winners) {
+  const auto find_as = [&]<class T>(T) {
+    const auto find = filter != nullptr ? find_in_window<true, T> : find_in_window<false, T>;
+    walk.for_each(Share::kRows, [&](const PixelWindow& window) {
+      find(walk.geometry(), window, static_cast<const T*>(x), static_cast<const T*>(filter), winners);
+    });
+  };
+  dtype == DType::kFloat32 ? find_as(float{}) : find_as(int32_t{});
 }
-template void find_winners(const Geometry&, const float*, const float*, int32_t*);
-template void find_winners(const Geometry&, const int32_t*, const int32_t*, int32_t*);
 
 void drop_batch_from_winners(const Geometry& g, int32_t* winners) {
   const int inputs = inputs_per_image(g);
@@ -63,7 +63,7 @@ void drop_batch_from_winners(const Geometry& g, int32_t* winners) {
   }
 }
 
-void credit_inputs(const Geometry& g, const int32_t* winners, const float* dy, float* dx) {
+void add_to_inputs(const Geometry& g, const int32_t* winners, const float* dy, float* dx) {
   const int inputs = inputs_per_image(g);
   const int outputs = outputs_per_image(g);
   parallel_for(g.batch, int64_t{outputs} * 3 + inputs / 4, [&](int begin, int end, int /*thread*/) {
@@ -74,8 +74,10 @@ void credit_inputs(const Geometry& g, const int32_t* winners, const float* dy, f
   });
 }
 
-void credit_filter(const Geometry& g, const int32_t* winners, const float* dy, float* dfilter) {
-  fill_row(dfilter, 0.0F, g.taps() * g.channels);
+// One tap may win in every pixel, so the sums are doubles.
+void add_to_filter(const Geometry& g, const int32_t* winners, const float* dy, double* sums,
+                   float* dfilter) {
+  std::fill_n(sums, g.taps() * g.channels, 0.0);
   for (int pixel = 0; pixel < g.out_pixels(); ++pixel) {
     const int top = g.height.position(pixel / g.width.out % g.height.out, 0);
     const int left = g.width.position(pixel % g.width.out, 0);
@@ -85,9 +87,36 @@ void credit_filter(const Geometry& g, const int32_t* winners, const float* dy, f
       const int source = winners[i] / g.channels;
       const int row = (source / g.width.in % g.height.in - top) / g.height.dilation;
       const int column = (source % g.width.in - left) / g.width.dilation;
-      dfilter[(row * g.width.size + column) * g.channels + channel] += dy[i];
+      sums[(row * g.width.size + column) * g.channels + channel] += dy[i];
     }
   }
+  std::copy_n(sums, g.taps() * g.channels, dfilter);
+}
+
+}  // namespace
+
+KernelPtr prepare_winners(const Geometry& geometry, DType dtype, bool include_batch) {
+  return make_window_kernel(geometry, [=](const WindowWalk& walk, const Operands& io) {
+    find_winners(walk, dtype, io.in(0), nullptr, io.out<int32_t>());
+    if (!include_batch) drop_batch_from_winners(walk.geometry(), io.out<int32_t>());
+  });
+}
+
+KernelPtr prepare_winner_gradient(WinnerGradient gradient, const Geometry& geometry, DType dtype) {
+  const bool of_filter = gradient == WinnerGradient::kOfDilationFilter;
+  Scratch scratch;
+  const auto winners = scratch.reserve<int32_t>(int64_t{geometry.out_pixels()} * geometry.channels);
+  const auto sums = scratch.reserve<double>(of_filter ? geometry.taps() * geometry.channels : 0);
+  const auto run = [=](const WindowWalk& walk, const Operands& io) {
+    const void* filter = gradient == WinnerGradient::kOfPoolingInput ? nullptr : io.in(2);
+    find_winners(walk, dtype, io.in(1), filter, winners.in(io));
+    if (of_filter) {
+      add_to_filter(walk.geometry(), winners.in(io), io.in<float>(0), sums.in(io), io.out<float>());
+    } else {
+      add_to_inputs(walk.geometry(), winners.in(io), io.in<float>(0), io.out<float>());
+    }
+  };
+  return make_window_kernel(geometry, run, scratch);
 }
 
 }  // namespace kestrel

@@ -1,21 +1,19 @@
-// Where pooling and dilation find their maxima, and the gradients that follow from that.
+// Where pooling and dilation find their maxima, and the gradients that follow from that. A window's
+// winner is its first tap that gives the maximum. One of only padding and NaN has none.
 #pragma once
 
+#include "kernels/kernel.h"
 #include "kernels/window/geometry.h"
 
 namespace kestrel {
 
-// For each output, the offset in `in` of the first tap that gives its maximum, or -1 if the window
-// holds only padding and NaN. `filter` is that of a dilation, or null for max pooling.
-template <class T>
-void find_winners(const Geometry& geometry, const T* in, const T* filter, int32_t* winners);
+// The offset of each winner of a max pooling in its image, or in the whole batch; -1 for none.
+KernelPtr prepare_winners(const Geometry& geometry, DType dtype, bool include_batch);
 
-// Makes each offset count from the start of its own image.
-void drop_batch_from_winners(const Geometry& geometry, int32_t* winners);
+enum class WinnerGradient : uint8_t { kOfPoolingInput, kOfDilationInput, kOfDilationFilter };
 
-// These add each element of `dy` to the gradient of what won its window.
-void credit_inputs(const Geometry& geometry, const int32_t* winners, const float* dy, float* dx);
-void credit_filter(const Geometry& geometry, const int32_t* winners, const float* dy,
-                   float* dfilter);
+// Of dy, the input, and the filter of a dilation. The last two have `dtype`. Adds each element of
+// dy to the gradient of what won its window.
+KernelPtr prepare_winner_gradient(WinnerGradient gradient, const Geometry& geometry, DType dtype);
 
 }  // namespace kestrel

@@ -1,5 +1,8 @@
 #include "reliability/heap.h"
 
+#include <malloc.h>
+
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +14,8 @@ namespace {
 std::atomic<HeapRules*> active = nullptr;
 thread_local bool is_caller = false;
 thread_local int blocks = 0;
+thread_local int64_t bytes = 0;
+thread_local int64_t most_bytes = 0;
 
 bool grant(HeapRules& rules, size_t size) {
   if (!is_caller) rules.used_by_worker = true;
@@ -32,6 +37,8 @@ void* try_allocate(size_t size, std::align_val_t alignment = std::align_val_t{8}
   if (posix_memalign(&block, static_cast<size_t>(alignment), size) != 0) return nullptr;
   if (rules != nullptr) std::memset(block, rules->junk, size);
   ++blocks;
+  bytes += malloc_usable_size(block);
+  most_bytes = std::max(most_bytes, bytes);
   return block;
 }
 
@@ -41,7 +48,9 @@ void* or_throw(void* block) {
 }
 
 void release(void* block) {
-  if (block != nullptr) --blocks;
+  if (block == nullptr) return;
+  --blocks;
+  bytes -= malloc_usable_size(block);
   std::free(block);
 }
 
@@ -55,6 +64,10 @@ RuledHeap::RuledHeap(HeapRules& rules) {
 RuledHeap::~RuledHeap() { active = nullptr; }
 
 int live_blocks() { return blocks; }
+
+PeakGauge::PeakGauge() : start_(most_bytes = bytes) {}
+
+int64_t PeakGauge::peak_bytes() const { return most_bytes - start_; }
 
 }  // namespace kestrel::test
 

@@ -34,4 +34,14 @@ class RuledHeap {
 // The blocks that this thread has allocated, less those that it has freed.
 int live_blocks();
 
+// Measures how far the bytes that this thread holds rise above what they were.
+class PeakGauge {
+ public:
+  PeakGauge();
+  [[nodiscard]] int64_t peak_bytes() const;
+
+ private:
+  int64_t start_;
+};
+
 }  // namespace kestrel::test

@@ -64,7 +64,7 @@ Session::Outcome Session::run(const Options& options, Coverage& coverage,
     for (const kestrel_tensor handle : session.handles()) session.release(handle);
     outcome = {session.digest_, session.ran_out_};
   }
-  if (live_blocks() != blocks) {
+  if (options.counts_blocks && live_blocks() != blocks) {
     throw std::runtime_error(std::to_string(live_blocks() - blocks) + " blocks have leaked.");
   }
   return outcome;

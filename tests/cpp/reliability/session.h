@@ -26,6 +26,8 @@ class Session {
     // Whether calls are preceded by damaged copies, and data holds extreme values.
     bool hostile = false;
     bool trace = false;
+    // Blocks are counted by thread, so work that starts threads would seem to leak.
+    bool counts_blocks = true;
   };
 
   struct Outcome {

@@ -1,4 +1,4 @@
-// A fixture whose tests run once on one thread and once on two.
+// A fixture whose tests run on one, two, three and eight threads.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -10,29 +10,39 @@
 
 namespace kestrel::test {
 
+// Lends the library threads for as long as it lives.
+class Workers {
+ public:
+  explicit Workers(int threads) {
+    require_ok(kestrel_threads_use(threads));
+    for (int i = 1; i < threads; ++i) {
+      workers_.emplace_back([this] {
+        ++started_;
+        kestrel_threads_serve();
+      });
+    }
+    // Work does not wait for a thread, so a short test would otherwise be over before it came.
+    while (started_ < threads - 1) std::this_thread::yield();
+  }
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+
+  ~Workers() {
+    kestrel_threads_stop();
+    for (std::thread& worker : workers_) worker.join();
+  }
+
+ private:
+  std::vector<std::thread> workers_;
+  std::atomic<int> started_ = 0;
+};
+
 class Threaded : public testing::TestWithParam<int> {
  protected:
-  void SetUp() override {
-    if (GetParam() == 1) return;
-    require_ok(kestrel_threads_use(2));
-    worker_ = std::thread([this] {
-      started_ = true;
-      kestrel_threads_serve();
-    });
-    // Work does not wait for a thread, so a short test would otherwise be over before it came.
-    while (!started_) std::this_thread::yield();
-  }
-
-  void TearDown() override {
-    kestrel_threads_stop();
-    if (worker_.joinable()) worker_.join();
-  }
-
   Random random;
 
  private:
-  std::thread worker_;
-  std::atomic<bool> started_ = false;
+  Workers workers_{GetParam()};
 };
 
 }  // namespace kestrel::test
@@ -41,5 +51,5 @@ class Threaded : public testing::TestWithParam<int> {
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type's name.
 #define THREADED_SUITE(Name)            \
   using Name = kestrel::test::Threaded; \
-  INSTANTIATE_TEST_SUITE_P(, Name, testing::Values(1, 2), testing::PrintToStringParamName())
+  INSTANTIATE_TEST_SUITE_P(, Name, testing::Values(1, 2, 3, 8), testing::PrintToStringParamName())
 // NOLINTEND(bugprone-macro-parentheses)

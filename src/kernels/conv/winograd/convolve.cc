@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "kernels/conv/direct.h"
 #include "kernels/conv/winograd/filter.h"
 #include "kernels/conv/winograd/transforms.h"
 #include "kernels/gemm/tiles.h"
@@ -90,9 +91,8 @@ Targets targets_of(const Plan& plan, Corner corner, int phase_y, int phase_x) {
 
 // Returns whether all sums are finite.
 template <int Points, int Side>
-bool transform_output(const Convolution& convolution, int channels, const Targets& targets,
-                      const float* from, int point_step) {
-  const Epilogue& epilogue = convolution.epilogue;
+bool transform_output(const float* from, int point_step, int channels, const Targets& targets,
+                      const Epilogue& epilogue, float* out) {
   // A column outside the result is finished like the nearest inside it, and is not stored.
   std::array<int, Side> offsets;
   const auto [first, end] = targets.columns;
@@ -116,7 +116,6 @@ bool transform_output(const Convolution& convolution, int channels, const Target
       pin(slot);
       unroll<Side>([&](int i) { slot[i * Points] = reduced[i]; });
     }
-    const F32 bias = load(epilogue.bias + channel);
 #pragma clang loop unroll(disable)
     for (int row = targets.rows.begin, pixel = targets.pixel; row < targets.rows.end;
          ++row, pixel += targets.row_step) {
@@ -125,14 +124,14 @@ bool transform_output(const Convolution& convolution, int channels, const Target
       F32 row_total = line[0];
       unroll<Side>([&](int i) {
         if (i > 0) row_total += line[i];
-        sums[i][0] = line[i] + bias;
+        sums[i][0] = line[i];
       });
       total += row_total;
       const auto pixel_of = [&](int i) { return pixel + offsets[i]; };
       epilogue.finish(sums, channel, pixel_of);
       unroll<Side>([&](int i) {
         if (i == 0 ? first == 0 : i < end)
-          store(convolution.out + pixel_of(i) * channels + channel, sums[i][0]);
+          store(out + pixel_of(i) * channels + channel, sums[i][0]);
       });
     }
   }
@@ -146,80 +145,122 @@ auto output_kernel(const Plan& plan) {
                           : transform_output<6, 5>;
 }
 
+class WinogradConvolution final : public Kernel {
+ public:
+  WinogradConvolution(const Convolution& convolution, const Plan& plan)
+      : plan_(plan),
+        layout_(plan),
+        product_(layout_.point_panels),
+        direct_(direct_driver(convolution, scratch)),
+        epilogue_(convolution.epilogue, plan.out_channels, scratch),
+        points_(plan.line() * plan.line()),
+        tiles_(plan.batch * plan.tiles_down() * plan.tiles_across()),
+        point_cycles_(layout_.point_panels.floats() / gemm::kProductsPerCycle) {
+    const int widest = std::max(plan.channels, plan.columns());
+    const int threads = threads_for(points_ * point_cycles_ * tiles_);
+    shared_ = threads > 1 && tiles_ < threads * kShortestChunk / 2;
+    int chunks = ceil_div(tiles_, std::max(kShortestChunk, kChunkFloats / points_ / widest));
+    if (!shared_) chunks = round_up(chunks, threads);
+    chunk_ = round_up(ceil_div(tiles_, chunks), gemm::kTileRows);
+
+    // Each point has a slot, an odd number of cache lines long so that the points do not evict each
+    // other. One thread writes each product over the inputs of the point before.
+    slot_ = round_up(chunk_ * widest, 32) + 16;
+    slots_ = scratch.reserve<float>(int64_t{slot_} * (points_ + spare_slots()),
+                                    shared_ ? 1 : thread_count());
+    zeros_ = scratch.reserve<float>(plan.channels);
+    packed_inputs = {{1, filter_packing(plan)}};
+    table_bytes = product_.table_bytes() + direct_.table_bytes();
+  }
+
+  void run(const Operands& operands) const override {
+    const Epilogue epilogue = epilogue_.bind(operands);
+    fill_row(zeros_.in(operands), 0.0F, plan_.channels);
+    std::atomic<bool> finite = true;
+    const auto run_chunks = [&](int begin, int end, int thread) {
+      for (int first = begin * chunk_; first < end * chunk_ && finite; first += chunk_) {
+        if (!run_chunk(operands, epilogue, first, thread)) finite = false;
+      }
+    };
+    const int chunks = ceil_div(tiles_, chunk_);
+    shared_ ? run_chunks(0, chunks, 0)
+            : parallel_for(chunks, points_ * point_cycles_ * chunk_, run_chunks);
+    if (finite) return;
+    direct_.run(operands, operands.in<float>(0), operands.in<float>(1) + layout_.direct, epilogue,
+                operands.out<float>());
+  }
+
+ private:
+  [[nodiscard]] int spare_slots() const { return shared_ ? points_ : 1; }
+
+  // Returns whether all sums are finite.
+  bool run_chunk(const Operands& operands, const Epilogue& epilogue, int first, int thread) const {
+    const int count = std::min(chunk_, tiles_ - first);
+    const int channels = plan_.channels;
+    const int columns = plan_.columns();
+    const int across = plan_.tiles_across();
+    const int down = plan_.tiles_down();
+    const auto corner_of = [&](int tile) {
+      return Corner{tile / across / down, tile / across % down * plan_.side,
+                    tile % across * plan_.side};
+    };
+    const auto stage = [&](int items, int64_t cycles, FunctionRef<void(int)> item) {
+      const auto each = [&](int begin, int end, int) {
+        for (int i = begin; i < end; ++i) item(i);
+      };
+      shared_ ? parallel_for(items, cycles, each) : each(0, items, 0);
+    };
+    float* const products = slots_.in(operands, thread);
+    float* const inputs = products + spare_slots() * slot_;
+
+    const auto read = plan_.line() == 4 ? transform_input<4> : transform_input<6>;
+    stage(count, points_ * channels, [&](int i) {
+      read(plan_, operands.in<float>(0), corner_of(first + i), zeros_.in(operands),
+           inputs + i * channels, slot_);
+    });
+    stage(points_, count * point_cycles_, [&](int point) {
+      product_.run(inputs + point * slot_, count,
+                   operands.in<float>(1) + point * layout_.point_panels.floats(), {},
+                   products + point * slot_);
+    });
+    const auto write = output_kernel(plan_);
+    std::atomic<bool> finite = true;
+    stage(count, points_ * columns, [&](int i) {
+      const Corner corner = corner_of(first + i);
+      const float* from = products + i * columns;
+      for (int y = 0; y < plan_.phases; ++y) {
+        for (int x = 0; x < plan_.phases; ++x, from += plan_.out_channels) {
+          const Targets targets = targets_of(plan_, corner, y, x);
+          if (targets.rows.size() <= 0 || targets.columns.size() <= 0) continue;
+          if (!write(from, slot_, plan_.out_channels, targets, epilogue, operands.out<float>())) {
+            finite = false;
+          }
+        }
+      }
+    });
+    return finite;
+  }
+
+  Plan plan_;
+  FilterLayout layout_;
+  gemm::DenseProduct product_;
+  gemm::Driver direct_;
+  EpilogueBinder epilogue_;
+  int points_;
+  int tiles_;
+  int64_t point_cycles_;
+  // With too few tiles to go round, the threads share each stage of a chunk instead.
+  bool shared_ = false;
+  int chunk_ = 0;
+  int slot_ = 0;
+  ScratchArray<float> slots_;
+  ScratchArray<float> zeros_;
+};
+
 }  // namespace
 
-bool convolve(const Convolution& convolution, const Plan& plan) {
-  const int side = plan.side;
-  const int points = plan.line() * plan.line();
-  const int channels = plan.channels;
-  const int columns = plan.columns();
-  const int widest = std::max(channels, columns);
-  const gemm::Panels panels(channels, columns);
-  const float* filter = packed_filter(convolution.filter, plan, panels);
-  const auto read = plan.line() == 4 ? transform_input<4> : transform_input<6>;
-  const auto write = output_kernel(plan);
-
-  const int across = plan.tiles_across();
-  const int down = plan.tiles_down();
-  const int tiles = plan.batch * down * across;
-  const auto corner_of = [&](int tile) {
-    return Corner{tile / across / down, tile / across % down * side, tile % across * side};
-  };
-  const int64_t point_cycles = panels.floats() / gemm::kProductsPerCycle;
-  const int threads = threads_for(points * point_cycles * tiles);
-  // With too few tiles to go round, the threads share each stage of a chunk instead.
-  const bool shared = threads > 1 && tiles < threads * kShortestChunk / 2;
-  int chunks = ceil_div(tiles, std::max(kShortestChunk, kChunkFloats / points / widest));
-  if (!shared) chunks = round_up(chunks, threads);
-  const int chunk = round_up(ceil_div(tiles, chunks), gemm::kTileRows);
-  chunks = ceil_div(tiles, chunk);
-
-  // Each point has a slot, an odd number of cache lines long so that the points do not evict each
-  // other. One thread writes each product over the inputs of the point before.
-  const int slot = round_up(chunk * widest, 32) + 16;
-  const int gap = shared ? points : 1;
-  const int64_t scratch_step = int64_t{slot} * (points + gap);
-  const Buffer scratch = Buffer::of<float>(scratch_step * (shared ? 1 : thread_count()));
-  const Buffer zeros = Buffer::zeros<float>(widest);
-  const Epilogue nothing{.bias = zeros.as<float>()};
-  std::atomic<bool> finite = true;
-
-  const auto write_tile = [&](Corner corner, const float* from) {
-    for (int y = 0; y < plan.phases; ++y) {
-      for (int x = 0; x < plan.phases; ++x, from += plan.out_channels) {
-        const Targets targets = targets_of(plan, corner, y, x);
-        if (targets.rows.size() <= 0 || targets.columns.size() <= 0) continue;
-        if (!write(convolution, plan.out_channels, targets, from, slot)) finite = false;
-      }
-    }
-  };
-  const auto stage = [&](int count, int64_t cycles, FunctionRef<void(int)> item) {
-    const auto items = [&](int begin, int end, int) {
-      for (int i = begin; i < end; ++i) item(i);
-    };
-    shared ? parallel_for(count, cycles, items) : items(0, count, 0);
-  };
-  const auto run_chunks = [&](int begin, int end, int thread) {
-    float* const products = scratch.as<float>() + thread * scratch_step;
-    float* const inputs = products + gap * slot;
-    for (int first = begin * chunk; first < end * chunk && finite; first += chunk) {
-      const int count = std::min(chunk, tiles - first);
-      stage(count, points * channels, [&](int i) {
-        read(plan, convolution.in, corner_of(first + i), zeros.as<float>(), inputs + i * channels,
-             slot);
-      });
-      stage(points, count * point_cycles, [&](int point) {
-        gemm::multiply_dense(inputs + point * slot, count,
-                             {filter + point * panels.floats(), panels}, nothing,
-                             products + point * slot);
-      });
-      stage(count, points * columns,
-            [&](int i) { write_tile(corner_of(first + i), products + i * columns); });
-    }
-  };
-  shared ? run_chunks(0, chunks, 0)
-         : parallel_for(chunks, points * point_cycles * chunk, run_chunks);
-  return finite;
+KernelPtr prepare(const Convolution& convolution, const Plan& plan) {
+  return std::make_unique<WinogradConvolution>(convolution, plan);
 }
 
 }  // namespace kestrel::winograd

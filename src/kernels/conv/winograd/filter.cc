@@ -53,34 +53,60 @@ void transform_filter(const float* filter, int size, int points, const gemm::Pan
 
 // Turns a transposed convolution's filter into that of its plan, which is [window size, window
 // size, channels, phases, phases, out_channels]. Taps beyond the filter's end are zero.
-Buffer split_into_phases(const float* filter, const Plan& plan) {
+void split_into_phases(const float* filter, const Plan& plan, float* to) {
   const int size = plan.window_size();
   const int tap_floats = plan.channels * plan.columns();
-  Buffer result = Buffer::zeros<float>(int64_t{size} * size * tap_floats);
+  fill_row(to, 0.0F, size * size * tap_floats);
   for (int y = 0; y < plan.filter_size; ++y) {
     for (int x = 0; x < plan.filter_size; ++x, filter += plan.channels * plan.out_channels) {
       const int tap = size * size - 1 - (y / plan.phases * size + x / plan.phases);
       const int phase = y % plan.phases * plan.phases + x % plan.phases;
       copy_strided(sizeof(float), {plan.channels, plan.out_channels}, filter, {1, plan.channels},
-                   result.as<float>() + tap * tap_floats + phase * plan.out_channels,
+                   to + tap * tap_floats + phase * plan.out_channels,
                    {plan.columns(), 1});
     }
   }
-  return result;
+}
+
+// The key holds all of a plan that the filter depends on.
+Dims key_of(const Plan& plan) {
+  return {plan.transposed ? 1 : 0, plan.filter_size, plan.phases, plan.side, plan.channels,
+          plan.out_channels};
+}
+
+Plan plan_of(const Dims& key) {
+  return {.transposed = key[0] != 0, .batch = 0, .channels = key[4], .out_channels = key[5],
+          .filter_size = key[1], .phases = key[2], .height = {}, .width = {}, .side = key[3]};
+}
+
+void pack_filter(const Dims& key, const Operands& operands) {
+  const Plan plan = plan_of(key);
+  const FilterLayout layout(plan);
+  const float* filter = operands.in<float>(0);
+  float* const to = operands.out<float>();
+  gemm::pack(layout.direct_panels, plan.transposed ? plan.filter_size * plan.filter_size : 0,
+             filter, to + layout.direct);
+  if (plan.transposed) {
+    auto* const split = reinterpret_cast<float*>(operands.scratch);
+    split_into_phases(filter, plan, split);
+    filter = split;
+  }
+  transform_filter(filter, plan.window_size(), plan.line(), layout.point_panels, to);
 }
 
 }  // namespace
 
-const float* packed_filter(Weights filter, const Plan& plan, const gemm::Panels& panels) {
-  const auto pack = [&](float* to) {
-    const Buffer split = plan.transposed ? split_into_phases(filter.data, plan) : Buffer();
-    transform_filter(split ? split.as<float>() : filter.data, plan.window_size(), plan.line(),
-                     panels, to);
-  };
-  const Dims key{plan.transposed ? 1 : 0, plan.filter_size, plan.phases, plan.side,
-                 plan.channels,           plan.out_channels};
-  return filter.packings.floats(PackingKind::kWinograd, key,
-                                panels.floats() * plan.line() * plan.line(), pack);
+FilterLayout::FilterLayout(const Plan& plan)
+    : point_panels(plan.channels, plan.columns()),
+      direct_panels(plan.filter_size * plan.filter_size * plan.channels, plan.out_channels),
+      direct(point_panels.floats() * plan.line() * plan.line()),
+      floats(direct + direct_panels.floats()) {}
+
+Packing filter_packing(const Plan& plan) {
+  const int64_t split_floats =
+      int64_t{plan.window_size()} * plan.window_size() * plan.channels * plan.columns();
+  return {pack_filter, key_of(plan), 4 * FilterLayout(plan).floats,
+          plan.transposed ? 4 * split_floats : 0};
 }
 
 }  // namespace kestrel::winograd

@@ -2,11 +2,21 @@
 
 #include "kernels/conv/winograd/plan.h"
 #include "kernels/gemm/panels.h"
-#include "kernels/packings.h"
 
 namespace kestrel::winograd {
 
-// The filter at each point of a tile, as matrices of `panels` that follow each other.
-const float* packed_filter(Weights filter, const Plan& plan, const gemm::Panels& panels);
+// Where the parts of a packed filter lie, in floats.
+struct FilterLayout {
+  explicit FilterLayout(const Plan& plan);
+
+  // The filter at each point of a tile comes first, as matrices of these panels.
+  gemm::Panels point_panels;
+  // Then comes the filter as the direct kernel reads it.
+  gemm::Panels direct_panels;
+  int64_t direct;
+  int64_t floats;
+};
+
+Packing filter_packing(const Plan& plan);
 
 }  // namespace kestrel::winograd

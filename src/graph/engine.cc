@@ -1,0 +1,110 @@
+#include "graph/engine.h"
+
+#include <algorithm>
+#include <new>
+
+#include "graph/evaluation.h"
+#include "graph/node.h"
+
+namespace kestrel {
+namespace {
+
+using State = Backlog::State;
+
+[[clang::no_destroy]] constinit Engine the_engine;
+
+bool has_failed(const Tensor& x) {
+  return x.value->node() != nullptr && x.value->node()->entry.state == State::kFailed;
+}
+
+// Marks the values that read one that has failed, and returns the others.
+std::span<Value*> without_failed(std::span<Value*> values) {
+  size_t count = 0;
+  for (Value* value : values) {
+    if (std::ranges::any_of(value->node()->inputs, has_failed)) {
+      value->node()->entry.state = State::kFailed;
+    } else {
+      values[count++] = value;
+    }
+  }
+  return values.first(count);
+}
+
+}  // namespace
+
+Engine& engine() { return the_engine; }
+
+void Engine::compute(Value& value) {
+  if (value.node() == nullptr) return;
+  policy.count_read();
+  if (try_to_run({{&value}}, false, policy.room(totals))) return;
+  retry_through(value.node()->entry.recorded.ops);
+  if (value.node() != nullptr) throw std::bad_alloc();
+}
+
+void Engine::compute_all() {
+  retry_through(INT64_MAX);
+  if (!backlog.select([](const Backlog::Entry&) { return true; }).empty()) throw std::bad_alloc();
+}
+
+void Engine::catch_up() {
+  if (const auto* oldest = backlog.oldest_waiting()) {
+    if (policy.is_overdue(oldest->recorded)) run_all_that_are(State::kWaiting);
+  } else {
+    policy.forget_peak(totals);
+  }
+  if (policy.retains_too_much(totals)) {
+    run_all_that_are(State::kSkipped);
+    policy.accept_retained(totals);
+  }
+}
+
+bool Engine::try_to_run(std::span<Value* const> values, bool store_held, int64_t room) {
+  try {
+    Evaluation evaluation(values, store_held, room);
+    evaluation.plan().run();
+    evaluation.commit();
+    return true;
+  } catch (const std::exception&) {
+    // The standard library throws here only for want of memory.
+    return false;
+  }
+}
+
+// `values` are in recorded order. Between any two of them, all that must be kept was also alive
+// in eager execution, so halving ends at no more memory than that took.
+void Engine::run_in_parts(std::span<Value*> values, bool store_held) {
+  values = without_failed(values);
+  if (values.empty()) return;
+  const bool last_resort = values.size() == 1;
+  if (try_to_run(values, store_held, last_resort ? INT64_MAX : policy.room(totals))) return;
+  if (last_resort) {
+    values[0]->node()->entry.state = State::kFailed;
+    return;
+  }
+  run_in_parts(values.first(values.size() / 2), true);
+  run_in_parts(values.subspan(values.size() / 2), true);
+}
+
+// This takes more than one value's ancestors, since their other consumers would keep them alive.
+void Engine::retry_through(int64_t last_op) {
+  std::vector<Value*> values =
+      backlog.select([&](const Backlog::Entry& entry) { return entry.recorded.ops <= last_op; });
+  for (const Value* value : values) {
+    State& state = value->node()->entry.state;
+    if (state == State::kFailed) state = State::kSkipped;
+  }
+  run_in_parts(values, true);
+}
+
+void Engine::run_all_that_are(State state) {
+  std::vector<Value*> values;
+  try {
+    values = backlog.select([&](const Backlog::Entry& entry) { return entry.state == state; });
+  } catch (const std::bad_alloc&) {
+    return;  // A later op tries again.
+  }
+  run_in_parts(values, false);
+}
+
+}  // namespace kestrel

@@ -1,0 +1,148 @@
+// One function for each op code.
+#include "graph/prepare.h"
+
+#include "graph/strides.h"
+#include "kernels/elementwise/program.h"
+#include "kernels/gemm/matmul.h"
+#include "kernels/index/slices.h"
+#include "kernels/index/sums.h"
+
+namespace kestrel {
+namespace {
+
+// Copies what `placement` finds in input 0, as a dense tensor of `shape`.
+auto copier(const Vertex& v, const Placement& placement) {
+  return [size = size_of(v.dtype), shape = v.shape, placement](const Operands& io) {
+    copy_strided(size, shape, io.in<std::byte>(0) + placement.offset * size, placement.strides,
+                 io.out(), dense_strides(shape));
+  };
+}
+
+KernelPtr kernel_for(const op::View& view, const Vertex& v) {
+  return make_kernel(copier(v, placement_of(view, v.inputs[0].strided())));
+}
+
+KernelPtr kernel_for(const op::Pad& pad, const Vertex& v) {
+  return make_kernel([pad, size = size_of(v.dtype), shape = v.shape, inner = v.inputs[0].shape,
+                      placement = v.inputs[0].strided()](const Operands& io) {
+    copy_padded(size, inner, io.in<std::byte>(0) + placement.offset * size, placement.strides,
+                io.out(), shape, pad.before, pad.value);
+  });
+}
+
+KernelPtr kernel_for(const op::Concat& concat, const Vertex& v) {
+  std::vector<JoinedPart> parts;
+  parts.reserve(v.inputs.size());
+  for (const Edge& edge : v.inputs) parts.push_back({edge.shape[concat.axis], edge.strided()});
+  return make_kernel([concat, size = size_of(v.dtype), shape = v.shape,
+                      parts = std::move(parts)](const Operands& io) {
+    copy_joined(size, io.inputs, parts, concat.axis, io.out(), shape);
+  });
+}
+
+KernelPtr kernel_for(const op::Gather& gather, const Vertex& v) {
+  AxisView slices = AxisView::of(v.inputs[0].shape, gather.axis);
+  slices.inner *= size_of(v.dtype);
+  const Shape& indices = v.inputs[1].shape;
+  const int batches = indices.slice(0, gather.batch_axes).product();
+  return make_kernel([slices, batches, count = indices.product() / batches](const Operands& io) {
+    gather_slices(slices, io.in(0), io.in<int32_t>(1), batches, count, io.out());
+  });
+}
+
+KernelPtr kernel_for(const op::Scatter& scatter, const Vertex& v) {
+  const auto copy_base = copier(v, v.inputs[0].strided());
+  const int count = v.inputs[1].source->count;
+  if (!scatter.add) {
+    return make_kernel([=, bytes = scatter.slice_size * size_of(v.dtype)](const Operands& io) {
+      copy_base(io);
+      put_slices({io.in<int32_t>(1), static_cast<size_t>(count)}, bytes, io.in(2), io.out());
+    });
+  }
+  Scratch scratch;
+  const SliceAdder adder(v.dtype, count, v.count / scatter.slice_size, scatter.slice_size, scratch);
+  const auto add = [=](const Operands& io) {
+    copy_base(io);
+    const int32_t* picks = io.inputs.size() > 3 ? io.in<int32_t>(3) : nullptr;
+    adder.add(io, io.in<int32_t>(1), io.in(2), picks, io.out());
+  };
+  return make_kernel(add, scratch);
+}
+
+KernelPtr kernel_for(const op::Elementwise& elementwise, const Vertex& v) {
+  auto program = std::make_unique<Program>(v.count);
+  std::array<Program::Term, 3> arguments{};
+  for (int i = 0; i < std::ssize(v.inputs); ++i) {
+    arguments[i] = program->operand(i, v.inputs[i].source->dtype, v.inputs[i].shape, v.shape);
+  }
+  program->apply(op_of(elementwise.code), arguments);
+  return program;
+}
+
+KernelPtr kernel_for(const op::ElementwiseGroup& group, const Vertex& v) {
+  auto program = std::make_unique<Program>(v.count);
+  std::array<Program::Term, Program::kMaxOps> results{};
+  auto* result = results.data();
+  for (const auto& [code, shape, numbers] : group.members) {
+    std::array<Program::Term, 3> arguments{};
+    auto* argument = arguments.data();
+    for (const int i : numbers) {
+      *argument++ = i >= std::ssize(v.inputs)
+                        ? results[i - v.inputs.size()]
+                        : program->operand(i, v.inputs[i].source->dtype, v.inputs[i].shape, shape);
+    }
+    *result++ = program->apply(op_of(code), arguments);
+  }
+  return program;
+}
+
+KernelPtr kernel_for(const op::Reduce& reduce, const Vertex& v) {
+  return prepare_reduction(reduce.reduction, v.dtype, v.inputs[0].shape, v.shape);
+}
+
+KernelPtr kernel_for(const op::Softmax& /*softmax*/, const Vertex& v) {
+  return make_kernel([columns = v.shape.back(), count = v.count](const Operands& io) {
+    softmax_rows(count / columns, columns, io.in<float>(0), io.out<float>());
+  });
+}
+
+KernelPtr kernel_for(const op::MatrixProduct& product, const Vertex& v) {
+  const auto batch_of = [](const Shape& shape) { return shape.slice(0, shape.size() - 2); };
+  const Shape batch = batch_of(v.shape);
+  const Dims left = broadcast_strides(batch_of(v.inputs[0].shape), batch);
+  const Dims right = broadcast_strides(batch_of(v.inputs[1].shape), batch);
+  Matmul matmul{.rows = v.shape[batch.size()],
+                .depth = v.inputs[0].shape.back(),
+                .columns = v.shape.back(),
+                .transposed = product.right_is_transposed};
+  matmul.epilogue = product.epilogue;
+  for (int axis = 0; axis < batch.size(); ++axis) {
+    matmul.batch.add(batch[axis], {left[axis], right[axis]});
+  }
+  return prepare_matmul(matmul, v.dtype);
+}
+
+KernelPtr kernel_for(const Convolution& convolution, const Vertex& /*v*/) {
+  return prepare_convolution(convolution);
+}
+
+KernelPtr kernel_for(const op::RowByRow& rows, const Vertex& /*v*/) {
+  const std::vector<Layer>& layers = rows.layers;
+  const size_t middle = layers[0].convolution.kind == ConvolutionKind::kDepthwise ? 0 : 1;
+  return prepare_bottleneck({middle > 0 ? std::optional(layers[0]) : std::nullopt, layers[middle],
+                             middle + 1 < layers.size() ? std::optional(layers.back()) : std::nullopt});
+}
+
+KernelPtr kernel_for(const Pooling& pooling, const Vertex& v) {
+  return prepare_pooling(pooling, v.dtype);
+}
+
+KernelPtr kernel_for(const op::Opaque& opaque, const Vertex& /*v*/) { return opaque.prepare(); }
+
+}  // namespace
+
+KernelPtr prepare(const Vertex& vertex) {
+  return std::visit([&](const auto& op) { return kernel_for(op, vertex); }, *vertex.op);
+}
+
+}  // namespace kestrel

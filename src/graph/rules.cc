@@ -1,0 +1,60 @@
+#include "graph/rules.h"
+
+#include <ranges>
+
+#include "graph/schedule.h"
+
+namespace kestrel {
+namespace {
+
+using namespace rules;
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"skip_dense_view", Stage::kLayout, skip_dense_view},
+    {"move_ahead_of_transposition", Stage::kLayout, move_ahead_of_transposition},
+    {"read_through_view", Stage::kLayout, read_through_view},
+    {"pack_transposed_matrix", Stage::kLayout, pack_transposed_matrix},
+    {"add_through_gather", Stage::kLayout, add_through_gather},
+    {"pad_convolution", Stage::kLayout, pad_convolution},
+    {"pad_max_pool", Stage::kLayout, pad_max_pool},
+    {"fold_term", Stage::kEpilogue, fold_term},
+    {"fold_scale", Stage::kEpilogue, fold_scale},
+    {"fold_widened_residual", Stage::kEpilogue, fold_widened_residual},
+    {"fold_residual", Stage::kEpilogue, fold_residual},
+    {"fold_clamp", Stage::kEpilogue, fold_clamp},
+    {"fold_slope", Stage::kEpilogue, fold_slope},
+    {"run_row_by_row", Stage::kRegion, run_row_by_row},
+    {"group_elementwise", Stage::kRegion, group_elementwise},
+});
+
+// The vertices that a rule adds get their turn before the one that it rewrote gets another.
+void visit(Draft& draft, Vertex& vertex, Stage stage, FunctionRef<void(const Rule&)> report) {
+  for (auto rule = kRules.begin(); rule != kRules.end() && vertex.uses > 0;) {
+    const size_t first_new = draft.vertices().size();
+    if (rule->stage != stage || !rule->apply(draft, vertex)) {
+      ++rule;
+      continue;
+    }
+    report(*rule);
+    for (size_t i = first_new, end = draft.vertices().size(); i < end; ++i) {
+      visit(draft, draft.vertices()[i], stage, report);
+    }
+    rule = kRules.begin();
+  }
+}
+
+}  // namespace
+
+std::span<const Rule> all_rules() { return kRules; }
+
+void apply_rules(Draft& draft, FunctionRef<void(const Rule&)> report) {
+  std::vector<Vertex*> order = depth_first(draft);
+  // Every rule needs two ops.
+  if (order.size() < 2) return;
+  for (Vertex* vertex : order) visit(draft, *vertex, Stage::kLayout, report);
+  order = depth_first(draft);
+  for (Vertex* vertex : order) visit(draft, *vertex, Stage::kEpilogue, report);
+  for (Vertex* vertex : std::views::reverse(order)) visit(draft, *vertex, Stage::kRegion, report);
+}
+
+}  // namespace kestrel

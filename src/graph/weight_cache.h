@@ -1,0 +1,32 @@
+// What has been worked out from one value's elements, for its use as weights. It lives beside the
+// elements and dies with them, so no other value can ever be served it.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "kernels/kernel.h"
+
+namespace kestrel {
+
+struct PackedWeights {
+  Packing packing;
+  Buffer elements;
+};
+
+class WeightCache {
+ public:
+  // Null if it is not there.
+  std::shared_ptr<PackedWeights> find(const Packing& packing);
+  // The least recently used makes way.
+  void add(std::shared_ptr<PackedWeights> packed);
+
+  std::optional<bool> all_finite;
+
+ private:
+  // The most recently used comes first.
+  std::array<std::shared_ptr<PackedWeights>, 4> packed_;
+};
+
+}  // namespace kestrel

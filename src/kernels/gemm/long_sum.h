@@ -1,0 +1,64 @@
+// Keeps long sums accurate. A float that takes n equal terms in turn may be off by n * 2.2e-8 of
+// its value, so registers take only a piece of a sum. Pieces are added in groups, and groups in
+// double precision.
+#pragma once
+
+#include "kernels/simd.h"
+
+namespace kestrel::gemm {
+
+// In terms. Together with a group's own error, this stays below 7e-6.
+inline constexpr int kLongestPiece = 256;
+
+// It makes no calls, which would cost the loop around it its registers.
+template <int Rows, int Vectors>
+class LongSum {
+ public:
+  using Sums = std::array<std::array<simd::F32, Vectors>, Rows>;
+
+  // Adds a piece, and clears `sums` for the next. `pieces` counts those that came before.
+  KESTREL_INLINE void add(Sums& sums, int pieces) {
+    using namespace simd;
+    F32* group = group_.data();
+    pin(group);
+    if (pieces % kGroup != 0) {
+      each([&](int i, int j) { pin(sums[i][j] += group[i * Vectors + j]); });
+    }
+    each([&](int i, int j) { group[i * Vectors + j] = std::exchange(sums[i][j], F32{}); });
+    if (pieces % kGroup != kGroup - 1) return;
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      const F64x4 earlier = pieces < kGroup ? F64x4{} : totals_[i];
+      totals_[i] = earlier + __builtin_convertvector(group[i], F64x4);
+    }
+  }
+
+  // Sets `sums` to the total of all `pieces`, of which there is at least one.
+  KESTREL_INLINE void total(Sums& sums, int pieces) {
+    using namespace simd;
+    F32* group = group_.data();
+    pin(group);
+    if (pieces >= kGroup) {
+#pragma clang loop unroll(disable)
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        const F32 rest = pieces % kGroup == 0 ? F32{} : group[i];
+        group[i] = __builtin_convertvector(totals_[i] + __builtin_convertvector(rest, F64x4), F32);
+      }
+    }
+    each([&](int i, int j) { pin(sums[i][j] = group[i * Vectors + j]); });
+  }
+
+ private:
+  using F64x4 = double __attribute__((vector_size(32), aligned(16)));
+  static constexpr int kGroup = 32;
+
+  template <class Body>
+  KESTREL_INLINE static void each(const Body& body) {
+    simd::unroll<Rows * Vectors>([&](int n) { body(n / Vectors, n % Vectors); });
+  }
+
+  std::array<simd::F32, size_t{Rows} * Vectors> group_;
+  F64x4 totals_[Rows * Vectors];  // NOLINT(modernize-avoid-c-arrays): it keeps the alignment
+};
+
+}  // namespace kestrel::gemm

@@ -1,0 +1,60 @@
+#include "graph/policy.h"
+
+#include <gtest/gtest.h>
+
+namespace kestrel::test {
+namespace {
+
+constexpr int64_t kMiB = 1 << 20;
+
+TEST(DeferralPolicy, LetsAnOpWaitThrough2047Others) {
+  DeferralPolicy policy;
+  const Progress recorded = policy.count_op();
+  for (int i = 0; i < 2047; ++i) policy.count_op();
+  EXPECT_FALSE(policy.is_overdue(recorded));
+  const Progress latest = policy.count_op();
+  EXPECT_TRUE(policy.is_overdue(recorded));
+  EXPECT_FALSE(policy.is_overdue(latest));
+}
+
+TEST(DeferralPolicy, LetsAnOpWaitThroughSevenReads) {
+  DeferralPolicy policy;
+  const Progress recorded = policy.count_op();
+  for (int i = 0; i < 7; ++i) policy.count_read();
+  EXPECT_FALSE(policy.is_overdue(recorded));
+  policy.count_read();
+  EXPECT_TRUE(policy.is_overdue(recorded));
+}
+
+TEST(DeferralPolicy, CountsOnlyDataThatIsNewerThanTheOp) {
+  DeferralPolicy policy;
+  policy.count_data(500 * kMiB);
+  const Progress recorded = policy.count_op();
+  policy.count_data(4 * kMiB);
+  EXPECT_FALSE(policy.is_overdue(recorded));
+  policy.count_data(1);
+  EXPECT_TRUE(policy.is_overdue(recorded));
+}
+
+TEST(DeferralPolicy, MeasuresWhatIsRetainedFromItsLowestPoint) {
+  DeferralPolicy policy;
+  EXPECT_FALSE(policy.retains_too_much({.retained = 4 * kMiB}));
+  EXPECT_TRUE(policy.retains_too_much({.retained = 50 * kMiB}));
+  policy.accept_retained({.retained = 50 * kMiB});
+  EXPECT_FALSE(policy.retains_too_much({.retained = 54 * kMiB}));
+  policy.observe({.retained = 10 * kMiB});
+  EXPECT_TRUE(policy.retains_too_much({.retained = 15 * kMiB}));
+}
+
+TEST(DeferralPolicy, GivesAPlanRoomUpToTwiceTheEagerPeak) {
+  DeferralPolicy policy;
+  policy.observe({.live = 100 * kMiB});
+  const ByteTotals now{.live = 10 * kMiB, .stored = 30 * kMiB};
+  policy.observe(now);
+  EXPECT_EQ(policy.room(now), (200 + 32 - 30) * kMiB);
+  policy.forget_peak(now);
+  EXPECT_EQ(policy.room(now), (20 + 32 - 30) * kMiB);
+}
+
+}  // namespace
+}  // namespace kestrel::test
