@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {assertClose, onCpu, random, tf} from './windows/support.mjs';
+import {assertClose, onCpu, random, tf} from './kernels/window-support.mjs';
 
 const {layers} = tf;
 const SAMPLES = 12;

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {tf} from '../windows/support.mjs';
+import {tf} from '../kernels/window-support.mjs';
 
 const PROGRAMS = 250;
 

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {evaluate, random, tf} from './support.mjs';
+import {evaluate, random, tf} from '../kernels/window-support.mjs';
 
 /** For each windowed kernel: the shapes of valid inputs, and its attributes. */
 function validCalls(axes) {

@@ -20,7 +20,7 @@ test('every kernel that takes a tensor has a dtype rule', () => {
   assert.deepEqual(ruleless.map(({name}) => name).sort(), ['Fill', 'LinSpace', 'Range']);
 });
 
-test('docs/ops.md lists the kernels as tests/js/ops/kernel-table.mjs prints them', () => {
+test('docs/ops.md lists the kernels as tests/js/kernels/kernel-table.mjs prints them', () => {
   const page = fs.readFileSync(new URL('../../../docs/ops.md', import.meta.url), 'utf8');
   assert.equal(page.match(/\| Kernels \| Inputs \|\n.*\n((?:\|.*\n)+)/)[1].trim(), TABLE);
 });

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {tf} from './support.mjs';
+import {tf} from './kernels/support.mjs';
 
 const counts = () => [tf.memory().numTensors, tf.memory().numBytes, tf.backend().numDataIds()];
 

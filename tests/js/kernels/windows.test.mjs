@@ -10,7 +10,7 @@ import {
   tf,
   UNEVEN,
   withGradients,
-} from './support.mjs';
+} from './window-support.mjs';
 
 const IMAGES = [2, 7, 9, 5];
 const VOLUMES = [2, 4, 5, 6, 3];
