@@ -97,6 +97,12 @@ KESTREL_API kestrel_status kestrel_threads_serve(void);
 /* Goes back to one thread. Until the next kestrel_threads_use, kestrel_threads_serve returns. */
 KESTREL_API kestrel_status kestrel_threads_stop(void);
 
+/* ---- Settings ------------------------------------------------------------------------------ */
+
+/* Whether convolutions that are recorded from now on may use Winograd's method, as they may at
+ * first. It is faster, but an output's rounding then depends on inputs beside its window. */
+KESTREL_API kestrel_status kestrel_winograd_use(bool allowed);
+
 /* ---- Layout -------------------------------------------------------------------------------- */
 
 /* A tensor whose every element is `value`, converted to `dtype`. */
@@ -117,6 +123,23 @@ KESTREL_API kestrel_status kestrel_slice(kestrel_tensor x, const int32_t* begin,
                                          int32_t begin_count, const int32_t* size,
                                          int32_t size_count, const int32_t* step,
                                          int32_t step_count, kestrel_tensor* out);
+
+/* NumPy's x[begin:end:step, ...], encoded as in TensorFlow's StridedSlice. There is an entry for
+ * each `step`, up to 32, and axes that no entry reaches are kept whole. A negative bound counts
+ * from the end, and one that lies outside its axis is clamped. Bit i of a mask changes entry i,
+ * and the first of these that is set decides:
+ *   ellipsis_mask         It stands for all the axes that the others leave. At most one is set.
+ *   new_axis_mask         It adds an axis of size 1.
+ *   shrink_mask           It takes the element at `begin[i]`, which must exist, and drops the axis.
+ *   begin_mask, end_mask  That bound is left open.
+ * `begin` and `end` may stop short of entries that do not read them. */
+KESTREL_API kestrel_status kestrel_strided_slice(kestrel_tensor x, const int32_t* begin,
+                                                 int32_t begin_count, const int32_t* end,
+                                                 int32_t end_count, const int32_t* step,
+                                                 int32_t step_count, int32_t begin_mask,
+                                                 int32_t end_mask, int32_t ellipsis_mask,
+                                                 int32_t new_axis_mask, int32_t shrink_mask,
+                                                 kestrel_tensor* out);
 
 /* Repeats `x` `repeats[i]` times along axis i. */
 KESTREL_API kestrel_status kestrel_tile(kestrel_tensor x, const int32_t* repeats, int32_t rank,
@@ -419,6 +442,16 @@ KESTREL_API kestrel_status kestrel_rotate(kestrel_tensor images, double radians,
 KESTREL_API kestrel_status kestrel_matmul(kestrel_tensor a, kestrel_tensor b, bool transpose_a,
                                           bool transpose_b, kestrel_tensor* out);
 
+/* Einstein summation of one or more operands of one dtype: float32, int32, or complex64 if nothing
+ * is summed. `labels` holds any integer for each axis of each operand in turn, and axes with one
+ * label have one size. The result has the axes of `result_labels`, which are distinct, and sums
+ * the operands' product over all others. A label that an operand repeats takes its diagonal.
+ * Operands are multiplied from left to right. "ij,jk->ik" is {0, 1, 1, 2} and {0, 2}. */
+KESTREL_API kestrel_status kestrel_einsum(const kestrel_tensor* operands, int32_t operand_count,
+                                          const int32_t* labels, int32_t label_count,
+                                          const int32_t* result_labels, int32_t result_rank,
+                                          kestrel_tensor* out);
+
 /* ---- Windows: convolution, pooling and dilation -------------------------------------------- */
 
 typedef int32_t kestrel_padding;
@@ -443,7 +476,7 @@ enum {
 
 /* How a window moves. Each array lists height and width, or depth, height and width. */
 typedef struct kestrel_window {
-  int32_t size[3]; /* read by pooling only: the other ops take it from their filter */
+  int32_t size[3]; /* ops that have a filter take it from there instead */
   int32_t stride[3];
   int32_t dilation[3];
   int32_t pad_before[3];
@@ -489,6 +522,14 @@ KESTREL_API kestrel_status kestrel_max_pool_argmax(kestrel_tensor x, const kestr
 
 /* Each takes the forward op's window and `dy`, which has the shape of the forward op's result,
  * and gives the float32 gradient of the forward op's input or filter. */
+
+/* For a caller that does not know how the forward op rounded. Sets `window->rounding` to the first
+ * of floor, nearest and ceil that takes the spatial axes of `input_shape` to those of
+ * `output_shape`, and leaves it if none does. Both have rank 4, or both 5. This reads
+ * `window->size`, so set that to the size of a filter too. */
+KESTREL_API kestrel_status kestrel_infer_rounding(const int32_t* input_shape, int32_t input_rank,
+                                                  const int32_t* output_shape, int32_t output_rank,
+                                                  kestrel_window* window);
 
 /* Also known as transposed convolution. */
 KESTREL_API kestrel_status kestrel_conv2d_backprop_input(kestrel_tensor dy, kestrel_tensor filter,
@@ -538,6 +579,27 @@ KESTREL_API kestrel_status kestrel_max_pool_backprop(kestrel_tensor x, kestrel_t
 KESTREL_API kestrel_status kestrel_avg_pool_backprop(kestrel_tensor dy, const int32_t* input_shape,
                                                      int32_t rank, const kestrel_window* window,
                                                      kestrel_tensor* out);
+
+/* ---- Moving blocks between space, batch and depth ------------------------------------------ */
+
+/* `x` is [batch, a spatial axis for each of up to 7 `blocks`, any other axes]. Pads the spatial
+ * axes with zeros, by a count before and a count after for each, and cuts them into blocks, which
+ * must fit evenly. Position p within a block of image n goes to image p * batch + n. */
+KESTREL_API kestrel_status kestrel_space_to_batch(kestrel_tensor x, const int32_t* blocks,
+                                                  int32_t block_count, const int32_t* pads,
+                                                  int32_t pad_count, kestrel_tensor* out);
+
+/* The reverse of kestrel_space_to_batch, with `crops` to take off what `pads` put on. */
+KESTREL_API kestrel_status kestrel_batch_to_space(kestrel_tensor x, const int32_t* blocks,
+                                                  int32_t block_count, const int32_t* crops,
+                                                  int32_t crop_count, kestrel_tensor* out);
+
+/* Spreads each pixel of a rank-4 `x` over `block` by `block` pixels. Its channels are read as
+ * [row, column, channel], or with `channel_major` set as [channel, row, column]. ONNX calls these
+ * DCR and CRD. */
+KESTREL_API kestrel_status kestrel_depth_to_space(kestrel_tensor x, int32_t block,
+                                                  kestrel_layout layout, bool channel_major,
+                                                  kestrel_tensor* out);
 
 #ifdef __cplusplus
 }

@@ -1,3 +1,5 @@
+#include "ops/reductions.h"
+
 #include <limits>
 
 #include "graph/record.h"
@@ -64,6 +66,10 @@ Tensor index_of_extreme(kestrel_tensor x, int32_t axis, bool minimum) {
 }
 
 }  // namespace
+
+Tensor kestrel::reduce(kestrel_reduce_op op, const Tensor& x, const Shape& target) {
+  return reduce_to(op, x, target);
+}
 
 kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x, const int32_t* axes,
                               int32_t axis_count, bool keep_axes, kestrel_tensor* out) {

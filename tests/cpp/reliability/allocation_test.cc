@@ -46,8 +46,9 @@ TEST_P(Allocations, EachCanFailWithoutHarm) {
     }
   }
   // These allocate nothing, or only what kestrel_read would.
-  for (const char* name : {"last_error", "release", "describe", "reshape", "compute", "compute_all",
-                           "threads_use", "threads_serve", "threads_stop"}) {
+  for (const char* name :
+       {"last_error", "release", "describe", "reshape", "compute", "compute_all", "threads_use",
+        "threads_serve", "threads_stop", "winograd_use", "infer_rounding"}) {
     coverage.erase(std::string("kestrel_") + name);
   }
   for (const auto& [name, tally] : coverage) {

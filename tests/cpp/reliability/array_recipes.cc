@@ -1,4 +1,4 @@
-// Recipes for the ops that have no window.
+// Recipes for the ops that compute or index, and have no window.
 #include <algorithm>
 
 #include "reliability/recipes.h"
@@ -6,78 +6,8 @@
 namespace kestrel::test {
 namespace {
 
-int some_axis(Session& s, const Operand& x) { return s.dice.between(0, x.rank() - 1); }
-double some_real(Session& s) { return s.dice.between(-8, 8) / 4.0; }
-Code some_dtype(Session& s) { return {s.dice.pick(kAny)}; }
 Code some_interpolation(Session& s) { return {s.dice.between(0, KESTREL_INTERPOLATION_BILINEAR)}; }
 Operand some_images(Session& s) { return some_tensor(s, {kFloat}, 4, 4); }
-
-Operand fill(Session& s) {
-  return s.op(ABI(fill), {some_dtype(s), some_shape(s, s.dice.between(0, 5)), some_real(s)});
-}
-
-Operand range(Session& s) {
-  return s.op(ABI(range), {Code{s.dice.pick(kNumeric)}, some_real(s), some_real(s), some_size(s)});
-}
-
-Operand reshape(Session& s) {
-  const Operand x = some_tensor(s, kAny);
-  Sizes shape;
-  for (const int axis : some_order(s, x.rank())) {
-    if (shape.empty() || s.dice.flip()) shape.push_back(1);
-    shape.back() *= x.shape[axis];
-  }
-  return s.op(ABI(reshape), {x, shape});
-}
-
-Operand transpose(Session& s) {
-  const Operand x = some_tensor(s, kAny);
-  return s.op(ABI(transpose), {x, some_order(s, x.rank())});
-}
-
-Operand slice(Session& s) {
-  const Operand x = some_tensor(s, kAny);
-  Sizes begin;
-  Sizes size;
-  Sizes step;
-  for (const int length : x.shape) {
-    const int first = s.dice.flip() ? 0 : s.dice.between(0, length - 1);
-    const int stride = s.dice.pick({1, 1, 1, 2, 3, -1, -2});
-    const int most = (stride > 0 ? length - 1 - first : -first) / stride + 1;
-    begin.push_back(first);
-    size.push_back(length == 0 ? 0 : s.dice.flip() ? most : s.dice.between(1, most));
-    step.push_back(stride);
-  }
-  return s.op(ABI(slice), {x, begin, size, step});
-}
-
-Operand tile(Session& s) {
-  const Operand x = some_tensor(s, kAny);
-  Sizes repeats(x.rank());
-  for (int& count : repeats) count = s.dice.pick({1, 1, 2, 3});
-  return s.op(ABI(tile), {x, repeats});
-}
-
-Operand pad(Session& s) {
-  const Operand x = some_tensor(s, kAny);
-  Sizes pads;
-  for (int i = 0; i < 2 * x.rank(); ++i) {
-    pads.push_back(s.dice.between(0, std::min(2, x.shape[i / 2] - 1)));
-  }
-  if (s.dice.flip()) return s.op(ABI(mirror_pad), {x, pads, s.dice.flip()});
-  return s.op(ABI(pad), {x, pads, some_real(s)});
-}
-
-Operand concat(Session& s) {
-  const Operand x = some_tensor(s, kAny, 1);
-  const int axis = some_axis(s, x);
-  Sizes parts{x.handle};
-  for (Sizes shape = x.shape; parts.size() < 2 || s.dice.flip();) {
-    shape[axis] = some_size(s, 6);
-    parts.push_back(s.dice.one_in(4) ? x.handle : tensor(s, x.dtype, shape).handle);
-  }
-  return s.op(ABI(concat), {{parts, Argument::Kind::kHandles}, axis});
-}
 
 Operand unary(Session& s) {
   const Operand x = some_tensor(s, kAny);
@@ -129,6 +59,24 @@ Operand reduce(Session& s) {
   const Sizes order = some_order(s, x.rank());
   return s.op(ABI(reduce),
               {Code{op}, x, part(order, 0, s.dice.between(0, x.rank())), s.dice.flip()});
+}
+
+Operand einsum(Session& s) {
+  const kestrel_dtype dtype = s.dice.pick(kNumeric);
+  Sizes sizes(5);
+  for (int& size : sizes) size = some_size(s, 6);
+  Sizes operands;
+  Sizes labels;
+  for (int count = s.dice.between(1, 3); count > 0; --count) {
+    Sizes shape(s.dice.between(0, 4));
+    for (int& size : shape) size = sizes[labels.emplace_back(s.dice.between(0, 4))];
+    operands.push_back(tensor(s, dtype, shape).handle);
+  }
+  Sizes kept;
+  for (const int label : some_order(s, 5)) {
+    if (std::ranges::count(labels, label) > 0 && s.dice.flip()) kept.push_back(label);
+  }
+  return s.op(ABI(einsum), {{operands, Argument::Kind::kHandles}, labels, kept});
 }
 
 Operand scan(Session& s) {
@@ -260,20 +208,13 @@ Operand rotate(Session& s) {
 
 std::span<const Recipe> array_recipes() {
   static constexpr Recipe kRecipes[] = {
-      RECIPE(fill),
-      RECIPE(range),
-      RECIPE(reshape),
-      RECIPE(transpose),
-      RECIPE(slice),
-      RECIPE(tile),
-      RECIPE(pad),
-      RECIPE(concat),
       RECIPE(unary),
       RECIPE(binary),
       RECIPE(select),
       RECIPE(cast),
       RECIPE(formula),
       RECIPE(reduce),
+      RECIPE(einsum),
       RECIPE(scan),
       RECIPE(extreme),
       RECIPE(softmax),

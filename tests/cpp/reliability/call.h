@@ -92,6 +92,11 @@ class Call {
   const kestrel_window* next(const kestrel_window*) {
     return or_null(&arguments[position_++].window);
   }
+  // A copy, so that the call can be made again.
+  kestrel_window* next(kestrel_window*) {
+    window_ = arguments[position_++].window;
+    return or_null(&window_);
+  }
   kestrel_tensor* next(kestrel_tensor*) { return or_null(&results[result_count++]); }
   kestrel_tensor_info* next(kestrel_tensor_info*) { return or_null(&info); }
   void** next(void**) { return or_null(&data); }
@@ -106,6 +111,7 @@ class Call {
 
   int position_ = 0;
   int pointers_ = 0;
+  kestrel_window window_{};
 };
 
 template <auto kTarget>

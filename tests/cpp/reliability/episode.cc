@@ -42,8 +42,11 @@ void meddle(Session& s) {
 
 void play(Session& s) {
   s.order(ABI(threads_use), {s.dice.pick({1, 1, 2})});
+  s.order(ABI(winograd_use), {!s.dice.one_in(8)});
   for (int step = 0; step < kSteps; ++step) {
-    const std::span recipes = s.dice.one_in(4) ? window_recipes() : array_recipes();
+    const std::span recipes = s.dice.one_in(4)   ? window_recipes()
+                              : s.dice.one_in(3) ? layout_recipes()
+                                                 : array_recipes();
     cook(s, s.dice.among(recipes));
     s.drop_large_tensors();
     meddle(s);
@@ -63,7 +66,9 @@ void run_episode(uint64_t number, Coverage& coverage, bool trace) {
     const HeapRules heap{.junk = junk,
                          .grants = number % 4 == 0 ? static_cast<int>(number % 97) : -1,
                          .stays_full = number % 8 == 0};
-    return Session::run({number, heap, true, trace}, coverage, &play).digest;
+    const uint64_t digest = Session::run({number, heap, true, trace}, coverage, &play).digest;
+    kestrel_winograd_use(true);
+    return digest;
   };
   // As floats, these are NaN and a number that wins every maximum.
   const uint64_t first = digest_with(0xff);

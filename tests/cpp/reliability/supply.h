@@ -14,6 +14,10 @@ inline constexpr kestrel_dtype kComplex = KESTREL_COMPLEX64;
 inline constexpr DTypes kNumeric = {kFloat, kInt};
 inline constexpr DTypes kAny = {kFloat, kFloat, kInt, kBool, kComplex};
 
+inline int some_axis(Session& s, const Operand& x) { return s.dice.between(0, x.rank() - 1); }
+inline double some_real(Session& s) { return s.dice.between(-8, 8) / 4.0; }
+inline Code some_dtype(Session& s) { return {s.dice.pick(kAny)}; }
+
 // Mostly a few, at times up to `largest`, and rarely none.
 int some_size(Session& s, int largest = 40);
 // At times large enough to be split over threads.

@@ -197,6 +197,7 @@ Operand avg_pool(Session& s) {
   const auto [channels, taps, window, x] = Scene(s, s.dice.pick({2, 2, 3}), kNumeric);
   Operand y = s.op(ABI(avg_pool), {x, window});
   if (s.dice.flip()) return y;
+  s.order(ABI(infer_rounding), {x.shape, y.shape, window});
   return s.op(ABI(avg_pool_backprop), {tensor(s, kFloat, y.shape), x.shape, window});
 }
 
