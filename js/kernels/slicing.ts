@@ -12,22 +12,13 @@ import * as abi from '../generated/abi';
 import type {Kernel} from '../kernel';
 import {integer} from '../native/arguments';
 import type {Operand} from '../native/operand';
-import {
-  atLeast,
-  axesOf,
-  axisOf,
-  filled,
-  listOf,
-  requireRank,
-  show,
-  withinLimits,
-} from './attributes';
+import {atLeast, axesOf, axisOf, filled, listOf, requireRank, show} from './attributes';
 import {movingKernel} from './string-pool';
 
 /** Every part is an object on the JavaScript heap, however few elements it has. */
 const MAX_PARTS = 2 ** 20;
 
-export const box = (x: Operand, begin: number[], size: number[]): Operand =>
+const box = (x: Operand, begin: number[], size: number[]): Operand =>
   abi.slice(x, begin, size, filled(x.rank, 1));
 
 function slice(x: Operand, {begin, size}: SliceAttrs): Operand {
@@ -42,73 +33,38 @@ function slice(x: Operand, {begin, size}: SliceAttrs): Operand {
   return box(x, firsts, sizes);
 }
 
-/** A bound of a Python slice. It may lie anywhere, as converted graphs use the largest int64. */
-function clampBound(bound: unknown, length: number, step: number, name: string): number {
-  const index =
-    typeof bound === 'number' && Math.abs(bound) > 2 ** 30 ? bound : integer(bound, name);
-  const lowest = step > 0 ? 0 : -1;
-  return Math.min(Math.max(index < 0 ? index + length : index, lowest), length + lowest);
-}
+/** A bound may lie anywhere, as converted graphs use the largest int64. */
+const saturated = (bound: number): number =>
+  typeof bound === 'number' && Math.abs(bound) >= 2 ** 31
+    ? Math.sign(bound) * (2 ** 31 - 1)
+    : bound;
+
+/** An entry that a mask overrides may hold anything, such as the null of an open bound. */
+const unlessMasked = (entries: readonly number[], mask: number): number[] =>
+  Array.from(entries, (entry, i) => (mask & (1 << i) ? 1 : entry));
 
 function stridedSlice(x: Operand, attrs: StridedSliceAttrs): Operand {
-  const begin = listOf(attrs.begin, 'begin');
-  const end = listOf(attrs.end, 'end');
-  const strides =
-    attrs.strides == null ? filled(begin.length, 1) : listOf(attrs.strides, 'strides');
   const maskOf = (name: keyof StridedSliceAttrs) => integer(attrs[name] ?? 0, name);
-  const ellipsis = maskOf('ellipsisMask');
-  const added = maskOf('newAxisMask') & ~ellipsis;
-  const shrunk = maskOf('shrinkAxisMask');
-  const fromStart = maskOf('beginMask');
-  const toEnd = maskOf('endMask');
-  if (ellipsis & (ellipsis - 1)) throw new Error('Multiple ellipses in slice is not allowed.');
-  if (strides.length > 32) throw new Error('the slice is above the limit of 32 entries.');
-
-  let unnamed = x.rank;
-  for (let i = 0; i < strides.length; i++) if (!((ellipsis | added) & (1 << i))) unnamed--;
-  if (unnamed < 0) throw new Error(`the slice has more axes than the shape ${show(x.shape)}.`);
-
-  const firsts = filled(x.rank, 0);
-  const sizes = x.shape.slice();
-  const steps = filled(x.rank, 1);
-  const shape: number[] = [];
-  let axis = 0;
-  for (let i = 0; i < strides.length; i++) {
-    const bit = 1 << i;
-    if (ellipsis & bit) {
-      shape.push(...x.shape.slice(axis, (axis += unnamed)));
-      continue;
-    }
-    if (added & bit) {
-      shape.push(1);
-      continue;
-    }
-    const length = x.shape[axis]!;
-    const step = integer(strides[i], 'strides');
-    if (step === 0) throw new Error(`strides[${i}] must be non-zero.`);
-    if (shrunk & bit) {
-      const index = integer(begin[i], 'begin');
-      if (index < -length || index >= length) {
-        throw new Error(`the slice index ${index} is outside axis ${axis} of ${show(x.shape)}.`);
-      }
-      firsts[axis] = index < 0 ? index + length : index;
-      sizes[axis] = 1;
-    } else {
-      const first = clampBound(
-        fromStart & bit ? -step * Infinity : begin[i],
-        length,
-        step,
-        'begin',
-      );
-      const stop = clampBound(toEnd & bit ? step * Infinity : end[i], length, step, 'end');
-      firsts[axis] = first;
-      steps[axis] = step;
-      shape.push((sizes[axis] = Math.max(0, Math.ceil((stop - first) / step))));
-    }
-    axis++;
-  }
-  shape.push(...x.shape.slice(axis));
-  return abi.slice(x, firsts, sizes, steps).alias(withinLimits(shape, 1));
+  const [fromStart, toEnd, shrunk] = [
+    maskOf('beginMask'),
+    maskOf('endMask'),
+    maskOf('shrinkAxisMask'),
+  ];
+  const [ellipsis, added] = [maskOf('ellipsisMask'), maskOf('newAxisMask')];
+  const begin = listOf(attrs.begin, 'begin').map(saturated);
+  const end = listOf(attrs.end, 'end').map(saturated);
+  const strides = listOf(attrs.strides ?? filled(begin.length, 1), 'strides');
+  return abi.stridedSlice(
+    x,
+    unlessMasked(begin, ellipsis | added | (fromStart & ~shrunk)),
+    unlessMasked(end, ellipsis | added | shrunk | toEnd),
+    unlessMasked(strides, ellipsis | added),
+    fromStart,
+    toEnd,
+    ellipsis,
+    added,
+    shrunk,
+  );
 }
 
 function reverse(x: Operand, axes: number[]): Operand {

@@ -115,3 +115,10 @@ export function agrees(name, make, {rounds = 30, tolerance} = {}) {
     assert.equal(tf.backend().numDataIds(), held);
   });
 }
+
+export const complex = (r, shape) => tf.complex(r.tensor(shape), r.tensor(shape));
+export const integers = (values) => tf.tensor1d(values, 'int32');
+
+/** Row splits, as numbers. */
+export const splits = (r, rows) =>
+  r.list(rows, () => r.int(0, 3)).reduce((all, n) => [...all, all.at(-1) + n], [0]);
