@@ -40,6 +40,7 @@ TEST(Einsum, SumsTheProductOverEveryValueOfTheLabels) {
     }
     std::vector<Array> arrays;
     std::vector<Owned> operands;
+    operands.reserve(terms.size());
     for (const Sizes& term : terms) {
       operands.emplace_back(arrays.emplace_back(random.array(picked(sizes, term), -4, 4, dtype)));
     }

@@ -46,7 +46,7 @@ class Owned {
 
   // The result of an op, given all its arguments but `out`.
   template <class Op, class... Arguments>
-  static Owned from(Op op, const Arguments&... arguments) {
+  static Owned from(const Op& op, const Arguments&... arguments) {
     Owned result;
     require_ok(op(arguments..., &result.handle_));
     return result;
