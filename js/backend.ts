@@ -2,13 +2,16 @@ import type {BackendTimingInfo, DataId, DataType, KernelBackend} from '@tensorfl
 
 import type {Core} from './core';
 import type {Instance} from './loader/instance';
-import {Bridge} from './native/bridge';
+import {Bridge, type HeapUsage} from './native/bridge';
 import {forget} from './native/context';
 import {Operand, type Values} from './native/operand';
 import {Store} from './store';
 
 /** When false, every op is computed before its kernel returns, and nothing is fused across ops. */
 export const DEFERRED_FLAG = 'WASM_DEFERRED_EXECUTION';
+
+/** When false, no convolution uses Winograd's method. */
+export const WINOGRAD_FLAG = 'WASM_WINOGRAD_CONVOLUTION';
 
 export interface Backend extends KernelBackend {
   /** @internal */
@@ -20,6 +23,7 @@ export interface Backend extends KernelBackend {
 /** The class of the backend, derived from the KernelBackend of one copy of tfjs-core. */
 export function defineBackend(tf: Core): new (instance: Instance) => Backend {
   tf.env().registerFlag(DEFERRED_FLAG, () => true);
+  tf.env().registerFlag(WINOGRAD_FLAG, () => true);
 
   return class BackendWasm extends tf.KernelBackend implements Backend {
     readonly store: Store;
@@ -79,8 +83,8 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
       return Promise.resolve({kernelMs: tf.util.now() - start});
     }
 
-    override memory(): {unreliable: boolean} {
-      return {unreliable: false};
+    override memory(): {unreliable: boolean} & HeapUsage {
+      return {unreliable: false, ...this.store.bridge.heapUsage()};
     }
 
     override floatPrecision(): 32 {

@@ -1,5 +1,5 @@
 // The package's types. js/public.check.ts holds each entry point to them.
-import {KernelBackend} from '@tensorflow/tfjs-core';
+import {KernelBackend, MemoryInfo} from '@tensorflow/tfjs-core';
 
 /** The two binaries: 'relaxed-simd' where the engine has those instructions, and else 'simd'. */
 export type BinaryName = 'simd' | 'relaxed-simd';
@@ -11,6 +11,14 @@ export interface WasmFileMap {
   'tfjs-backend-wasm.wasm'?: string;
   'tfjs-backend-wasm-simd.wasm'?: string;
   'tfjs-backend-wasm-threaded-simd.wasm'?: string;
+}
+
+/** What `tf.memory()` returns while the backend is 'wasm'. */
+export interface WasmMemoryInfo extends MemoryInfo {
+  /** The bytes of the wasm heap that are in use: by tensors, packed weights and pending work. */
+  numBytesInHeap: number;
+  /** The size of the wasm memory, which never shrinks. */
+  numBytesInHeapAllocated: number;
 }
 
 /** The class of `tf.backend()` while the backend is 'wasm'. `tf.setBackend` constructs it. */

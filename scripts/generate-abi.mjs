@@ -1,11 +1,12 @@
-// Writes js/generated/abi.ts from src/kestrel.h, so that a signature or a code is written once.
+// Writes js/generated from src/kestrel.h, so that a signature, a code or a layout is written once.
 //
-// It holds every enum constant without its KESTREL_ prefix, the raw exports' types, and a typed
-// wrapper for each op: a function whose only outputs are `kestrel_tensor*` parameters.
+// constants.ts holds every enum constant without its KESTREL_ prefix, the dtypes' names and the
+// structs' layouts. abi.ts adds the raw exports' types, and a typed wrapper for each function that
+// returns a status and gives back nothing but tensors or a changed window.
 import fs from 'node:fs';
 
 const HEADER = new URL('../src/kestrel.h', import.meta.url);
-const OUTPUT = new URL('../js/generated/abi.ts', import.meta.url);
+const OUTPUT = new URL('../js/generated/', import.meta.url);
 
 /** @typedef {{type: string, name: string}} Parameter */
 
@@ -21,23 +22,25 @@ const MARSHAL = {
   double: (name) => ['number', `real(${name}, '${name}')`],
   int32_t: (name) => ['number', `integer(${name}, '${name}')`],
   'const kestrel_window*': (name) => ['WindowPointer', name],
+  'kestrel_window*': (name) => ['WindowPointer', name],
   'const int32_t*': (name) => ['readonly number[]', `bridge.integers(${name}, '${name}')`],
   'const kestrel_tensor*': (name) => ['readonly Operand[]', `bridge.handles(${name})`],
 };
 const LISTS = ['const int32_t*', 'const kestrel_tensor*'];
 const RESULT = 'kestrel_tensor*';
+const OTHER_OUTPUTS = ['void**', 'const void**', 'kestrel_tensor_info*'];
 
 /** @param {string} name */
 const camel = (name) => name.replace(/_(\w)/g, (match) => match.slice(1).toUpperCase());
 
 /**
- * @param {string} name
- * @param {Parameter[]} parameters
- * @returns {string} The wrapper, or nothing if the function is not an op.
+ * @param {{returned: string, name: string, parameters: Parameter[]}} declaration
+ * @returns {string} The wrapper, or nothing if the function is left to the bridge.
  */
-function wrapper(name, parameters) {
+function wrapper({returned, name, parameters}) {
+  if (returned !== 'kestrel_status') return '';
+  if (parameters.some(({type}) => OTHER_OUTPUTS.includes(type))) return '';
   const results = parameters.filter(({type}) => type === RESULT);
-  if (results.length === 0 || parameters.some(({type}) => type.endsWith('**'))) return '';
   const declared = [];
   const passed = [];
   const inputs = parameters.filter(({type}) => type !== RESULT);
@@ -57,9 +60,11 @@ function wrapper(name, parameters) {
   passed.push(...results.map((_, index) => `bridge.results + ${4 * index}`));
   const adopted = results.map((_, index) => `bridge.adopt(${index})`).join(', ');
   const [returns, value] =
-    results.length === 1
-      ? ['Operand', adopted]
-      : [`[${results.map(() => 'Operand').join(', ')}]`, `[${adopted}]`];
+    results.length === 0
+      ? ['void', '']
+      : results.length === 1
+        ? ['Operand', adopted]
+        : [`[${results.map(() => 'Operand').join(', ')}]`, `[${adopted}]`];
   return `export function ${camel(name.replace('kestrel_', ''))}(${declared.join(', ')}): ${returns} {
   bridge.check(bridge.exports.${name}(${passed.join(', ')}));
   return ${value};
@@ -68,9 +73,20 @@ function wrapper(name, parameters) {
 }
 
 const header = fs.readFileSync(HEADER, 'utf8').replace(/\/\*[^]*?\*\//g, '');
-const constants = [...header.matchAll(/\bKESTREL_(\w+) = (\d+),/g)];
-const functions = [...header.matchAll(/^KESTREL_API [^(]*?(kestrel_\w+)\(([^)]*)\);/gm)].map(
-  ([, name = '', list = '']) => ({
+
+/** @param {string} text */
+const constantsIn = (text) =>
+  new Map(
+    [...text.matchAll(/\bKESTREL_(\w+) = (\d+),/g)].map(([, name = '', value]) => [
+      name,
+      Number(value),
+    ]),
+  );
+
+const constants = constantsIn(header);
+const functions = [...header.matchAll(/^KESTREL_API ([^(]*?)\s(kestrel_\w+)\(([^)]*)\);/gm)].map(
+  ([, returned = '', name = '', list = '']) => ({
+    returned,
     name,
     parameters: [...list.matchAll(/\s*([^,]*?[\w*])\s+(\w+)\s*(?:,|$)/g)].map(
       ([, type = '', parameter = '']) => ({type: type.replace(/\s+/g, ' '), name: parameter}),
@@ -78,29 +94,90 @@ const functions = [...header.matchAll(/^KESTREL_API [^(]*?(kestrel_\w+)\(([^)]*)
   }),
 );
 
+/** TF.js's name of each dtype, at the index of its code. */
+function dtypeNames() {
+  const names = [];
+  const codes = header.match(/kestrel_dtype;\s*enum \{[^}]*/)?.[0] ?? '';
+  for (const [name, code] of constantsIn(codes)) names[code] = name.toLowerCase();
+  return names;
+}
+
+/**
+ * The size of a struct and the offset of each field, in words of 32 bits.
+ * @param {RegExpExecArray} match
+ */
+function layout([, name = '', body = '']) {
+  let words = 0;
+  const offsets = body
+    .split(';')
+    .slice(0, -1)
+    .map((declaration) => {
+      const [, type, field = '', length = '1'] =
+        declaration.match(/^\s*(\w+) (\w+)(?:\[(\w+)\])?$/) ?? [];
+      if (type !== 'int32_t' && !header.includes(`typedef int32_t ${type};`)) {
+        throw new Error(`kestrel_${name}: the shim cannot lay out "${declaration.trim()}".`);
+      }
+      const offset = words;
+      words += constants.get(length.replace('KESTREL_', '')) ?? Number(length);
+      return `${camel(field)}: ${offset}`;
+    });
+  return `export const ${name.toUpperCase()}_WORDS = ${words};
+export const ${name.toUpperCase()}_FIELDS = {${offsets.join(', ')}} as const;
+`;
+}
+
+/**
+ * Leaves a file that is up to date untouched.
+ * @param {string} name
+ * @param {string} body
+ */
+function write(name, body) {
+  const file = new URL(name, OUTPUT);
+  const source = `// Generated from src/kestrel.h by scripts/generate-abi.mjs.\n${body}`;
+  if (fs.existsSync(file) && fs.readFileSync(file, 'utf8') === source) return;
+  fs.mkdirSync(OUTPUT, {recursive: true});
+  fs.writeFileSync(file, source);
+}
+
+const resultCounts = functions.map(
+  ({parameters}) => parameters.filter(({type}) => type === RESULT).length,
+);
+write(
+  'constants.ts',
+  `import type {DataType} from '@tensorflow/tfjs-core';
+
+${[...constants].map(([name, value]) => `export const ${name} = ${value};`).join('\n')}
+
+/** The most tensors that one call makes. */
+export const MAX_RESULTS = ${Math.max(...resultCounts)};
+
+/** By their codes. */
+export const DTYPES: readonly DataType[] = ${JSON.stringify(dtypeNames())};
+
+${[...header.matchAll(/typedef struct kestrel_(\w+) \{([^}]*)\}/g)].map(layout).join('')}`,
+);
+
 const signatures = functions.map(
   ({name, parameters}) =>
     `  ${name}(${parameters.map((parameter) => `${parameter.name}: number`).join(', ')}): number;`,
 );
-const source = `// Generated from src/kestrel.h by scripts/generate-abi.mjs.
-import type {DataType} from '@tensorflow/tfjs-core';
+write(
+  'abi.ts',
+  `import type {DataType} from '@tensorflow/tfjs-core';
 
 import {dtypeCode, integer, real} from '../native/arguments';
 import {bridge} from '../native/context';
 import type {Operand} from '../native/operand';
 import type {WindowPointer} from '../native/window';
 
-${constants.map(([, name, value]) => `export const ${name} = ${value};`).join('\n')}
+export * from './constants';
 
 export interface Exports {
   malloc(bytes: number): number;
   free(pointer: number): void;
+  mallinfo(result: number): void;
 ${signatures.join('\n')}
 }
 
-${functions.map(({name, parameters}) => wrapper(name, parameters)).join('')}`;
-
-if (!fs.existsSync(OUTPUT) || fs.readFileSync(OUTPUT, 'utf8') !== source) {
-  fs.mkdirSync(new URL('.', OUTPUT), {recursive: true});
-  fs.writeFileSync(OUTPUT, source);
-}
+${functions.map(wrapper).join('')}`,
+);

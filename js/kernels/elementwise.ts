@@ -4,7 +4,7 @@ import {ANY, BOOL, COMPLEX, FLOAT, INT, NUMBER, ORDERED, REAL, type Rule, sameAs
 import * as abi from '../generated/abi';
 import {type Kernel, kernel, listKernel} from '../kernel';
 import {real} from '../native/arguments';
-import {tf} from '../native/context';
+import {bridge, tf} from '../native/context';
 import type {Operand} from '../native/operand';
 import {filled, requireShape} from './attributes';
 import {asFloat, asNumber, castTo, scalar} from './promote';
@@ -152,7 +152,7 @@ export const elementwiseKernels: Kernel[] = [
     castTo(clip(asNumber(x), real(clipValueMin, 'min'), real(clipValueMax, 'max')), x.dtype),
   ),
   listKernel('AddN', NUMBER, (terms) =>
-    terms.reduce((sum, term) => {
+    bridge.fold(terms, (sum, term) => {
       requireShape(term, 'an input', sum.shape);
       return apply(abi.BINARY_ADD, sum, term);
     }),

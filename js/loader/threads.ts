@@ -1,8 +1,8 @@
+import {MAX_THREADS} from '../generated/constants';
 import {canShareMemory} from './features';
 import {READY, type Host, type StartedWorker, type WorkerStarter} from './host';
 import {messageOf, warnOnce} from './warn';
 
-const MAX_THREADS = 64;
 const MAX_DEFAULT_THREADS = 8;
 const STACK_BYTES = 256 * 1024;
 const START_LIMIT_MS = 5000;

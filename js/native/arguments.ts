@@ -1,7 +1,7 @@
 // WebAssembly would silently truncate, wrap or zero whatever does not fit a parameter.
 import type {DataType} from '@tensorflow/tfjs-core';
 
-import {BOOL, COMPLEX64, FLOAT32, INT32} from '../generated/abi';
+import {DTYPES} from '../generated/constants';
 
 export function integer(value: unknown, name: string): number {
   if (typeof value === 'number' && (value | 0) === value) return value;
@@ -15,26 +15,9 @@ export function real(value: unknown, name: string): number {
 }
 
 export function dtypeCode(dtype: DataType): number {
-  switch (dtype) {
-    case 'float32':
-      return FLOAT32;
-    case 'int32':
-      return INT32;
-    case 'bool':
-      return BOOL;
-    case 'complex64':
-      return COMPLEX64;
-    default:
-      throw new Error(`the dtype must be float32, int32, bool or complex64, but got ${dtype}.`);
-  }
-}
-
-export function dtypeOfCode(code: number): DataType {
-  return code === FLOAT32
-    ? 'float32'
-    : code === INT32
-      ? 'int32'
-      : code === BOOL
-        ? 'bool'
-        : 'complex64';
+  const code = DTYPES.indexOf(dtype);
+  if (code >= 0) return code;
+  throw new Error(
+    `the dtype must be ${DTYPES.slice(0, -1).join(', ')} or ${DTYPES.at(-1)}, but got ${dtype}.`,
+  );
 }

@@ -1,19 +1,35 @@
 // Carries arguments, results and errors across the C ABI of one wasm instance.
 import type {DataType, TypedArray} from '@tensorflow/tfjs-core';
 
-import {type Exports, OK} from '../generated/abi';
+import type {Exports} from '../generated/abi';
+import {
+  DTYPES,
+  MAX_RESULTS,
+  OK,
+  TENSOR_INFO_FIELDS,
+  TENSOR_INFO_WORDS,
+  WINDOW_WORDS,
+} from '../generated/constants';
 import type {Instance} from '../loader/instance';
-import {dtypeCode, dtypeOfCode, integer} from './arguments';
+import type {WasmMemoryInfo} from '../public';
+import {dtypeCode, integer} from './arguments';
 import {Operand, type Values} from './operand';
+
+// The size of the C library's struct mallinfo, and the word that holds its uordblks.
+const MALLINFO_WORDS = 10;
+const BYTES_IN_USE = 7;
 
 // The words of the scratch area.
 const RESULTS = 0;
-const OWN_HANDLE = 8;
-const OWN_POINTER = 9;
-const INFO = 10;
-export const WINDOW = 32;
-const LISTS = 64;
+const OWN_HANDLE = RESULTS + MAX_RESULTS;
+const OWN_POINTER = OWN_HANDLE + 1;
+const INFO = OWN_POINTER + 1;
+const MALLINFO = INFO + TENSOR_INFO_WORDS;
+export const WINDOW = MALLINFO + MALLINFO_WORDS;
+const LISTS = WINDOW + WINDOW_WORDS;
 const SCRATCH_WORDS = 512;
+
+export type HeapUsage = Pick<WasmMemoryInfo, 'numBytesInHeap' | 'numBytesInHeapAllocated'>;
 
 export class Bridge {
   readonly exports: Exports;
@@ -50,8 +66,9 @@ export class Bridge {
     const handle = scratch[RESULTS + index]!;
     this.exports.kestrel_describe(handle, this.address(INFO));
     const shape: number[] = [];
-    for (let axis = 0; axis < scratch[INFO + 1]!; axis++) shape.push(scratch[INFO + 2 + axis]!);
-    const operand = new Operand(shape, dtypeOfCode(scratch[INFO]!));
+    const rank = scratch[INFO + TENSOR_INFO_FIELDS.rank]!;
+    for (let i = 0; i < rank; i++) shape.push(scratch[INFO + TENSOR_INFO_FIELDS.shape + i]!);
+    const operand = new Operand(shape, DTYPES[scratch[INFO + TENSOR_INFO_FIELDS.dtype]!]!);
     operand.handle = handle;
     this.temporaries.push(operand);
     return operand;
@@ -70,14 +87,37 @@ export class Bridge {
     return operand.handle;
   }
 
+  /**
+   * Combines `operands` from left to right. Whatever a step makes is released once it has no use,
+   * so that a long list costs no more than a short one.
+   */
+  fold(operands: Operand[], step: (partial: Operand, operand: Operand) => Operand): Operand {
+    const mark = this.temporaries.length;
+    return operands.reduce((partial, operand) => {
+      const next = step(partial, operand);
+      for (const made of this.temporaries.splice(mark)) {
+        if (made === next || made === next.base) this.temporaries.push(made);
+        else this.release(made);
+      }
+      return next;
+    });
+  }
+
   /** Releases the handles that were made since the last call, unless TF.js now holds them. */
   endKernel(): void {
     const {temporaries, longLists, exports} = this;
-    for (let operand; (operand = temporaries.pop());) {
-      if (operand.dataId === undefined) exports.kestrel_release(operand.handle);
-    }
+    for (let operand; (operand = temporaries.pop());) this.release(operand);
     for (let address; (address = longLists.pop());) exports.free(address);
     this.freeWord = LISTS;
+  }
+
+  /** Allocates and computes nothing, so it works on a full heap. */
+  heapUsage(): HeapUsage {
+    this.exports.mallinfo(this.address(MALLINFO));
+    return {
+      numBytesInHeap: this.scratch[MALLINFO + BYTES_IN_USE]! >>> 0,
+      numBytesInHeapAllocated: this.memory.buffer.byteLength,
+    };
   }
 
   integers(list: readonly number[], name: string): number {
@@ -138,6 +178,10 @@ export class Bridge {
     // Unlike slice, a constructor does not first fill the copy with zeros.
     const elements = this.elements(shape, dtype);
     return new (elements.constructor as new (from: TypedArray) => TypedArray)(elements);
+  }
+
+  private release(temporary: Operand): void {
+    if (temporary.dataId === undefined) this.exports.kestrel_release(temporary.handle);
   }
 
   private reshape(handle: number, shape: readonly number[]): number {

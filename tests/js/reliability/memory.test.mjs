@@ -51,6 +51,39 @@ test('without deferral, the op itself throws and leaves no tensor', async (t) =>
   assertNoLeak();
 });
 
+for (const deferred of [true, false]) {
+  test(`addN holds no partial sums, with deferral ${deferred ? 'on' : 'off'}`, async (t) => {
+    await start(t, {heap: 256 * MiB});
+    tf.env().set('WASM_DEFERRED_EXECUTION', deferred);
+    for (const [dtype, sum] of [
+      ['float32', 300],
+      ['bool', 1],
+    ]) {
+      const x = tf.ones([MiB / 2], dtype);
+      assert.ok(valuesOf(() => tf.addN(Array(300).fill(x))).every((value) => value === sum));
+    }
+    // In any other order, the ones would not be lost.
+    const terms = [2 ** 24, 1, 1, -(2 ** 24)];
+    assert.deepEqual([...valuesOf(() => tf.addN(terms.map((term) => tf.scalar(term))))], [0]);
+  });
+}
+
+test("tf.memory reports the heap's size and its bytes in use, even when it is full", async (t) => {
+  await start(t);
+  const before = tf.memory().numBytesInHeap;
+  const x = tf.tensor(new Float32Array(MiB));
+  const held = tf.memory();
+  assert.ok(held.numBytesInHeap >= before + 4 * MiB && held.numBytesInHeap < before + 5 * MiB);
+  assert.equal(held.numBytesInHeapAllocated, tf.backend().instance.memory.buffer.byteLength);
+  x.dispose();
+  assert.ok(tf.memory().numBytesInHeap <= held.numBytesInHeap - 4 * MiB);
+  assert.equal(tf.memory().numBytesInHeapAllocated, held.numBytesInHeapAllocated);
+
+  occupy();
+  const full = tf.memory();
+  assert.ok(full.numBytesInHeap > 4000 * MiB && full.numBytesInHeap < full.numBytesInHeapAllocated);
+});
+
 test('every kernel throws on a heap with little or nothing left, and recovers', async (t) => {
   await start(t, {heap: 16 * MiB});
   const {malloc, free} = tf.backend().instance.exports;

@@ -25,7 +25,8 @@ export async function start(t, {heap, threads = 1} = {}) {
   return wasm;
 }
 
-export const heapSize = () => tf.backend().instance.memory.buffer.byteLength;
+export const heapSize = () => tf.memory().numBytesInHeapAllocated;
+export const bytesInUse = () => tf.memory().numBytesInHeap;
 
 /**
  * Takes every free block that `wanted(address, size)` agrees to, without touching its pages.
@@ -44,17 +45,6 @@ export function occupy(wanted = () => true) {
     }
   }
   return () => blocks.forEach((address) => free(address));
-}
-
-/** The bytes of the heap that are allocated. */
-export function bytesInUse() {
-  const {exports, memory} = tf.backend().instance;
-  // The ten words of struct mallinfo, of which uordblks is the eighth.
-  const info = exports.malloc(40) >>> 0;
-  exports.mallinfo(info);
-  const bytes = new Uint32Array(memory.buffer, info, 10)[7];
-  exports.free(info);
-  return bytes;
 }
 
 /** Returns a function that fails if more of the heap is then in use than now. */
