@@ -2,11 +2,13 @@
 // them for every bias shape; the graph folds them into the product again where it can.
 import type {BatchMatMulAttrs} from '@tensorflow/tfjs-core';
 
+import {WINOGRAD_FLAG} from '../backend';
 import {FLOAT, NUMERIC, optional, sameAs} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';
+import {tf} from '../native/context';
 import type {Operand} from '../native/operand';
-import {backward, isChannelsFirst, window, type WindowAttrs} from '../native/window';
+import {backwardWindow, isChannelsFirst, window, type WindowAttrs} from '../native/window';
 import {asFloat, scalar} from './promote';
 
 interface FusedInputs {
@@ -26,6 +28,19 @@ const FUSED = {bias: optional(NUMERIC), preluActivationWeights: optional(NUMERIC
 const CONVOLUTION = {x: FLOAT, filter: FLOAT};
 const TRANSPOSED = {dy: FLOAT, filter: FLOAT};
 const MATRICES = {a: NUMERIC, b: sameAs('a')};
+
+/** `op`, under the flag's present value. A hook on the flag would miss `setFlags` and `reset`. */
+const underWinogradFlag =
+  <Args extends unknown[]>(op: (...args: Args) => Operand) =>
+  (...args: Args): Operand => {
+    abi.winogradUse(tf.env().getBool(WINOGRAD_FLAG));
+    return op(...args);
+  };
+
+const conv2d = underWinogradFlag(abi.conv2d);
+const conv3d = underWinogradFlag(abi.conv3d);
+const conv2dBackpropInput = underWinogradFlag(abi.conv2dBackpropInput);
+const conv3dBackpropInput = underWinogradFlag(abi.conv3dBackpropInput);
 
 /** A vector has one element for each channel, wherever the channels are. */
 function alongChannels(x: Operand, dataFormat: string | undefined): Operand {
@@ -99,22 +114,26 @@ export const productKernels: Kernel[] = [
     finish(abi.matmul(inputs.a, inputs.b, attrs.transposeA, attrs.transposeB), inputs, attrs),
   ),
   kernel('Conv2D', CONVOLUTION, ({x, filter}, attrs: WindowAttrs) =>
-    abi.conv2d(x, filter, window(attrs)),
+    conv2d(x, filter, window(attrs)),
   ),
   kernel('DepthwiseConv2dNative', CONVOLUTION, ({x, filter}, attrs: WindowAttrs) =>
     abi.depthwiseConv2d(x, filter, window(attrs)),
   ),
   kernel('Conv3D', CONVOLUTION, ({x, filter}, attrs: WindowAttrs) =>
-    abi.conv3d(x, filter, window(attrs, 3)),
+    conv3d(x, filter, window(attrs, 3)),
   ),
-  fusedConvolution('FusedConv2D', abi.conv2d),
+  fusedConvolution('FusedConv2D', conv2d),
   fusedConvolution('FusedDepthwiseConv2D', abi.depthwiseConv2d),
-  kernel('Conv2DBackpropInput', TRANSPOSED, ({dy, filter}, attrs: TransposedAttrs) =>
-    backward(attrs, (rounded) =>
-      abi.conv2dBackpropInput(dropSurplus(dy, attrs), filter, attrs.inputShape, window(rounded)),
-    ),
-  ),
+  kernel('Conv2DBackpropInput', TRANSPOSED, ({dy, filter}, attrs: TransposedAttrs) => {
+    const forward = {input: attrs.inputShape, output: dy.shape, filter: filter.shape};
+    return conv2dBackpropInput(
+      dropSurplus(dy, attrs),
+      filter,
+      attrs.inputShape,
+      backwardWindow(attrs, forward),
+    );
+  }),
   kernel('Conv3DBackpropInputV2', TRANSPOSED, ({dy, filter}, attrs: TransposedAttrs) =>
-    abi.conv3dBackpropInput(dy, filter, attrs.inputShape, window(attrs, 3)),
+    conv3dBackpropInput(dy, filter, attrs.inputShape, window(attrs, 3)),
   ),
 ];

@@ -3,17 +3,17 @@ import {FLOAT, NUMERIC, REAL, sameAs} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';
 import type {Operand} from '../native/operand';
-import {backward, window, type WindowAttrs, type WindowPointer} from '../native/window';
+import {backwardWindow, window, type WindowAttrs, type WindowPointer} from '../native/window';
 import {castTo} from './promote';
 
 type Axes = 2 | 3;
 
 /** The ABI pools tensors of either rank, and a kernel only those that its name says. */
-function poolingWindow(x: Operand, attrs: WindowAttrs, axes: Axes): WindowPointer {
+function poolingWindow(x: Operand, attrs: WindowAttrs, axes: Axes, dy?: Operand): WindowPointer {
   if (x.rank !== axes + 2) {
     throw new Error(`the input must have rank ${axes + 2}, but has the shape [${x.shape.join()}].`);
   }
-  return window(attrs, axes);
+  return dy ? backwardWindow(attrs, {input: x.shape, output: dy.shape}, axes) : window(attrs, axes);
 }
 
 function pool(op: typeof abi.maxPool, x: Operand, attrs: WindowAttrs, axes: Axes): Operand {
@@ -34,14 +34,15 @@ function maxPool(x: Operand, attrs: WindowAttrs, axes: Axes): Operand {
 }
 
 function avgPoolGrad(dy: Operand, input: Operand, attrs: WindowAttrs, axes: Axes): Operand {
-  const pooling = poolingWindow(input, attrs, axes);
+  const pooling = poolingWindow(input, attrs, axes, dy);
   const dx = abi.avgPoolBackprop(dy, input.shape, pooling);
   const {pad} = attrs;
   if (typeof pad !== 'object' || axes === 3) return dx;
   // With a list of pads a spec of tfjs-core counts the padding, although the forward op does not.
   const pads = pad.map((pair, axis) => (axis === 1 || axis === 2 ? pair : [0, 0]));
   const padded = pads.map((pair, axis) => pair[0]! + input.shape[axis]! + pair[1]!);
-  const whole = abi.avgPoolBackprop(dy, padded, window({...attrs, pad: 0}));
+  const unpadded = backwardWindow({...attrs, pad: 0}, {input: padded, output: dy.shape});
+  const whole = abi.avgPoolBackprop(dy, padded, unpadded);
   return abi.slice(
     whole,
     pads.map((pair) => pair[0]!),
@@ -58,12 +59,10 @@ const poolingKernels = (suffix: string, axes: Axes): Kernel[] => [
     pool(abi.avgPool, x, attrs, axes),
   ),
   kernel(`MaxPool${suffix}Grad`, POOLING_GRADIENT, ({dy, input}, attrs: WindowAttrs) =>
-    backward(attrs, (rounded) =>
-      abi.maxPoolBackprop(input, dy, poolingWindow(input, rounded, axes)),
-    ),
+    abi.maxPoolBackprop(input, dy, poolingWindow(input, attrs, axes, dy)),
   ),
   kernel(`AvgPool${suffix}Grad`, POOLING_GRADIENT, ({dy, input}, attrs: WindowAttrs) =>
-    backward(attrs, (rounded) => avgPoolGrad(dy, input, rounded, axes)),
+    avgPoolGrad(dy, input, attrs, axes),
   ),
 ];
 
@@ -75,9 +74,10 @@ const dilationGradient = (name: string, op: typeof abi.dilation2dBackpropInput) 
   );
 
 const filterGradient = (name: string, op: typeof abi.conv2dBackpropFilter, axes: Axes) =>
-  kernel(name, {x: FLOAT, dy: FLOAT}, ({x, dy}, attrs: WindowAttrs & {filterShape: number[]}) =>
-    backward(attrs, (rounded) => op(x, dy, attrs.filterShape, window(rounded, axes))),
-  );
+  kernel(name, {x: FLOAT, dy: FLOAT}, ({x, dy}, attrs: WindowAttrs & {filterShape: number[]}) => {
+    const forward = {input: x.shape, output: dy.shape, filter: attrs.filterShape};
+    return op(x, dy, attrs.filterShape, backwardWindow(attrs, forward, axes));
+  });
 
 export const windowKernels: Kernel[] = [
   ...poolingKernels('', 2),
@@ -101,9 +101,14 @@ export const windowKernels: Kernel[] = [
   kernel(
     'DepthwiseConv2dNativeBackpropInput',
     {dy: FLOAT, filter: FLOAT},
-    ({dy, filter}, attrs: WindowAttrs & {inputShape: number[]}) =>
-      backward(attrs, (rounded) =>
-        abi.depthwiseConv2dBackpropInput(dy, filter, attrs.inputShape, window(rounded)),
-      ),
+    ({dy, filter}, attrs: WindowAttrs & {inputShape: number[]}) => {
+      const forward = {input: attrs.inputShape, output: dy.shape, filter: filter.shape};
+      return abi.depthwiseConv2dBackpropInput(
+        dy,
+        filter,
+        attrs.inputShape,
+        backwardWindow(attrs, forward),
+      );
+    },
   ),
 ];

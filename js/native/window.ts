@@ -1,5 +1,6 @@
 // Turns the attributes of every windowed TF.js kernel into a kestrel_window.
 import * as abi from '../generated/abi';
+import {WINDOW_FIELDS as FIELDS} from '../generated/constants';
 import {integer} from './arguments';
 import {WINDOW} from './bridge';
 import {bridge} from './context';
@@ -18,23 +19,13 @@ export interface WindowAttrs {
   dataFormat?: string;
 }
 
-// The words of kestrel_window.
-const SIZE = WINDOW;
-const STRIDE = WINDOW + 3;
-const DILATION = WINDOW + 6;
-const PAD_BEFORE = WINDOW + 9;
-const PAD_AFTER = WINDOW + 12;
-const PADDING = WINDOW + 15;
-const ROUNDING = WINDOW + 16;
-const LAYOUT = WINDOW + 17;
-
 function writeAxes(field: number, value: PerAxis, axes: number, name: string): void {
   const isList = typeof value === 'object' && value !== null;
   if (isList && value.length !== axes) {
     throw new Error(`${name} must be a number or a list of ${axes}, but got [${String(value)}].`);
   }
   for (let axis = 0; axis < axes; axis++) {
-    bridge.scratch[field + axis] = integer(isList ? value[axis] : value, name);
+    bridge.scratch[WINDOW + field + axis] = integer(isList ? value[axis] : value, name);
   }
 }
 
@@ -47,8 +38,8 @@ function writePadPairs(pairs: readonly (readonly number[])[], axes: number, firs
     const before = integer(pairs[axis]?.[0], 'pad');
     const after = integer(pairs[axis]?.[1], 'pad');
     if (axis >= first && axis < first + axes) {
-      bridge.scratch[PAD_BEFORE + axis - first] = before;
-      bridge.scratch[PAD_AFTER + axis - first] = after;
+      bridge.scratch[WINDOW + FIELDS.padBefore + axis - first] = before;
+      bridge.scratch[WINDOW + FIELDS.padAfter + axis - first] = after;
     } else if (axis === 0 && (before !== 0 || after !== 0)) {
       throw new Error('pad must be [0, 0] on the batch axis.');
     }
@@ -72,40 +63,49 @@ export function isChannelsFirst(format: string | undefined): boolean {
 export function window(attrs: WindowAttrs, axes: 2 | 3 = 2): WindowPointer {
   const {pad} = attrs;
   const channelsFirst = isChannelsFirst(attrs.dataFormat);
-  writeAxes(SIZE, attrs.filterSize ?? 0, axes, 'filterSize');
-  writeAxes(STRIDE, attrs.strides, axes, 'strides');
-  writeAxes(DILATION, attrs.dilations ?? 1, axes, 'dilations');
+  writeAxes(FIELDS.size, attrs.filterSize ?? 0, axes, 'filterSize');
+  writeAxes(FIELDS.stride, attrs.strides, axes, 'strides');
+  writeAxes(FIELDS.dilation, attrs.dilations ?? 1, axes, 'dilations');
   if (Array.isArray(pad)) {
     writePadPairs(pad, axes, channelsFirst ? 2 : 1);
   } else if (typeof pad === 'number' || pad === 'same' || pad === 'valid') {
     const amount = typeof pad === 'number' ? pad : 0;
-    writeAxes(PAD_BEFORE, amount, axes, 'pad');
-    writeAxes(PAD_AFTER, amount, axes, 'pad');
+    writeAxes(FIELDS.padBefore, amount, axes, 'pad');
+    writeAxes(FIELDS.padAfter, amount, axes, 'pad');
   } else {
     throw new Error(`Unknown padding parameter: ${String(pad)}. Use same, valid or numbers.`);
   }
   const {scratch} = bridge;
-  scratch[PADDING] = pad === 'same' ? abi.PADDING_SAME : abi.PADDING_EXPLICIT;
-  scratch[ROUNDING] = roundingOf(pad === 'valid' ? undefined : attrs.dimRoundingMode);
-  scratch[LAYOUT] = channelsFirst ? abi.CHANNELS_FIRST : abi.CHANNELS_LAST;
+  scratch[WINDOW + FIELDS.padding] = pad === 'same' ? abi.PADDING_SAME : abi.PADDING_EXPLICIT;
+  scratch[WINDOW + FIELDS.rounding] = roundingOf(
+    pad === 'valid' ? undefined : attrs.dimRoundingMode,
+  );
+  scratch[WINDOW + FIELDS.layout] = channelsFirst ? abi.CHANNELS_FIRST : abi.CHANNELS_LAST;
   return bridge.address(WINDOW) as WindowPointer;
 }
 
+/** The shapes of a forward op. Pooling has no filter. */
+interface Forward {
+  input: readonly number[];
+  output: readonly number[];
+  filter?: readonly number[];
+}
+
 /**
- * Runs the gradient op `op`. The gradients of tfjs-core do not pass on the forward op's rounding,
- * so if none is given this takes the one under which dy has the right shape.
+ * The window of a gradient op. The gradients of tfjs-core do not pass on the forward op's rounding,
+ * so if none is given this takes the one that leads to the forward op's output.
  */
-export function backward<Attrs extends WindowAttrs, Result>(
-  attrs: Attrs,
-  op: (attrs: Attrs) => Result,
-): Result {
-  if (attrs.dimRoundingMode != null || typeof attrs.pad === 'string') return op(attrs);
-  for (const dimRoundingMode of ['floor', 'round', 'ceil']) {
-    try {
-      return op({...attrs, dimRoundingMode});
-    } catch (error) {
-      if (!String(error).includes('but the forward op')) throw error;
-    }
-  }
-  return op(attrs);
+export function backwardWindow(
+  attrs: WindowAttrs,
+  forward: Forward,
+  axes: 2 | 3 = 2,
+): WindowPointer {
+  const pointer = window(attrs, axes);
+  if (attrs.dimRoundingMode != null || typeof attrs.pad === 'string') return pointer;
+  // The op itself refuses a shape of another rank, and knows what to call it.
+  if (Object.values(forward).some((shape?: number[]) => shape?.length !== axes + 2)) return pointer;
+  const {input, output, filter} = forward;
+  if (filter) writeAxes(FIELDS.size, Array.from(filter).slice(0, axes), axes, 'filterShape');
+  abi.inferRounding(input, output, pointer);
+  return pointer;
 }

@@ -98,6 +98,26 @@ test('rounding sets the output size, and the gradient finds it again', async () 
   }
 });
 
+test('the gradients of convolutions find the rounding too', () => {
+  for (const c of combinations({mode: ['round', 'ceil'], op: ['conv2d', 'depthwiseConv2d']})) {
+    const [x, filter] = [
+      [1, 8, 9, 2],
+      [4, 4, 2, 3],
+    ];
+    const [rows, columns] = [8, 9].map((size) => Math[c.mode]((size - 4) / 3 + 1));
+    const dy = () => random([1, rows, columns, c.op === 'conv2d' ? 3 : 6]);
+    const prefix = c.op === 'conv2d' ? 'Conv2D' : 'DepthwiseConv2dNative';
+    const gradients = (dimRoundingMode) => () => {
+      const attrs = {strides: 3, pad: 0, inputShape: x, filterShape: filter, dimRoundingMode};
+      return [
+        tf.engine().runKernel(`${prefix}BackpropInput`, {dy: dy(), filter: random(filter)}, attrs),
+        tf.engine().runKernel(`${prefix}BackpropFilter`, {dy: dy(), x: random(x)}, attrs),
+      ];
+    };
+    assertSame(gradients(undefined), gradients(c.mode), c);
+  }
+});
+
 test('a numeric pad uses the window and stride of each axis', async () => {
   const pool = (pad) => () => tf.maxPool(random(IMAGES), [2, 4], [1, 3], pad);
   await assertLikeCpu(
