@@ -7,8 +7,8 @@
  *           every tensor is intact, and kestrel_last_error says what was wrong.
  * Deferral  An op checks its arguments and fixes its result's shape at once, but may put off the
  *           arithmetic until kestrel_read or kestrel_compute asks for it, so that neighbouring
- *           ops can be fused. Those calls can therefore run out of memory, as can a later op
- *           that catches up on old work; try again after releasing other tensors.
+ *           ops can be fused. Those calls can therefore run out of memory, which fails only
+ *           the tensors that need the missing result; try again after releasing others.
  * Lists     A list is a pointer followed by its length. The pointer may be null if that is 0.
  * Threads   Call everything from one thread, except kestrel_threads_serve.
  */

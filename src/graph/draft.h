@@ -71,7 +71,9 @@ class Draft {
   void rewrite(Vertex& vertex, const Shape& shape, Op op, std::vector<Edge> inputs);
   void redirect(Edge& edge, const Edge& to);
   // A copy that lasts as long as the draft.
-  const Placement* keep(const Placement& placement) { return &placements_.emplace_front(placement); }
+  const Placement* keep(const Placement& placement) {
+    return &placements_.emplace_front(placement);
+  }
 
   // A number that no vertex has as its `visit`.
   int new_visit() { return ++visits_; }

@@ -87,7 +87,8 @@ int Evaluation::result_slot(const Vertex& vertex) {
            input.bytes() == vertex.bytes();
   };
   const bool elementwise = vertex.as<op::Elementwise>() || vertex.as<op::ElementwiseGroup>();
-  const auto input = elementwise ? std::ranges::find_if(vertex.inputs, is_free) : vertex.inputs.end();
+  const auto input =
+      elementwise ? std::ranges::find_if(vertex.inputs, is_free) : vertex.inputs.end();
   const int slot =
       input != vertex.inputs.end() ? input->source->slot : plan_.add_slot(vertex.bytes());
   if (vertex.survives) plan_.keep(slot);

@@ -129,8 +129,9 @@ KernelPtr kernel_for(const Convolution& convolution, const Vertex& /*v*/) {
 KernelPtr kernel_for(const op::RowByRow& rows, const Vertex& /*v*/) {
   const std::vector<Layer>& layers = rows.layers;
   const size_t middle = layers[0].convolution.kind == ConvolutionKind::kDepthwise ? 0 : 1;
-  return prepare_bottleneck({middle > 0 ? std::optional(layers[0]) : std::nullopt, layers[middle],
-                             middle + 1 < layers.size() ? std::optional(layers.back()) : std::nullopt});
+  return prepare_bottleneck(
+      {middle > 0 ? std::optional(layers[0]) : std::nullopt, layers[middle],
+       middle + 1 < layers.size() ? std::optional(layers.back()) : std::nullopt});
 }
 
 KernelPtr kernel_for(const Pooling& pooling, const Vertex& v) {

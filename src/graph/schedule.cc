@@ -17,7 +17,8 @@ void append_inputs(const Vertex& vertex, std::vector<Vertex*>& list) {
   // Only the first place matters much, and a concat may have very many inputs.
   const auto added = std::span(list).subspan(first);
   if (added.size() < 2) return;
-  std::iter_swap(added.rbegin(), std::ranges::max_element(added.rbegin(), added.rend(), {}, excess_of));
+  std::iter_swap(added.rbegin(),
+                 std::ranges::max_element(added.rbegin(), added.rend(), {}, excess_of));
 }
 
 }  // namespace

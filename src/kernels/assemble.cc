@@ -74,8 +74,9 @@ void copy_joined(int element_size, std::span<const void* const> from,
         const Placement& placement = parts[i].placement;
         const int source = placement.offset + first * placement.strides[outer];
         box[axis] = parts[i].size;
-        copy_strided(element_size, box, static_cast<const std::byte*>(from[i]) + source * element_size,
-                     placement.strides, static_cast<std::byte*>(to) + target * element_size, strides);
+        copy_strided(
+            element_size, box, static_cast<const std::byte*>(from[i]) + source * element_size,
+            placement.strides, static_cast<std::byte*>(to) + target * element_size, strides);
         target += box[axis] * strides[axis];
       }
     }

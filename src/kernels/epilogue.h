@@ -121,7 +121,8 @@ struct Epilogue {
       unroll<Pixels>([&](int i) {
         const float* from = first;
         if (present > 0) pin(from += pixel_of(i) * step);
-        unroll<Vectors>([&](int j) { pin(sums[i][j] += j < present ? load(from + 4 * j) : F32{}); });
+        unroll<Vectors>(
+            [&](int j) { pin(sums[i][j] += j < present ? load(from + 4 * j) : F32{}); });
       });
     };
     static_assert(Vectors <= 2);

@@ -9,12 +9,11 @@
 namespace kestrel {
 
 void write_range(DType dtype, double start, double step, int count, void* out) {
-  using F64 = double __attribute__((vector_size(32)));
   const bool wraps =
       dtype == DType::kInt32 && !(std::abs(start) + std::abs(step) * (count + 3.0) < 0x1p31);
-  F64 index{0, 1, 2, 3};
+  simd::F64x4 index{0, 1, 2, 3};
   for (int i = 0; i < count; i += 4, index += 4) {
-    const F64 values = start + index * step;
+    const simd::F64x4 values = start + index * step;
     int32_t* to = static_cast<int32_t*>(out) + i;
     if (dtype == DType::kFloat32) {
       simd::store(to, simd::as<simd::I32>(__builtin_convertvector(values, simd::F32)));
@@ -38,7 +37,8 @@ void write_one_hot(std::span<const int32_t> indices, int depth, int element_size
   auto* row = static_cast<uint8_t*>(out);
   for (const int index : indices) {
     if (index >= 0 && index < depth) {
-      simd::copy_row(row + index * element_size, reinterpret_cast<const uint8_t*>(&hot), element_size);
+      simd::copy_row(row + index * element_size, reinterpret_cast<const uint8_t*>(&hot),
+                     element_size);
     }
     row += depth * element_size;
   }

@@ -24,6 +24,8 @@ using F32 = float __attribute__((vector_size(16)));
 using I32 = int32_t __attribute__((vector_size(16)));
 using U32 = uint32_t __attribute__((vector_size(16)));
 using U8 = uint8_t __attribute__((vector_size(16)));
+// An F32 in double precision. It takes two registers.
+using F64x4 = double __attribute__((vector_size(32), aligned(16)));
 
 template <class T>
 struct VectorOf {

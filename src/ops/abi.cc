@@ -31,7 +31,8 @@ kestrel_status guard(const char* function, FunctionRef<void()> body) {
     body();
     return KESTREL_OK;
   } catch (const Error& error) {
-    return report(function, failure_cause(), error.exceeds_limit ? KESTREL_LIMIT_EXCEEDED : KESTREL_INVALID_ARGUMENT);
+    return report(function, failure_cause(),
+                  error.exceeds_limit ? KESTREL_LIMIT_EXCEEDED : KESTREL_INVALID_ARGUMENT);
   } catch (const std::exception&) {
     // The standard library throws here only for want of memory: bad_alloc or length_error.
     return report(function, "out of memory. Dispose of tensors that are no longer needed.",

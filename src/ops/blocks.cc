@@ -1,8 +1,7 @@
 // The ops that move blocks between space, batch and depth. Each is one transposition of split axes.
 #include <array>
 
-#include "graph/assemble.h"
-#include "graph/views.h"
+#include "graph/record.h"
 #include "ops/abi.h"
 
 using namespace kestrel;

@@ -17,7 +17,8 @@ Tensor record_convolution(const Convolution& convolution, const Shape& shape, co
   return record(DType::kFloat32, shape, convolution, {in, filter});
 }
 
-Tensor forward(ConvolutionKind kind, kestrel_tensor x, kestrel_tensor filter, const Window& window) {
+Tensor forward(ConvolutionKind kind, kestrel_tensor x, kestrel_tensor filter,
+               const Window& window) {
   const Tensor in = window.channels_last(float_arg(x, "x"), "x");
   const Tensor& weights = float_arg(filter, "filter");
   require_filter(weights.shape, in.shape);
@@ -57,8 +58,7 @@ kestrel_status kestrel_conv3d(kestrel_tensor x, kestrel_tensor filter, const kes
 
 kestrel_status kestrel_depthwise_conv2d(kestrel_tensor x, kestrel_tensor filter,
                                         const kestrel_window* window, kestrel_tensor* out) {
-  return produce(__func__, out,
-                 [&] { return forward(kDepthwise, x, filter, {window, 4}); });
+  return produce(__func__, out, [&] { return forward(kDepthwise, x, filter, {window, 4}); });
 }
 
 kestrel_status kestrel_conv2d_backprop_input(kestrel_tensor dy, kestrel_tensor filter,

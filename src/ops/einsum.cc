@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/views.h"
+#include "graph/record.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -13,7 +13,7 @@ using namespace kestrel;
 namespace {
 
 // A tensor with a label for each axis.
-struct Term {
+struct LabelledTensor {
   Tensor x;
   Dims labels;
 };
@@ -41,12 +41,12 @@ Dims chained(std::initializer_list<Dims> lists) {
   return result;
 }
 
-Dims axes_of(const Term& term, Dims labels) {
+Dims axes_of(const LabelledTensor& term, Dims labels) {
   for (int& label : labels) label = position(term.labels, label);
   return labels;
 }
 
-Shape sizes_of(const Term& term, const Dims& labels) {
+Shape sizes_of(const LabelledTensor& term, const Dims& labels) {
   return term.x.shape.permuted(axes_of(term, labels));
 }
 
@@ -57,7 +57,7 @@ void require_summable(const Tensor& x) {
 }
 
 // Merges two axes of one label into their diagonal, which becomes the last axis.
-Term diagonal(const Term& term, int first, int second) {
+LabelledTensor diagonal(const LabelledTensor& term, int first, int second) {
   Dims others;
   for (int axis = 0; axis < term.x.rank(); ++axis) {
     if (axis != first && axis != second) others.push_back(axis);
@@ -72,7 +72,7 @@ Term diagonal(const Term& term, int first, int second) {
 }
 
 // Leaves one axis for each label that is `needed`, and sums the others away.
-Term simplify(Term term, FunctionRef<bool(int)> needed) {
+LabelledTensor simplify(LabelledTensor term, FunctionRef<bool(int)> needed) {
   for (int axis = 0; axis < term.x.rank(); ++axis) {
     const int first = position(term.labels, term.labels[axis]);
     if (first != axis) return simplify(diagonal(term, first, axis), needed);
@@ -88,14 +88,16 @@ Term simplify(Term term, FunctionRef<bool(int)> needed) {
 }
 
 // Merges each group of labels into one axis.
-Tensor as_matrices(const Term& term, const Dims& batch, const Dims& rows, const Dims& columns) {
+Tensor as_matrices(const LabelledTensor& term, const Dims& batch, const Dims& rows,
+                   const Dims& columns) {
   const auto size = [&](const Dims& group) { return sizes_of(term, group).product(); };
   return {transpose(term.x, axes_of(term, chained({batch, rows, columns}))).value,
           {size(batch), size(rows), size(columns)}};
 }
 
 // Multiplies, and sums over the shared labels that are not `needed`.
-Term contract(const Term& a, const Term& b, FunctionRef<bool(int)> needed) {
+LabelledTensor contract(const LabelledTensor& a, const LabelledTensor& b,
+                        FunctionRef<bool(int)> needed) {
   const Dims shared = those(a.labels, [&](int label) { return contains(b.labels, label); });
   const auto is_own = [&](int label) { return !contains(shared, label); };
   const Dims batch = those(shared, needed);
@@ -112,10 +114,10 @@ Term contract(const Term& a, const Term& b, FunctionRef<bool(int)> needed) {
   return {{product.value, shape}, chained({batch, rows, columns})};
 }
 
-std::vector<Term> terms_arg(std::span<const kestrel_tensor> operands,
-                            std::span<const int32_t> labels) {
+std::vector<LabelledTensor> terms_arg(std::span<const kestrel_tensor> operands,
+                                      std::span<const int32_t> labels) {
   if (operands.empty()) fail("there must be at least one operand.");
-  std::vector<Term> terms;
+  std::vector<LabelledTensor> terms;
   size_t axes = 0;
   for (const kestrel_tensor handle : operands) {
     const Tensor& x =
@@ -127,7 +129,7 @@ std::vector<Term> terms_arg(std::span<const kestrel_tensor> operands,
   if (labels.size() != axes) {
     fail("labels has %zu entries, but the operands have %zu axes.", labels.size(), axes);
   }
-  for (Term& term : terms) {
+  for (LabelledTensor& term : terms) {
     term.labels = Dims(labels.first(term.x.rank()));
     labels = labels.subspan(term.x.rank());
   }
@@ -140,7 +142,7 @@ struct LabelUse {
   size_t last;
 };
 
-std::map<int, LabelUse> uses_of(std::span<const Term> terms, const Dims& result) {
+std::map<int, LabelUse> uses_of(std::span<const LabelledTensor> terms, const Dims& result) {
   std::map<int, LabelUse> uses;
   for (size_t i = 0; i < terms.size(); ++i) {
     const auto& [x, labels] = terms[i];
@@ -175,10 +177,10 @@ kestrel_status kestrel_einsum(const kestrel_tensor* operands, int32_t operand_co
     const std::map uses = uses_of(terms, result);
     const auto outlasts = [&](int label, size_t i) { return uses.find(label)->second.last > i; };
 
-    Term product = simplify(terms[0], [&](int label) { return outlasts(label, 0); });
+    LabelledTensor product = simplify(terms[0], [&](int label) { return outlasts(label, 0); });
     for (size_t i = 1; i < terms.size(); ++i) {
       const auto needed = [&](int label) { return outlasts(label, i); };
-      const Term factor = simplify(
+      const LabelledTensor factor = simplify(
           terms[i], [&](int label) { return needed(label) || contains(product.labels, label); });
       product = contract(product, factor, needed);
     }

@@ -40,7 +40,9 @@ Tensor cast(const Tensor& x, DType dtype) {
   if (dtype == DType::kComplex64) {
     return binary(KESTREL_BINARY_COMPLEX, cast(x, DType::kFloat32), constant(0));
   }
-  const auto function = dtype == DType::kFloat32 ? kToFloat32 : dtype == DType::kInt32 ? kToInt32 : kToBool;
+  const auto function = dtype == DType::kFloat32 ? kToFloat32
+                        : dtype == DType::kInt32 ? kToInt32
+                                                 : kToBool;
   return elementwise({function, x.dtype()}, {x});
 }
 

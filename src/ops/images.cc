@@ -52,8 +52,8 @@ kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t wid
     Tensor x = images_arg(
         is_bilinear(interpolation) ? float_arg(images, "images") : numeric_arg(images, "images"),
         "images");
-    const Resizing resizing = resizing_arg(x, size_of_images(x), {height, width}, interpolation, align_corners,
-                            half_pixel_centers);
+    const Resizing resizing = resizing_arg(x, size_of_images(x), {height, width}, interpolation,
+                                           align_corners, half_pixel_centers);
     const Shape shape{x.shape[0], height, width, x.shape[3]};
     if (shape == x.shape) return x;
     return record(x.dtype(), shape, op::Opaque{[=] { return prepare_resize(resizing); }}, {x});
@@ -65,8 +65,8 @@ kestrel_status kestrel_resize_backprop(kestrel_tensor dy, int32_t height, int32_
                                        bool half_pixel_centers, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor x = images_arg(float_arg(dy, "dy"), "dy");
-    const Resizing resizing = resizing_arg(x, {height, width}, size_of_images(x), interpolation, align_corners,
-                            half_pixel_centers);
+    const Resizing resizing = resizing_arg(x, {height, width}, size_of_images(x), interpolation,
+                                           align_corners, half_pixel_centers);
     return record(x.dtype(), {x.shape[0], height, width, x.shape[3]},
                   op::Opaque{[=] { return prepare_resize_gradient(resizing); }}, {x});
   });
@@ -84,7 +84,10 @@ kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor box
     require_shape(corners, "boxes", {sources.count(), 4});
     require_pixels(size_of_images(x), {height, width});
     require_indices(sources, 0, x.shape[0] - 1);
-    const Sampling sampling{sources.count(), size_of_images(x), {height, width}, x.shape[3],
+    const Sampling sampling{sources.count(),
+                            size_of_images(x),
+                            {height, width},
+                            x.shape[3],
                             is_bilinear(interpolation)};
     return record(DType::kFloat32, {sources.count(), height, width, x.shape[3]},
                   op::Opaque{[=] { return prepare_crop(sampling, fill_value); }},
@@ -101,11 +104,11 @@ kestrel_status kestrel_transform(kestrel_tensor images, kestrel_tensor transform
     require_shape(matrices, "transforms", {matrices.count() == 8 ? 1 : x.shape[0], 8});
     code_arg(border, KESTREL_BORDER_NEAREST, "border");
     require_pixels(size_of_images(x), {height, width});
-    const Sampling sampling{x.shape[0], size_of_images(x), {height, width}, x.shape[3],
-                            is_bilinear(interpolation)};
+    const Sampling sampling{
+        x.shape[0], size_of_images(x), {height, width}, x.shape[3], is_bilinear(interpolation)};
     const auto project = [=, shared = matrices.count() == 8](const Operands& io) {
-      project_images(sampling, static_cast<Border>(border), io.in<float>(1), shared, io.in<float>(0),
-                     io.in<float>(2), io.out<float>());
+      project_images(sampling, static_cast<Border>(border), io.in<float>(1), shared,
+                     io.in<float>(0), io.in<float>(2), io.out<float>());
     };
     return record(DType::kFloat32, {x.shape[0], height, width, x.shape[3]}, plain_op(project),
                   {x, matrices, fill(DType::kFloat32, {x.shape[3]}, fill_value)});

@@ -138,7 +138,8 @@ kestrel_status kestrel_mirror_pad(kestrel_tensor x, const int32_t* pads, int32_t
       }
       shape[axis] = checked_size(int64_t{before[axis]} + shape[axis] + after[axis]);
     }
-    const auto mirror = [=, size = size_of(input.dtype()), inner = input.shape](const Operands& io) {
+    const auto mirror = [=, size = size_of(input.dtype()),
+                         inner = input.shape](const Operands& io) {
       copy_mirrored(size, inner, io.in(0), io.out(), shape, before, skipped);
     };
     return record(input.dtype(), shape, plain_op(mirror), {input});

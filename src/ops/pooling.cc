@@ -58,9 +58,10 @@ kestrel_status kestrel_max_pool_argmax(kestrel_tensor x, const kestrel_window* w
     const Pooled pooled(x, window);
     require_rank(pooled.x.shape, "x", 4);
     if (window->layout != KESTREL_CHANNELS_LAST) fail("x must have its channels last.");
-    return pooled.record(DType::kInt32, op::Opaque{[=, g = pooled.geometry, dtype = pooled.x.dtype()] {
-      return prepare_winners(g, dtype, include_batch);
-    }});
+    return pooled.record(DType::kInt32,
+                         op::Opaque{[=, g = pooled.geometry, dtype = pooled.x.dtype()] {
+                           return prepare_winners(g, dtype, include_batch);
+                         }});
   });
 }
 

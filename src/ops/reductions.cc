@@ -40,18 +40,6 @@ std::optional<Dims> order_for_one_run(const Shape& shape, const Shape& target) {
   return is_split ? std::optional(joined(kept, reduced)) : std::nullopt;
 }
 
-// Reduces `x` to `target`, which has size 1 on the reduced axes.
-Tensor reduce_to(kestrel_reduce_op op, const Tensor& x, const Shape& target) {
-  const DType dtype = x.dtype();
-  if (x.count() == 0) return fill(dtype, target, identity_of(op, dtype));
-  if (x.shape == target) return x;
-  if (dtype == DType::kBool) return cast(reduce_to(op, cast(x, DType::kInt32), target), dtype);
-  // Only along one run of axes does a product multiply in the order of the elements.
-  const auto order = op == KESTREL_REDUCE_PROD ? order_for_one_run(x.shape, target) : std::nullopt;
-  if (order) return {reduce_to(op, transpose(x, *order), target.permuted(*order)).value, target};
-  return record(dtype, target, op::Reduce{static_cast<Reduction>(op)}, {x});
-}
-
 Tensor index_of_extreme(kestrel_tensor x, int32_t axis, bool minimum) {
   const Tensor& input = numeric_arg(x, "x");
   const AxisView run = AxisView::of(input.shape, axis_arg(axis, input.rank()));
@@ -68,7 +56,14 @@ Tensor index_of_extreme(kestrel_tensor x, int32_t axis, bool minimum) {
 }  // namespace
 
 Tensor kestrel::reduce(kestrel_reduce_op op, const Tensor& x, const Shape& target) {
-  return reduce_to(op, x, target);
+  const DType dtype = x.dtype();
+  if (x.count() == 0) return fill(dtype, target, identity_of(op, dtype));
+  if (x.shape == target) return x;
+  if (dtype == DType::kBool) return cast(reduce(op, cast(x, DType::kInt32), target), dtype);
+  // Only along one run of axes does a product multiply in the order of the elements.
+  const auto order = op == KESTREL_REDUCE_PROD ? order_for_one_run(x.shape, target) : std::nullopt;
+  if (order) return {reduce(op, transpose(x, *order), target.permuted(*order)).value, target};
+  return record(dtype, target, op::Reduce{static_cast<Reduction>(op)}, {x});
 }
 
 kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x, const int32_t* axes,
@@ -93,7 +88,7 @@ kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x, const int3
         squeezed.push_back(kept[axis]);
       }
     }
-    Tensor result = reduce_to(mean ? KESTREL_REDUCE_SUM : op, input, kept);
+    Tensor result = reduce(mean ? KESTREL_REDUCE_SUM : op, input, kept);
     if (!keep_axes) result.shape = squeezed;
     return mean ? binary(KESTREL_BINARY_DIV, result, constant(size)) : result;
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/value.h"
+#include "kestrel.h"
 
 namespace kestrel {
 

@@ -1,16 +1,7 @@
-#include "ops/settings.h"
-
+#include "graph/engine.h"
 #include "kestrel.h"
 
-namespace {
-
-bool winograd = true;
-
-}  // namespace
-
-bool kestrel::winograd_allowed() { return winograd; }
-
 kestrel_status kestrel_winograd_use(bool allowed) {
-  winograd = allowed;
+  kestrel::engine().may_use_winograd = allowed;
   return KESTREL_OK;
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "graph/views.h"
+#include "graph/record.h"
 #include "ops/abi.h"
 
 using namespace kestrel;

@@ -112,8 +112,10 @@ bool fold_term(Draft& draft, Vertex& vertex) {
     return [negated](Follower& f) {
       EpilogueSpec& e = f.epilogue;
       const bool is_late = e.scale.input >= 0 || e.centre.input >= 0;
-      return !f.is_past_shift() &&
-             f.fill(is_late ? e.shift : e.bias.input >= 0 ? e.centre : e.bias, negated);
+      return !f.is_past_shift() && f.fill(is_late             ? e.shift
+                                          : e.bias.input >= 0 ? e.centre
+                                                              : e.bias,
+                                          negated);
     };
   };
   return fold(draft, vertex, kAdd, Sides::kEither, term(false)) ||
@@ -156,8 +158,7 @@ bool fold_residual(Draft& draft, Vertex& vertex) {
 bool fold_clamp(Draft& draft, Vertex& vertex) {
   return fold(draft, vertex, kRelu, Sides::kLeft,
               [](Follower& f) { return f.clamp(0, INFINITY); }) ||
-         fold(draft, vertex, kRelu6, Sides::kLeft,
-              [](Follower& f) { return f.clamp(0, 6); }) ||
+         fold(draft, vertex, kRelu6, Sides::kLeft, [](Follower& f) { return f.clamp(0, 6); }) ||
          fold(draft, vertex, kMinimum, Sides::kEither,
               [](Follower& f) { return f.clamp(-INFINITY, f.known_scalar()); }) ||
          fold(draft, vertex, kMaximum, Sides::kEither,

@@ -14,7 +14,8 @@ bool reads_view(const Edge& edge) {
 
 // What `vertex` does, for inputs whose axes are in `order`. Nothing if it depends on their order.
 std::optional<Op> reordered(const Vertex& vertex, const Dims& order) {
-  if (const auto* pad = vertex.as<op::Pad>()) return op::Pad{pad->before.permuted(order), pad->value};
+  if (const auto* pad = vertex.as<op::Pad>())
+    return op::Pad{pad->before.permuted(order), pad->value};
   if (const auto* concat = vertex.as<op::Concat>()) return op::Concat{inverse(order)[concat->axis]};
   if (const auto* elementwise = vertex.as<op::Elementwise>()) return *elementwise;
   // A product may overflow in another order.

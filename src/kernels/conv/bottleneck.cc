@@ -45,7 +45,8 @@ class BottleneckKernel final : public Kernel {
       : geometry_(layers.depthwise.convolution.geometry),
         slide_(geometry_),
         filter_input_(layers.depthwise.first_input),
-        epilogue_(layers.depthwise.convolution.epilogue, geometry_.channels, scratch, filter_input_),
+        epilogue_(layers.depthwise.convolution.epilogue, geometry_.channels, scratch,
+                  filter_input_),
         slot_(round_up(std::max(geometry_.width.in, geometry_.width.out) * geometry_.channels, 32) +
               16),
         ring_size_(layers.expand ? geometry_.height.size : 0),

@@ -16,10 +16,10 @@ KernelPtr prepare_convolution(const Convolution& convolution) {
                : prepare_xnnpack_depthwise(convolution);
   }
   if (convolution.may_use_winograd) {
-    const auto plan = convolution.kind == ConvolutionKind::kDense
-                          ? winograd::plan_forward(geometry, convolution.out_channels)
-                          : winograd::plan_transposed(geometry, convolution.out_channels);
-    if (plan) return winograd::prepare(convolution, *plan);
+    const auto tiling = convolution.kind == ConvolutionKind::kDense
+                            ? winograd::tile_forward(geometry, convolution.out_channels)
+                            : winograd::tile_transposed(geometry, convolution.out_channels);
+    if (tiling) return winograd::prepare(convolution, *tiling);
   }
   return prepare_direct(convolution);
 }

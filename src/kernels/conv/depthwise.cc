@@ -119,15 +119,16 @@ bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
 
 Packing SlidingDepthwise::packing() const {
   const int taps = geometry_.taps();
-  return {pack_filter, {taps, geometry_.channels}, int64_t{4} * taps * round_up(geometry_.channels, 4)};
+  return {
+      pack_filter, {taps, geometry_.channels}, int64_t{4} * taps * round_up(geometry_.channels, 4)};
 }
 
 int64_t SlidingDepthwise::cycles_per_row() const {
   return int64_t{geometry_.width.out} * geometry_.channels * (geometry_.taps() + 6) / 5;
 }
 
-void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed, const Epilogue& epilogue,
-                               float* out) const {
+void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed,
+                               const Epilogue& epilogue, float* out) const {
   const Axis& width = geometry_.width;
   const int channels = geometry_.channels;
   const int pixel_bytes = 4 * channels;
@@ -170,7 +171,8 @@ void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed, con
   }
 }
 
-void SlidingDepthwise::run(const float* in, const float* packed, const Epilogue& epilogue, float* out) const {
+void SlidingDepthwise::run(const float* in, const float* packed, const Epilogue& epilogue,
+                           float* out) const {
   const Axis& height = geometry_.height;
   const Axis& width = geometry_.width;
   const int channels = geometry_.channels;
@@ -183,7 +185,8 @@ void SlidingDepthwise::run(const float* in, const float* packed, const Epilogue&
         const int number = row / height.out * height.in + height.position(y, taps.begin + i);
         rows[i] = in + number * width.in * channels;
       }
-      run_row(rows, y, packed, epilogue.from_pixel(row * width.out), out + row * width.out * channels);
+      run_row(rows, y, packed, epilogue.from_pixel(row * width.out),
+              out + row * width.out * channels);
     }
   });
 }

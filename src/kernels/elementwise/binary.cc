@@ -125,7 +125,7 @@ constexpr auto kTable = [] {
   t[F::kDiv] = {on_float32<divide, 4>(), on_each_int32<quotient>()};
   t[F::kFloorDiv] = {on_float32<floor_divide, 5>(), on_each_int32<floor_quotient>()};
   t[F::kMod] = {ElementOp{scalar_loop<float, modulo>, DType::kFloat32, 60},
-                           on_each_int32<modulo_int>()};
+                on_each_int32<modulo_int>()};
   t[F::kMinimum] = {on_float32<kMinimum, 2>(), on_int32<kMinimum>()};
   t[F::kMaximum] = {on_float32<kMaximum, 2>(), on_int32<kMaximum>()};
   t[F::kPow] = {on_float32<pow, 80>(), on_each_int32<power_int>()};

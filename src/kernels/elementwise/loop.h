@@ -18,7 +18,9 @@ using ElementOps = std::array<ElementOp, kDTypeCount>;
 // The rows of the functions from `First` to `Last`.
 template <ElementFunction First, ElementFunction Last>
 struct FunctionTable {
-  static constexpr int index(ElementFunction f) { return static_cast<int>(f) - static_cast<int>(First); }
+  static constexpr int index(ElementFunction f) {
+    return static_cast<int>(f) - static_cast<int>(First);
+  }
   constexpr ElementOps& operator[](ElementFunction f) { return rows[index(f)]; }
   constexpr const ElementOps& operator[](ElementFunction f) const { return rows[index(f)]; }
 

@@ -7,7 +7,6 @@ namespace kestrel::math {
 namespace {
 
 // Two registers each.
-using F64 = double __attribute__((vector_size(32)));
 using U64 = uint64_t __attribute__((vector_size(32)));
 
 // Adding this rounds a double to an integer, which is then in the low bits of the sum.
@@ -16,16 +15,16 @@ constexpr float kPi = std::numbers::pi_v<float>;
 
 // Replaces `x` by a polynomial of it. Even and odd terms are summed apart, for a shorter chain.
 template <double... Coefficients>
-KESTREL_INLINE void evaluate(F64& x) {
+KESTREL_INLINE void evaluate(simd::F64x4& x) {
   constexpr std::array kList{Coefficients...};
   constexpr int kLast = kList.size() - 1;
-  const F64 square = x * x;
-  std::array<F64, 2> sums;
+  const simd::F64x4 square = x * x;
+  std::array<simd::F64x4, 2> sums;
   simd::unroll<kLast + 1>([&](auto step) {
     constexpr int kPower = kLast - step();
-    F64& sum = sums[kPower % 2];
+    simd::F64x4& sum = sums[kPower % 2];
     if constexpr (step() < 2) {
-      sum = stored<kList[kPower]> - F64{};
+      sum = stored<kList[kPower]> - simd::F64x4{};
     } else {
       sum = sum * square + stored<kList[kPower]>;
     }
@@ -58,15 +57,15 @@ KESTREL_INLINE Factored factor(F32 x, bool abnormal) {
 
 // x = quadrant * pi / 2 + rest, for |x| up to kLargeAngle.
 struct Angle {
-  U32 quadrant;  // in the low bits
-  F64 rest;      // as a float, it would lose its precision near a multiple of pi / 2
+  U32 quadrant;      // in the low bits
+  simd::F64x4 rest;  // as a float, it would lose its precision near a multiple of pi / 2
 };
 constexpr float kLargeAngle = 0x1p17F;
 
 KESTREL_INLINE Angle reduce_angle(F32 x) {
   const F32 rounded = madd(x, k<2 / kPi>(), k<0x1.8p23F>());
-  const F64 n = __builtin_convertvector(rounded - k<0x1.8p23F>(), F64);
-  return {as<U32>(rounded), __builtin_convertvector(x, F64) - n * stored<0x1.921fb544p0> -
+  const simd::F64x4 n = __builtin_convertvector(rounded - k<0x1.8p23F>(), simd::F64x4);
+  return {as<U32>(rounded), __builtin_convertvector(x, simd::F64x4) - n * stored<0x1.921fb544p0> -
                                 n * stored<0x1.0b4611a626331p-34>};
 }
 
@@ -118,18 +117,18 @@ F32 pow(F32 a, F32 b) {
   const bool abnormal = any_abnormal(a);
   const F32 base = abs(a);
   const auto [exponent, mantissa] = factor(base, abnormal);
-  const F64 m = __builtin_convertvector(mantissa, F64);
-  F64 series = (m - stored<1.0>) / (m + stored<1.0>);
-  const F64 s = series * stored<2 * std::numbers::log2e>;
+  const simd::F64x4 m = __builtin_convertvector(mantissa, simd::F64x4);
+  simd::F64x4 series = (m - stored<1.0>) / (m + stored<1.0>);
+  const simd::F64x4 s = series * stored<2 * std::numbers::log2e>;
   series *= series;
   evaluate<1.0, 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11, 1. / 13>(series);
-  const F64 power =
-      (__builtin_convertvector(exponent, F64) + s * series) * __builtin_convertvector(b, F64);
+  const simd::F64x4 power = (__builtin_convertvector(exponent, simd::F64x4) + s * series) *
+                            __builtin_convertvector(b, simd::F64x4);
 
-  const F64 rounded = power + stored<kRounder + 1023>;
+  const simd::F64x4 rounded = power + stored<kRounder + 1023>;
   series = (power - (rounded - stored<kRounder + 1023>)) * stored<std::numbers::ln2>;
   evaluate<1.0, 1.0, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320>(series);
-  const F64 scale = __builtin_bit_cast(F64, __builtin_bit_cast(U64, rounded) << 52);
+  const simd::F64x4 scale = __builtin_bit_cast(simd::F64x4, __builtin_bit_cast(U64, rounded) << 52);
   F32 result = __builtin_convertvector(series * scale, F32);
   const I32 moderate = abs(__builtin_convertvector(power, F32)) < k<200.0F>();
   if (!abnormal && !simd::any(~moderate)) return result;
@@ -150,9 +149,9 @@ F32 cos(F32 x) { return shifted_sine(x, 1, std::cos); }
 F32 tan(F32 x) {
   const auto [quadrant, r] = reduce_angle(x);
   // A convergent of Lambert's continued fraction.
-  const F64 s = r * r;
-  const F64 top = r * (135135 - s * (17325 - s * (378 - s)));
-  const F64 bottom = 135135 - s * (62370 - s * (3150 - s * 28));
+  const simd::F64x4 s = r * r;
+  const simd::F64x4 top = r * (135135 - s * (17325 - s * (378 - s)));
+  const simd::F64x4 bottom = 135135 - s * (62370 - s * (3150 - s * 28));
   const F32 result = select((quadrant & 1) == 0, __builtin_convertvector(top / bottom, F32),
                             -__builtin_convertvector(bottom / top, F32));
   if (!simd::any(abs(x) > k<kLargeAngle>())) return result;

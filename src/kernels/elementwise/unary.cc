@@ -129,8 +129,7 @@ constexpr auto kTable = [] {
   constexpr ElementOp kNo;
   using F = ElementFunction;
   FunctionTable<F::kNeg, F::kImag> t;
-  t[F::kNeg] = {on_float32<kNeg>(), on_int32<kNeg, uint32_t>(), kNo,
-                          on_complex64<kNeg>()};
+  t[F::kNeg] = {on_float32<kNeg>(), on_int32<kNeg, uint32_t>(), kNo, on_complex64<kNeg>()};
   t[F::kRelu] = {on_float32<kRelu>(), on_int32<kRelu>()};
   t[F::kRelu6] = {on_float32<kRelu6>(), on_int32<kRelu6>()};
   t[F::kAbs] = {on_float32<abs>(), on_int32<kAbsInt>(), kNo, on_parts<magnitude>(30)};

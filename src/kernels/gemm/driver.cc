@@ -63,9 +63,9 @@ void Driver::divide_work() {
   if (rows <= 2) groups_ = std::min(groups_, ceil_div(panels_.count(), 16));
   if (rows < panels_.columns()) groups_ = round_up(groups_, threads);
   groups_ = std::min(groups_, panels_.most_groups());
-  const int64_t bands = std::clamp<int64_t>(
-      cycles_ / groups_ / (int64_t{kBlockCycles} * std::ssize(blocks_)), 1,
-      ceil_div(most_rows, kTileRows));
+  const int64_t bands =
+      std::clamp<int64_t>(cycles_ / groups_ / (int64_t{kBlockCycles} * std::ssize(blocks_)), 1,
+                          ceil_div(most_rows, kTileRows));
   // Threads take consecutive tasks, so they part along whichever comes first.
   const int shares = rows < panels_.columns() || bands < threads ? 1 : threads;
   bands_per_share_ = ceil_div(static_cast<int>(bands), shares);
@@ -73,7 +73,7 @@ void Driver::divide_work() {
 }
 
 void Driver::run(const Operands& operands, const float* left, const float* packed,
-                 const Epilogue& epilogue, float* out) const {
+                 const Epilogue& epilogue, float* out, const uint8_t* marks) const {
   const auto run_task = [&](int group, Range band, int thread) {
     const Segment* kept = segments_.data();
     for (const Block& block : blocks_) {
@@ -91,9 +91,15 @@ void Driver::run(const Operands& operands, const float* left, const float* packe
         list_segments(block.terms, listed);
         segments = {listed, segments.size()};
       }
-      const Pass pass{segments, block.right_row, {packed, panels_}, panels_.group(group, groups_),
-                      epilogue, out};
-      multiply_rows(pass, left + block.left_offset, block.first_pixel, block.rows, iterations);
+      const Pass pass{segments,          block.right_row,
+                      {packed, panels_}, panels_.group(group, groups_),
+                      epilogue,          out};
+      const float* const first = left + block.left_offset;
+      if (marks == nullptr) {
+        multiply_rows(pass, first, block.first_pixel, block.rows, iterations);
+      } else {
+        multiply_marked_rows(pass, first, block.first_pixel, block.rows, iterations, marks);
+      }
     }
   };
   const int tasks = groups_ * bands_;

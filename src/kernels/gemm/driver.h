@@ -22,9 +22,10 @@ class Driver {
   [[nodiscard]] const Panels& panels() const { return panels_; }
   [[nodiscard]] int64_t table_bytes() const;
 
-  // Of `operands` it uses only the scratch.
+  // Of `operands` it uses only the scratch. If `marks` is given, it has a byte for each row of
+  // the result, and rows whose byte is 0 are left as they are.
   void run(const Operands& operands, const float* left, const float* packed,
-           const Epilogue& epilogue, float* out) const;
+           const Epilogue& epilogue, float* out, const uint8_t* marks = nullptr) const;
 
  private:
   void divide_work();

@@ -49,7 +49,6 @@ class LongSum {
   }
 
  private:
-  using F64x4 = double __attribute__((vector_size(32), aligned(16)));
   static constexpr int kGroup = 32;
 
   template <class Body>
@@ -58,7 +57,7 @@ class LongSum {
   }
 
   std::array<simd::F32, size_t{Rows} * Vectors> group_;
-  F64x4 totals_[Rows * Vectors];  // NOLINT(modernize-avoid-c-arrays): it keeps the alignment
+  simd::F64x4 totals_[Rows * Vectors];  // NOLINT(modernize-avoid-c-arrays): it keeps the alignment
 };
 
 }  // namespace kestrel::gemm

@@ -95,7 +95,8 @@ class BatchedMatmul final : public Kernel {
   ScratchArray<float> packed_;
 };
 
-void multiply_int32(const Matmul& product, const int32_t* left, const int32_t* right, int32_t* out) {
+void multiply_int32(const Matmul& product, const int32_t* left, const int32_t* right,
+                    int32_t* out) {
   using namespace simd;
   const int depth = product.depth;
   const int columns = product.columns;

@@ -172,6 +172,13 @@ struct Strips {
   Strip narrow;
 };
 
+KESTREL_INLINE Strips strips_of(const Pass& pass) {
+  const auto [first, end] = pass.panels;
+  const int middle = std::clamp(pass.right.panels.wide_count(), first, end);
+  return {first < middle ? strip_of(pass, first, middle) : Strip{},
+          middle < end ? strip_of(pass, middle, end) : Strip{}};
+}
+
 template <int Rows = kTileRows>
 KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const TileRows& rows,
                                   int count) {
@@ -204,10 +211,7 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
   };
   start_line(iterations.begin % line.count);
 
-  const auto [first, end] = pass.panels;
-  const int middle = std::clamp(pass.right.panels.wide_count(), first, end);
-  const Strips strips{first < middle ? strip_of(pass, first, middle) : Strip{},
-                      middle < end ? strip_of(pass, middle, end) : Strip{}};
+  const Strips strips = strips_of(pass);
   const int columns = pass.right.panels.columns();
   TileRows rows;
   rows.left_step = line.count >= kTileRows ? kTileRows * left_step : 0;
@@ -245,6 +249,26 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
     multiply_tile(pass, strips, rows, count);
     remaining -= count * rows.repeats;
   }
+}
+
+void multiply_marked_rows(const Pass& pass, const float* left, int first_pixel, RowLoops loops,
+                          Range iterations, const uint8_t* marks) {
+  const RowLoops::Loop line = loops.take_innermost();
+  const Strips strips = strips_of(pass);
+  TileRows rows{.left = {}, .out = {}, .pixel = {}, .repeats = 1, .left_step = 0, .pixel_step = 0};
+  int count = 0;
+  for (int i = iterations.begin; i < iterations.end;) {
+    const auto start = loops.offsets(i / line.count);
+    for (int k = i % line.count; k < line.count && i < iterations.end; ++k, ++i) {
+      const int pixel = first_pixel + start[1] + k * line.strides[1];
+      if (marks[pixel] == 0) continue;
+      rows.left[count] = left + start[0] + k * line.strides[0];
+      rows.out[count] = pass.out + pixel * pass.right.panels.columns();
+      rows.pixel[count] = pixel;
+      if (++count == kTileRows) multiply_tile(pass, strips, rows, std::exchange(count, 0));
+    }
+  }
+  if (count > 0) multiply_tile(pass, strips, rows, count);
 }
 
 DenseProduct::DenseProduct(const Panels& panels) : panels_(panels) {

@@ -35,6 +35,10 @@ struct Pass {
 void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoops loops,
                    Range iterations);
 
+// The same, for only those rows of the result whose byte in `marks` is not 0.
+void multiply_marked_rows(const Pass& pass, const float* left, int first_pixel, RowLoops loops,
+                          Range iterations, const uint8_t* marks);
+
 // out = epilogue(left * right), for a dense `left` of any number of rows.
 class DenseProduct {
  public:

@@ -14,7 +14,7 @@ using namespace simd;
 
 constexpr int kRun = 64;
 
-struct Source {
+struct SourceImage {
   const float* image;
   const float* fill_pixel;
   int height;
@@ -32,7 +32,7 @@ struct Source {
 
 int floor_of(double value) { return static_cast<int>(std::floor(value)); }
 
-void sample(const Source source, bool bilinear, std::span<const Point> points, float* out) {
+void sample(const SourceImage source, bool bilinear, std::span<const Point> points, float* out) {
   const int channels = source.channels;
   for (const Point point : points) {
     float* to = std::exchange(out, out + channels);
@@ -67,19 +67,20 @@ using Locate = FunctionRef<void(int image, int row, int column, std::span<Point>
 void warp(const Sampling& sampling, Locate locate, const float* images, const float* fill_pixel,
           float* out) {
   const auto [count, from, to, channels, bilinear] = sampling;
-  parallel_for(count * to.height, int64_t{to.width} * (30 + channels), [&](int begin, int end, int) {
-    std::array<Point, kRun> run;
-    for (int row = begin; row < end; ++row) {
-      const int image = row / to.height;
-      const Source source{images + image * from.height * from.width * channels, fill_pixel,
-                          from.height, from.width, channels};
-      for (int column = 0; column < to.width; column += kRun) {
-        const std::span points(run.data(), std::min(kRun, to.width - column));
-        locate(image, row % to.height, column, points);
-        sample(source, bilinear, points, out + (row * to.width + column) * channels);
-      }
-    }
-  });
+  parallel_for(count * to.height, int64_t{to.width} * (30 + channels),
+               [&](int begin, int end, int) {
+                 std::array<Point, kRun> run;
+                 for (int row = begin; row < end; ++row) {
+                   const int image = row / to.height;
+                   const SourceImage source{images + image * from.height * from.width * channels,
+                                            fill_pixel, from.height, from.width, channels};
+                   for (int column = 0; column < to.width; column += kRun) {
+                     const std::span points(run.data(), std::min(kRun, to.width - column));
+                     locate(image, row % to.height, column, points);
+                     sample(source, bilinear, points, out + (row * to.width + column) * channels);
+                   }
+                 }
+               });
 }
 
 // Brings a coordinate into [0, size - 1], unless the border is constant.

@@ -94,12 +94,13 @@ KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k) {
   Scratch scratch;
   const auto heaps = scratch.reserve<uint64_t>(k, rows > 1 ? thread_count() : 1);
   const auto find = [=](const Operands& io) {
-    parallel_for(rows, int64_t{4} * columns + int64_t{100} * k, [&](int begin, int end, int thread) {
-      for (int row = begin; row < end; ++row) {
-        top_of_row(io.in<uint32_t>(0) + row * columns, dtype == DType::kFloat32, columns, k,
-                   heaps.in(io, thread), io.out<int32_t>() + row * k);
-      }
-    });
+    parallel_for(rows, int64_t{4} * columns + int64_t{100} * k,
+                 [&](int begin, int end, int thread) {
+                   for (int row = begin; row < end; ++row) {
+                     top_of_row(io.in<uint32_t>(0) + row * columns, dtype == DType::kFloat32,
+                                columns, k, heaps.in(io, thread), io.out<int32_t>() + row * k);
+                   }
+                 });
   };
   return make_kernel(find, scratch);
 }

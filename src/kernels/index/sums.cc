@@ -111,7 +111,8 @@ void SliceAdder::add(const Operands& io, const int32_t* indices, const void* upd
   std::memset(tallies, 0, sizeof(uint32_t) * limit_);
   LongSums sums{tallies, totals_.in(io), static_cast<float*>(out), size_};
   add_all(float{}, [&sums, tallies](unsigned index) {
-    if (++tallies[index] % kRunTerms == 0) [[unlikely]] sums.end_run(index);
+    if (++tallies[index] % kRunTerms == 0) [[unlikely]]
+      sums.end_run(index);
   });
   sums.finish(limit_);
 }

@@ -90,8 +90,9 @@ constexpr Reducer reducer(T identity) {
 // By reduction, then by dtype.
 constexpr std::array<std::array<Reducer, 2>, 4> kReducers{{
     {reducer<kSum>(0.0F), reducer<kSum>(0U)},
-    {Reducer{multiply_rows_in_order, reduce_columns<float, kProduct>, std::bit_cast<uint32_t>(1.0F)},
- reducer<kProduct>(1U)},
+    {Reducer{multiply_rows_in_order, reduce_columns<float, kProduct>,
+             std::bit_cast<uint32_t>(1.0F)},
+     reducer<kProduct>(1U)},
     {reducer<kMinimum>(math::kInfinity), reducer<kMinimum>(INT32_MAX)},
     {reducer<kMaximum>(-math::kInfinity), reducer<kMaximum>(INT32_MIN)},
 }};

@@ -1,7 +1,9 @@
 // A filter's gradient is a sum over pixels of outer products. Channels-last tensors already have
 // both factors contiguous, so a tile reads them in place, with no transposition or packing.
+#include <numeric>
 #include <span>
 
+#include "kernels/gemm/long_sum.h"
 #include "kernels/gemm/tiles.h"
 #include "kernels/window/convolution_gradients.h"
 #include "kernels/window/walk.h"
@@ -13,22 +15,27 @@ namespace {
 using namespace simd;
 
 constexpr int kTileColumns = 8;
-// Pixels go through in chunks that stay in the second-level cache.
+// Pixels go through in chunks that stay in the second-level cache, and that are short enough for
+// registers to sum accurately. After every few chunks, the sums move into double precision.
 constexpr int kChunkFloats = 32 << 10;
 constexpr int kShortestChunk = 64;
+constexpr int kChunksInFloats = 32;
 constexpr int kMostLines = 64;
-// Threads part along the pixels, each with a copy of the sums, unless those are more than this.
-constexpr int kMostCopiedSums = 64 << 10;
+// The pixels are cut into shares, each with a copy of the sums. How they are cut changes the
+// rounding, so it depends on the sizes alone. Threads also part along the columns.
+constexpr int kMostShares = 8;
+constexpr int kMostCopiedSums = 256 << 10;
+constexpr int kFewestChunksInShare = 4;
 
 // A row of outputs, and the row of the input under one of its taps.
-struct Line {
+struct RowPair {
   const float* x;
   const float* dy;
 };
 
 // Sums over `pixels` pixels of each line. Distances count elements.
 struct PixelLoop {
-  std::span<const Line> lines;
+  std::span<const RowPair> lines;
   int pixels;
   int x_step;
   int dy_step;
@@ -44,7 +51,7 @@ template <bool kDepthwise, int Rows>
   const int x_bytes = 4 * loop.x_step;
   const int dy_bytes = 4 * loop.dy_step;
   const int tap_bytes = 4 * loop.tap_step;
-  for (const Line& line : loop.lines) {
+  for (const RowPair& line : loop.lines) {
     const float* x = line.x + x_offset;
     const float* dy = line.dy + dy_offset;
 #pragma clang loop unroll(disable)
@@ -70,13 +77,17 @@ template <bool kDepthwise, int Rows>
   });
 }
 
-using TileKernel = void (*)(const PixelLoop&, int, int, float*);
+using TileAdder = void (*)(const PixelLoop&, int, int, float*);
 
 // By the number of rows, from 1.
 template <bool kDepthwise, int Rows>
 constexpr auto kKernels = []<int... I>(std::integer_sequence<int, I...>) {
-  return std::array<TileKernel, Rows>{add_tile<kDepthwise, I + 1>...};
+  return std::array<TileAdder, Rows>{add_tile<kDepthwise, I + 1>...};
 }(std::make_integer_sequence<int, Rows>{});
+
+Range part_of(int64_t whole, int index, int parts) {
+  return {static_cast<int>(whole * index / parts), static_cast<int>(whole * (index + 1) / parts)};
+}
 
 struct FilterGradient final : Kernel {
   Geometry g;
@@ -88,9 +99,20 @@ struct FilterGradient final : Kernel {
   int filter_rows = g.taps() * rows_per_tap;
   int64_t sum_count = int64_t{filter_rows} * pitch;
   int64_t cycles = sum_count * g.out_pixels() / gemm::kProductsPerCycle;
-  int groups = sum_count > kMostCopiedSums ? std::min(threads_for(cycles), pitch / kTileColumns) : 1;
-  int shares = std::min(threads_for(cycles) / groups, out_rows(g));
+  // A chunk is some whole rows of outputs, or a part of one.
+  int chunk_pixels =
+      std::clamp(kChunkFloats / (g.channels + columns), kShortestChunk, gemm::kLongestPiece);
+  int chunks_across = ceil_div(g.width.out, gemm::kLongestPiece);
+  int chunk_rows = std::clamp(chunk_pixels / g.width.out, 1, kMostLines);
+  int chunks = ceil_div(out_rows(g), chunk_rows) * chunks_across;
+  int shares = static_cast<int>(std::clamp<int64_t>(
+      std::min<int64_t>(chunks / kFewestChunksInShare, kMostCopiedSums / sum_count), 1,
+      kMostShares));
+  int groups =
+      std::min(threads_for(cycles) / std::gcd(threads_for(cycles), shares), pitch / kTileColumns);
+  bool is_long = ceil_div(chunks, shares) > kChunksInFloats;
   ScratchArray<float> all_sums = scratch.reserve<float>(sum_count * shares);
+  ScratchArray<double> all_totals = scratch.reserve<double>(is_long ? sum_count * shares : 0);
 
   FilterGradient(const Geometry& geometry, bool is_depthwise, int out_channels)
       : g(geometry), depthwise(is_depthwise), columns(out_channels) {
@@ -98,10 +120,13 @@ struct FilterGradient final : Kernel {
   }
 
   // Adds to the sums of one row of the window.
-  void add_lines(std::span<const Line> lines, Range panels, float* sums) const {
-    const auto kernels = depthwise ? std::span<const TileKernel>(kKernels<true, 3>)
-                                   : std::span<const TileKernel>(kKernels<false, gemm::kTileRows>);
-    for (const auto& [outputs, taps, step] : spans) {
+  void add_lines(std::span<const RowPair> lines, Range across, Range panels, float* sums) const {
+    const auto kernels = depthwise ? std::span<const TileAdder>(kKernels<true, 3>)
+                                   : std::span<const TileAdder>(kKernels<false, gemm::kTileRows>);
+    for (const auto& [whole, taps, step] : spans) {
+      const Range outputs{std::max(whole.begin, across.begin), std::min(whole.end, across.end)};
+      if (outputs.begin >= outputs.end) continue;
+      const int first = taps.offset + (outputs.begin - whole.begin) * step;
       const PixelLoop loop{lines, outputs.size(), step, columns, taps.step, pitch};
       // The rows of a tile are evenly spaced, which the channels of dilated taps are not.
       const int joined = depthwise || g.width.dilation == 1 ? taps.count : 1;
@@ -111,7 +136,7 @@ struct FilterGradient final : Kernel {
           // The last two tiles share their rows evenly, since a very short tile is slow.
           count = std::min(rows - row, static_cast<int>(kernels.size()));
           if (rows - row > count) count = std::min(count, (rows - row + 1) / 2);
-          const int x_offset = taps.offset + (depthwise ? row * taps.step : tap * taps.step + row);
+          const int x_offset = first + (depthwise ? row * taps.step : tap * taps.step + row);
           float* const to = sums + ((taps.first + tap) * rows_per_tap + row) * pitch;
           for (int panel = panels.begin; panel < panels.end; ++panel) {
             const int column = panel * kTileColumns;
@@ -123,25 +148,27 @@ struct FilterGradient final : Kernel {
     }
   }
 
-  // Adds what these rows of outputs contribute. They are at most kMostLines.
-  void add_chunk(const float* x, const float* dy, Range rows, Range panels, float* sums) const {
-    struct Corner {
+  void add_chunk(const float* x, const float* dy, int chunk, Range panels, float* sums) const {
+    const int top = chunk / chunks_across * chunk_rows;
+    const int left = chunk % chunks_across * gemm::kLongestPiece;
+    const Range rows{top, std::min(out_rows(g), top + chunk_rows)};
+    struct OutputRow {
       int image;
       int z;
       int y;
     };
-    std::array<Corner, kMostLines> corners;
+    std::array<OutputRow, kMostLines> corners;
     for (int row = rows.begin; row < rows.end; ++row) {
       const int plane = row / g.height.out;
       corners[row - rows.begin] = {plane / g.depth.out, plane % g.depth.out, row % g.height.out};
     }
-    std::array<Line, kMostLines> lines;
+    std::array<RowPair, kMostLines> lines;
     for (int i = 0; i < g.depth.size * g.height.size; ++i) {
       const int depth_tap = i / g.height.size;
       const int height_tap = i % g.height.size;
       size_t count = 0;
       for (int row = rows.begin; row < rows.end; ++row) {
-        const Corner& corner = corners[row - rows.begin];
+        const OutputRow& corner = corners[row - rows.begin];
         const int z = g.depth.position(corner.z, depth_tap);
         const int y = g.height.position(corner.y, height_tap);
         if (z < 0 || z >= g.depth.in || y < 0 || y >= g.height.in) continue;
@@ -149,32 +176,42 @@ struct FilterGradient final : Kernel {
         lines[count++] = {x + source * g.width.in * g.channels, dy + row * g.width.out * columns};
       }
       if (count == 0) continue;
-      add_lines({lines.data(), count}, panels, sums + i * g.width.size * rows_per_tap * pitch);
+      add_lines({lines.data(), count}, {left, left + gemm::kLongestPiece}, panels,
+                sums + i * g.width.size * rows_per_tap * pitch);
     }
   }
 
-  void run(const Operands& operands) const override {
-    float* const dfilter = operands.out<float>();
-    const int panels = pitch / kTileColumns;
-    const int chunk_pixels = std::max(kShortestChunk, kChunkFloats / (g.channels + columns));
-    const int chunk = std::min(kMostLines, ceil_div(chunk_pixels, g.width.out));
-
-    float* const sums = all_sums.in(operands);
-    std::fill_n(sums, sum_count * shares, 0.0F);
-    parallel_for(shares * groups, cycles / (shares * groups), [&](int begin, int end, int) {
-      const auto part = [](int64_t whole, int index, int parts) {
-        return Range{static_cast<int>(whole * index / parts),
-                     static_cast<int>(whole * (index + 1) / parts)};
-      };
-      for (int task = begin; task < end; ++task) {
-        const Range rows = part(out_rows(g), task / groups, shares);
-        for (int row = rows.begin; row < rows.end; row += chunk) {
-          add_chunk(operands.in<float>(0), operands.in<float>(1), {row, std::min(rows.end, row + chunk)}, part(panels, task % groups, groups),
-                    sums + task / groups * sum_count);
+  void sum_share(const Operands& operands, int share, Range panels) const {
+    float* const sums = all_sums.in(operands) + share * sum_count;
+    double* const totals = all_totals.in(operands) + (is_long ? share * sum_count : 0);
+    const auto for_each_sum = [&](const auto& visit) {
+      for (int row = 0; row < filter_rows; ++row) {
+        for (int i = panels.begin * kTileColumns; i < panels.end * kTileColumns; ++i) {
+          visit(row * pitch + i);
         }
+      }
+    };
+    for_each_sum([&](int i) { sums[i] = 0; });
+    if (is_long) for_each_sum([&](int i) { totals[i] = 0; });
+    const Range own = part_of(chunks, share, shares);
+    for (int chunk = own.begin; chunk < own.end; ++chunk) {
+      add_chunk(operands.in<float>(0), operands.in<float>(1), chunk, panels, sums);
+      if (is_long && (own.end - 1 - chunk) % kChunksInFloats == 0) {
+        for_each_sum([&](int i) { totals[i] += std::exchange(sums[i], 0.0F); });
+      }
+    }
+    if (is_long) for_each_sum([&](int i) { sums[i] = static_cast<float>(totals[i]); });
+  }
+
+  void run(const Operands& operands) const override {
+    parallel_for(shares * groups, cycles / (shares * groups), [&](int begin, int end, int) {
+      for (int task = begin; task < end; ++task) {
+        sum_share(operands, task / groups, part_of(pitch / kTileColumns, task % groups, groups));
       }
     });
 
+    float* const dfilter = operands.out<float>();
+    const float* const sums = all_sums.in(operands);
     parallel_for(filter_rows, int64_t{pitch} * shares, [&](int begin, int end, int /*thread*/) {
       for (int row = begin; row < end; ++row) {
         for (int column = 0; column < columns; column += 4) {

@@ -59,8 +59,9 @@ KernelPtr prepare_sweeps(const Geometry& g) {
 
   const int64_t cycles = (collapse ? collapsed_cycles : rows * across) + 2 * vectors_in_row(g);
   Scratch scratch;
-  const auto collapsed =
-      collapse ? scratch.reserve<T>(row_length, out_rows(g) > 1 ? thread_count() : 1) : ScratchArray<T>{};
+  const auto collapsed = collapse
+                             ? scratch.reserve<T>(row_length, out_rows(g) > 1 ? thread_count() : 1)
+                             : ScratchArray<T>{};
   const auto pool = [=](const WindowWalk& walk, const Operands& io) {
     const Geometry& g = walk.geometry();
     parallel_for(out_rows(g), cycles, [&](int begin, int end, int thread) {

@@ -78,7 +78,6 @@ constexpr int kMostFloatTerms = 128;
 // The mean of more taps than that: runs of them are summed as floats, and the runs as doubles.
 template <int Vectors>
 [[gnu::noinline]] void fold_long_means(const Sweep<float>& s) {
-  using F64 = double __attribute__((vector_size(32)));
   // The longer loop goes inside.
   const auto [outer, inner] = std::minmax(
       s.outer, s.inner, [](const TapLoop& a, const TapLoop& b) { return a.count < b.count; });
@@ -86,7 +85,7 @@ template <int Vectors>
   for (int run = 0; run < s.runs; ++run) {
     for (int next = 0; next < s.length; next += 4 * Vectors) {
       const int at = std::min(next, last);
-      std::array<F64, Vectors> totals{};
+      std::array<F64x4, Vectors> totals{};
       for (int i = 0; i < outer.count; ++i) {
         const float* tap = s.in + run * s.run_step + i * outer.step + at;
         for (int left = inner.count; left > 0; left -= kMostFloatTerms) {
@@ -94,7 +93,7 @@ template <int Vectors>
           for (int j = std::min(left, kMostFloatTerms); j > 0; --j, tap += inner.step) {
             unroll<Vectors>([&](int v) { pin(sums[v] += load(tap + 4 * v)); });
           }
-          unroll<Vectors>([&](int v) { totals[v] += __builtin_convertvector(sums[v], F64); });
+          unroll<Vectors>([&](int v) { totals[v] += __builtin_convertvector(sums[v], F64x4); });
         }
       }
       unroll<Vectors>([&](int v) {

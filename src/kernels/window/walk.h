@@ -75,7 +75,8 @@ enum class Share : uint8_t { kRows, kImages };
 // Visits every window, in parallel. The forward op's result is not empty.
 class WindowWalk {
  public:
-  explicit WindowWalk(const Geometry& geometry) : geometry_(geometry), spans_(spans_of_row(geometry)) {}
+  explicit WindowWalk(const Geometry& geometry)
+      : geometry_(geometry), spans_(spans_of_row(geometry)) {}
 
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] std::span<const Span> spans() const { return spans_; }

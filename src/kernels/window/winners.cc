@@ -47,7 +47,8 @@ void find_winners(const WindowWalk& walk, DType dtype, const void* x, const void
   const auto find_as = [&]<class T>(T) {
     const auto find = filter != nullptr ? find_in_window<true, T> : find_in_window<false, T>;
     walk.for_each(Share::kRows, [&](const PixelWindow& window) {
-      find(walk.geometry(), window, static_cast<const T*>(x), static_cast<const T*>(filter), winners);
+      find(walk.geometry(), window, static_cast<const T*>(x), static_cast<const T*>(filter),
+           winners);
     });
   };
   dtype == DType::kFloat32 ? find_as(float{}) : find_as(int32_t{});

@@ -147,7 +147,8 @@ class Loop {
     if (source_ == 1) {
       return op(kestrel_matmul, filled({kRows, 1}, turn), filled({1, kColumns}, 1), false, false);
     }
-    if (source_ == 2) return op(kestrel_binary, KESTREL_BINARY_MAXIMUM, state_, filled({1, 1}, turn));
+    if (source_ == 2)
+      return op(kestrel_binary, KESTREL_BINARY_MAXIMUM, state_, filled({1, 1}, turn));
     // As good as an upload.
     Owned stored = filled({kRows, kColumns}, turn);
     require_ok(kestrel_compute(stored));

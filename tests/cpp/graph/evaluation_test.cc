@@ -15,6 +15,14 @@ constexpr int kMiB = 1 << 20;
 
 Evaluation plan_for(kestrel_tensor x) { return {{{&value_of(x)}}, false, INT64_MAX}; }
 
+// A plan works in place on inputs that nobody holds, so whoever runs it again must hold them.
+void hold_stored_inputs(const Value& value, std::vector<ValueRef>& held) {
+  for (const Tensor& input : value.node()->inputs) {
+    input.value->node() == nullptr ? held.push_back(input.value)
+                                   : hold_stored_inputs(*input.value, held);
+  }
+}
+
 THREADED_SUITE(Plans);
 
 // Every op has a recipe, so this covers every kernel.
@@ -27,6 +35,8 @@ TEST_P(Plans, RunAgainAndOnAnotherThreadWithoutAllocating) {
         const auto work = [&](Session& s) {
           const kestrel_tensor result = recipe.make(s).handle;
           if (planned && !is_stored(result)) {
+            std::vector<ValueRef> held;
+            hold_stored_inputs(value_of(result), held);
             Evaluation evaluation = plan_for(result);
             std::thread([&] {
               HeapRules rules{.grants = 0};
@@ -62,7 +72,8 @@ TEST(Evaluation, ComputesEachTermOfALongSumJustBeforeItIsAdded) {
     for (auto& term : terms) term = r.op(kestrel_softmax, x);
     auto sum = x;
     for (const auto term : terms) {
-      sum = r.binary(KESTREL_BINARY_ADD, sum_on_the_left ? sum : term, sum_on_the_left ? term : sum);
+      sum =
+          r.binary(KESTREL_BINARY_ADD, sum_on_the_left ? sum : term, sum_on_the_left ? term : sum);
     }
     EXPECT_LT(plan_for(r.finish()).plan().bytes(), 5.1 * 2 * kMiB);
   }

@@ -32,11 +32,14 @@ constexpr auto kRelu = KESTREL_UNARY_RELU;
 
 kestrel_tensor product(Recorder& r) { return r.conv(r.input(kImage), 1, 8); }
 
-kestrel_tensor channels_first(Recorder& r) { return r.listed(kestrel_transpose, product(r), kToFirst); }
+kestrel_tensor channels_first(Recorder& r) {
+  return r.listed(kestrel_transpose, product(r), kToFirst);
+}
 
 void reduce_first(Recorder& r, kestrel_reduce_op op) {
   const Sizes axes{2, 3};
-  r.op(kestrel_reduce, op, r.listed(kestrel_transpose, r.input(kImage), kToFirst), axes.data(), 2, false);
+  r.op(kestrel_reduce, op, r.listed(kestrel_transpose, r.input(kImage), kToFirst), axes.data(), 2,
+       false);
 }
 
 void max_pool(Recorder& r, double padding) {
@@ -77,7 +80,8 @@ const std::vector<Pattern> kViewPatterns{
     {"ElementwiseOpsAndPadsMoveAhead", "move_ahead_of_transposition", 2,
      [](Recorder& r) {
        const auto first = channels_first(r);
-       const auto padded = r.pad(r.binary(kAdd, first, r.input({8, 1, 1})), {0, 0, 0, 0, 1, 1, 1, 1});
+       const auto padded =
+           r.pad(r.binary(kAdd, first, r.input({8, 1, 1})), {0, 0, 0, 0, 1, 1, 1, 1});
        r.conv(r.listed(kestrel_transpose, padded, kToLast), 3, 4);
      }},
     {"AConcatMovesAhead", "move_ahead_of_transposition", 4,
@@ -87,7 +91,8 @@ const std::vector<Pattern> kViewPatterns{
      }},
     {"ASumMovesAhead", "move_ahead_of_transposition", 2,
      [](Recorder& r) { reduce_first(r, KESTREL_REDUCE_SUM); }},
-    {"AProductKeepsItsOrder", nullptr, 2, [](Recorder& r) { reduce_first(r, KESTREL_REDUCE_PROD); }},
+    {"AProductKeepsItsOrder", nullptr, 2,
+     [](Recorder& r) { reduce_first(r, KESTREL_REDUCE_PROD); }},
     {"NothingMovesIfAnotherInputWouldBeTransposed", nullptr, 3,
      [](Recorder& r) {
        const auto first = channels_first(r);

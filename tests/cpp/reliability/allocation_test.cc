@@ -36,10 +36,11 @@ TEST_P(Allocations, EachCanFailWithoutHarm) {
   Coverage coverage = declared_functions();
   for (const Recipe& recipe : all_recipes()) {
     // More seeds for a short recipe, which may choose between several ops.
-    for (int seed = 0, spent = 0; seed < 2 || (seed < kMostSeeds && spent < 300); ++seed) {
+    for (int seed = 0, allocations = 0; seed < 2 || (seed < kMostSeeds && allocations < 300);
+         ++seed) {
       SCOPED_TRACE(std::string(recipe.name) + " with seed " + std::to_string(seed));
       try {
-        spent += fail_each_allocation(recipe, seed + 100 * GetParam(), coverage);
+        allocations += fail_each_allocation(recipe, seed + 100 * GetParam(), coverage);
       } catch (const Refusal&) {
         ADD_FAILURE() << kestrel_last_error();
       }

@@ -36,7 +36,7 @@ TEST(Findings, XnnpackMayLackTheMemoryForItsPadding) {
   kestrel_status status = KESTREL_OUT_OF_MEMORY;
   for (int grants = 0; status == KESTREL_OUT_OF_MEMORY; ++grants) {
     const Owned y = convolve_pixel(3, 2);
-    HeapRules rules{.grants = grants};
+    HeapRules rules{.grants = grants, .stays_full = true};
     status = (RuledHeap(rules), kestrel_compute(y));
     ASSERT_EQ(status, rules.ran_out ? KESTREL_OUT_OF_MEMORY : KESTREL_OK);
     EXPECT_EQ(sum_of(y), 3 * 3 * 4);

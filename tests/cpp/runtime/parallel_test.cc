@@ -80,8 +80,11 @@ const std::vector<Workload> kWorkloads{
     {"SumOfRows", summed(1)},
     {"Softmax", [](Recorder& r) { r.op(kestrel_softmax, noise(r, {300, 401})); }},
     {"Elementwise",
-     [](Recorder& r) { r.per_channel(KESTREL_BINARY_MUL, r.unary(KESTREL_UNARY_TANH, noise(r, kImage))); }},
-    {"Transposition", [](Recorder& r) { r.listed(kestrel_transpose, noise(r, {500, 601}), {1, 0}); }},
+     [](Recorder& r) {
+       r.per_channel(KESTREL_BINARY_MUL, r.unary(KESTREL_UNARY_TANH, noise(r, kImage)));
+     }},
+    {"Transposition",
+     [](Recorder& r) { r.listed(kestrel_transpose, noise(r, {500, 601}), {1, 0}); }},
     {"Resize",
      [](Recorder& r) {
        r.op(kestrel_resize, noise(r, kImage), 77, 90, KESTREL_INTERPOLATION_BILINEAR, false, true);

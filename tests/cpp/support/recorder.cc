@@ -45,7 +45,8 @@ kestrel_tensor Recorder::per_channel(kestrel_binary_op code, kestrel_tensor x) {
 
 kestrel_tensor Recorder::slice(kestrel_tensor x, const Sizes& begin, const Sizes& size, int step) {
   const auto rank = std::ssize(begin);
-  return op(kestrel_slice, x, begin.data(), rank, size.data(), rank, Sizes(rank, step).data(), rank);
+  return op(kestrel_slice, x, begin.data(), rank, size.data(), rank, Sizes(rank, step).data(),
+            rank);
 }
 
 kestrel_tensor Recorder::add(Owned value) {
@@ -65,7 +66,8 @@ Owned Recorder::tied(kestrel_tensor x, kestrel_tensor other) const {
   const int count = shape_of(other).product();
   const int axis = 0;
   const Owned flat = Owned::from(kestrel_reshape, other, &count, 1);
-  const Owned top = computed(Owned::from(kestrel_reduce, KESTREL_REDUCE_MAX, flat, &axis, 1, false));
+  const Owned top =
+      computed(Owned::from(kestrel_reduce, KESTREL_REDUCE_MAX, flat, &axis, 1, false));
   const Owned flag = computed(Owned::from(kestrel_cast, top, KESTREL_BOOL));
   return computed(Owned::from(kestrel_select, flag, x, x));
 }
@@ -76,7 +78,8 @@ kestrel_tensor Recorder::finish() {
   const kestrel_tensor subject = subject_ < 0 || is_result ? *result : *values_[subject_];
   std::optional<Owned> outside;
   if (fate_ == Fate::kUsedDownstream) result = tied(*result, subject);
-  if (fate_ == Fate::kUsedOutside) outside = computed(Owned::from(kestrel_unary, KESTREL_UNARY_NEG, subject));
+  if (fate_ == Fate::kUsedOutside)
+    outside = computed(Owned::from(kestrel_unary, KESTREL_UNARY_NEG, subject));
   const bool keeps_subject = fate_ == Fate::kKept || fate_ == Fate::kReadBeforeResult;
   for (int i = 0; i < value_count(); ++i) {
     if (i == subject_ ? !keeps_subject : fate_ != Fate::kDisposed) values_[i].reset();

@@ -42,7 +42,9 @@ class Recorder {
   kestrel_tensor matmul(kestrel_tensor a, kestrel_tensor b) {
     return op(kestrel_matmul, a, b, false, false);
   }
-  kestrel_tensor unary(kestrel_unary_op code, kestrel_tensor x) { return op(kestrel_unary, code, x); }
+  kestrel_tensor unary(kestrel_unary_op code, kestrel_tensor x) {
+    return op(kestrel_unary, code, x);
+  }
   kestrel_tensor binary(kestrel_binary_op code, kestrel_tensor a, kestrel_tensor b) {
     return op(kestrel_binary, code, a, b);
   }

@@ -51,62 +51,76 @@ void transform_filter(const float* filter, int size, int points, const gemm::Pan
   });
 }
 
-// Turns a transposed convolution's filter into that of its plan, which is [window size, window
-// size, channels, phases, phases, out_channels]. Taps beyond the filter's end are zero.
-void split_into_phases(const float* filter, const Plan& plan, float* to) {
-  const int size = plan.window_size();
-  const int tap_floats = plan.channels * plan.columns();
-  fill_row(to, 0.0F, size * size * tap_floats);
-  for (int y = 0; y < plan.filter_size; ++y) {
-    for (int x = 0; x < plan.filter_size; ++x, filter += plan.channels * plan.out_channels) {
-      const int tap = size * size - 1 - (y / plan.phases * size + x / plan.phases);
-      const int phase = y % plan.phases * plan.phases + x % plan.phases;
-      copy_strided(sizeof(float), {plan.channels, plan.out_channels}, filter, {1, plan.channels},
-                   to + tap * tap_floats + phase * plan.out_channels,
-                   {plan.columns(), 1});
+// Turns a transposed convolution's filter into that of its tiling, which is [window size, window
+// size, channels, phases, phases, out_channels].
+void split_into_phases(const float* filter, const Tiling& tiling, float* to) {
+  const int size = tiling.window_size();
+  const int tap_floats = tiling.channels * tiling.columns();
+  for (int y = 0; y < tiling.filter_size; ++y) {
+    for (int x = 0; x < tiling.filter_size; ++x, filter += tiling.channels * tiling.out_channels) {
+      const int tap = size * size - 1 - (y / tiling.phases * size + x / tiling.phases);
+      const int phase = y % tiling.phases * tiling.phases + x % tiling.phases;
+      copy_strided(sizeof(float), {tiling.channels, tiling.out_channels}, filter,
+                   {1, tiling.channels}, to + tap * tap_floats + phase * tiling.out_channels,
+                   {tiling.columns(), 1});
     }
   }
 }
 
-// The key holds all of a plan that the filter depends on.
-Dims key_of(const Plan& plan) {
-  return {plan.transposed ? 1 : 0, plan.filter_size, plan.phases, plan.side, plan.channels,
-          plan.out_channels};
+// The key holds all of a tiling that the filter depends on.
+Dims key_of(const Tiling& tiling) {
+  return {tiling.transposed ? 1 : 0, tiling.filter_size, tiling.phases, tiling.side,
+          tiling.channels,           tiling.out_channels};
 }
 
-Plan plan_of(const Dims& key) {
-  return {.transposed = key[0] != 0, .batch = 0, .channels = key[4], .out_channels = key[5],
-          .filter_size = key[1], .phases = key[2], .height = {}, .width = {}, .side = key[3]};
+Tiling tiling_of(const Dims& key) {
+  return {.transposed = key[0] != 0,
+          .batch = 0,
+          .channels = key[4],
+          .out_channels = key[5],
+          .filter_size = key[1],
+          .phases = key[2],
+          .height = {},
+          .width = {},
+          .side = key[3]};
 }
 
 void pack_filter(const Dims& key, const Operands& operands) {
-  const Plan plan = plan_of(key);
-  const FilterLayout layout(plan);
+  const Tiling tiling = tiling_of(key);
+  const FilterLayout layout(tiling);
   const float* filter = operands.in<float>(0);
   float* const to = operands.out<float>();
-  gemm::pack(layout.direct_panels, plan.transposed ? plan.filter_size * plan.filter_size : 0,
+  gemm::pack(layout.direct_panels, tiling.transposed ? tiling.filter_size * tiling.filter_size : 0,
              filter, to + layout.direct);
-  if (plan.transposed) {
-    auto* const split = reinterpret_cast<float*>(operands.scratch);
-    split_into_phases(filter, plan, split);
+  auto* const scratch = reinterpret_cast<float*>(operands.scratch);
+  if (tiling.transposed) {
+    float* const split = scratch + bound_scratch_floats(tiling);
+    split_into_phases(filter, tiling, split);
     filter = split;
   }
-  transform_filter(filter, plan.window_size(), plan.line(), layout.point_panels, to);
+  const ErrorBound bound = bound_error(tiling, filter, to + layout.channel_scales, scratch);
+  *operands.out<ErrorBound>() = bound;
+  if (!bound.usable) return;
+  transform_filter(filter, tiling.window_size(), tiling.line(), layout.point_panels,
+                   to + layout.points);
 }
 
 }  // namespace
 
-FilterLayout::FilterLayout(const Plan& plan)
-    : point_panels(plan.channels, plan.columns()),
-      direct_panels(plan.filter_size * plan.filter_size * plan.channels, plan.out_channels),
-      direct(point_panels.floats() * plan.line() * plan.line()),
-      floats(direct + direct_panels.floats()) {}
+// Each part starts on a cache line. A tiling's limits keep all of it within an int.
+FilterLayout::FilterLayout(const Tiling& tiling)
+    : direct_panels(tiling.filter_size * tiling.filter_size * tiling.channels, tiling.out_channels),
+      point_panels(tiling.channels, tiling.columns()),
+      channel_scales(round_up(sizeof(ErrorBound) / sizeof(float), 16)),
+      direct(channel_scales + round_up(tiling.channels, 16)),
+      points(direct + round_up(static_cast<int>(direct_panels.floats()), 16)),
+      floats(points + static_cast<int>(point_panels.floats()) * tiling.line() * tiling.line()) {}
 
-Packing filter_packing(const Plan& plan) {
-  const int64_t split_floats =
-      int64_t{plan.window_size()} * plan.window_size() * plan.channels * plan.columns();
-  return {pack_filter, key_of(plan), 4 * FilterLayout(plan).floats,
-          plan.transposed ? 4 * split_floats : 0};
+Packing filter_packing(const Tiling& tiling) {
+  const int split_floats =
+      tiling.window_size() * tiling.window_size() * tiling.channels * tiling.columns();
+  return {pack_filter, key_of(tiling), int64_t{4} * FilterLayout(tiling).floats,
+          4 * (bound_scratch_floats(tiling) + (tiling.transposed ? split_floats : 0))};
 }
 
 }  // namespace kestrel::winograd

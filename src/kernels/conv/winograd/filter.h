@@ -1,22 +1,22 @@
 #pragma once
 
-#include "kernels/conv/winograd/plan.h"
+#include "kernels/conv/winograd/error_bound.h"
 #include "kernels/gemm/panels.h"
 
 namespace kestrel::winograd {
 
-// Where the parts of a packed filter lie, in floats.
+// A packed filter starts with its ErrorBound. This says where its other parts lie, in floats.
 struct FilterLayout {
-  explicit FilterLayout(const Plan& plan);
+  explicit FilterLayout(const Tiling& tiling);
 
-  // The filter at each point of a tile comes first, as matrices of these panels.
-  gemm::Panels point_panels;
-  // Then comes the filter as the direct kernel reads it.
   gemm::Panels direct_panels;
-  int64_t direct;
-  int64_t floats;
+  gemm::Panels point_panels;
+  int channel_scales;
+  int direct;  // the filter as the direct kernel reads it
+  int points;  // a matrix for each point of a tile, if the bound is usable
+  int floats;
 };
 
-Packing filter_packing(const Plan& plan);
+Packing filter_packing(const Tiling& tiling);
 
 }  // namespace kestrel::winograd

@@ -1,10 +1,7 @@
 // Each kind of convolution, on the shapes that choose each of its kernels.
 #include <cmath>
-#include <map>
 
 #include "kernels/conv/bottleneck.h"
-#include "kernels/conv/winograd/plan.h"
-#include "ops/window.h"
 #include "support/convolutions.h"
 #include "support/epilogues.h"
 #include "support/threaded.h"
@@ -12,36 +9,14 @@
 namespace kestrel::test {
 namespace {
 
-// Sums of small integers are exact, except through Winograd's fractions.
-constexpr double kWinogradTolerance = 2e-5;
-
-// The side of the tile, or 0 if the convolution is direct.
-int tile_of(const Windowed& w, int depth, bool transposed = false) {
-  const Geometry geometry = Window(&w.window, 4).over(Dims(std::span(w.input)));
-  const auto plan =
-      (transposed ? winograd::plan_transposed : winograd::plan_forward)(geometry, depth);
-  return plan ? plan->side : 0;
-}
-
-int tile_of(const Convolved& op, bool transposed = false) {
-  const bool direct = op.depthwise || op.w.axes() != 2 || op.x.count() == 0 || op.dy.count() == 0;
-  return direct ? 0 : tile_of(op.w, op.dy.shape.back(), transposed);
-}
-
-// Compares the bare result, and the result with a random epilogue.
+// Compares the bare result, and the result with a random epilogue. Small integers sum exactly.
 testing::AssertionResult is_right(Random& random, const Convolved& op, bool transposed = false) {
   const auto run = [&] { return transposed ? op.input_gradient() : op.result(); };
   Array expected = transposed ? op.expected_input_gradient() : op.expected_result();
-  const bool exact = tile_of(op, transposed) == 0;
-  auto verdict = matches(op.w.read(run()), expected, exact ? 0 : kWinogradTolerance);
+  auto verdict = matches(op.w.read(run()), expected);
   if (!verdict || op.w.window.layout != KESTREL_CHANNELS_LAST) return verdict << " for " << op;
-
-  // A clamp shrinks the values that the tolerance is a share of, so the epilogue is checked on the
-  // sums just found right.
-  expected = run().read();
   const Owned finished = follow_with_epilogue(random, run(), expected);
-  return matches(finished.read(), expected, exact ? 0 : kWinogradTolerance)
-         << " after an epilogue, for " << op;
+  return matches(finished.read(), expected) << " after an epilogue, for " << op;
 }
 
 THREADED_SUITE(Convolutions);
@@ -69,71 +44,6 @@ TEST_P(Convolutions, DenseWithManyPixelsOrManyWeights) {
     EXPECT_TRUE(is_right(random, op));
     EXPECT_TRUE(is_right(random, op, true));
   }
-}
-
-// Runs each pair of a window size and a tile that Winograd has, on shapes with random remainders.
-void run_each_tile(Random& random, int stride, bool transposed) {
-  constexpr int kPairs = 5;
-  constexpr int kRunsPerPair = 5;
-  std::map<std::pair<int, int>, int> runs;
-  for (int i = 0, total = 0; total < kPairs * kRunsPerPair; ++i) {
-    ASSERT_LT(i, 300'000) << "Some tile is no longer reached: " << testing::PrintToString(runs);
-    const int window_size = random.pick({2, 3, 5});
-    const int size = window_size * stride - random.between(0, stride - 1);
-    const int widest = (window_size == 2 ? 24 : 15) * stride;
-    Windowed w{{random.between(1, 2), random.between(size, widest), random.between(size, widest),
-                random.between(transposed ? 4 : 8, 80 / stride)},
-               padded_window(size, stride, random.between(0, size))};
-    w.window.pad_before[1] = random.between(0, size);
-    w.window.rounding = random.pick({KESTREL_ROUNDING_FLOOR, KESTREL_ROUNDING_CEIL});
-    const int depth = random.between(transposed ? 8 : 4, 80);
-    const int tile = tile_of(w, depth, transposed);
-    if (tile == 0 || runs[{window_size, tile}] == kRunsPerPair) continue;
-    ASSERT_TRUE(is_right(random, {random, w, Connection::kDense, depth}, transposed));
-    ++runs[{window_size, tile}];
-    ++total;
-  }
-}
-
-TEST_P(Convolutions, WinogradWithEachTileAndEveryRemainder) { run_each_tile(random, 1, false); }
-
-TEST_P(Convolutions, TransposedWinogradWithEachTileAndStride) {
-  for (const int stride : {1, 2, 3, 4}) run_each_tile(random, stride, true);
-}
-
-TEST_P(Convolutions, WinogradOverSeveralChunks) {
-  for (const bool transposed : {false, true}) {
-    const Windowed w{{2, 45, 47, 32}, transposed ? same_window(4, 2) : same_window(3)};
-    const Convolved op(random, w, Connection::kDense, 24);
-    ASSERT_NE(tile_of(op, transposed), 0);
-    EXPECT_TRUE(is_right(random, op, transposed));
-  }
-}
-
-TEST_P(Convolutions, WinogradSpreadsNeitherNaNNorInfinity) {
-  for (const double value : {double{NAN}, double{INFINITY}, -double{INFINITY}}) {
-    for (const int size : {3, 4, 5}) {
-      const bool transposed = size == 4;
-      const Windowed w{{1, 36, 36, 32}, same_window(size, transposed ? 2 : 1)};
-      Convolved op(random, w, Connection::kDense, 64);
-      ASSERT_NE(tile_of(op, transposed), 0);
-      Array& input = transposed ? op.dy : op.x;
-      input[random.between(0, input.count() - 1)] = value;
-      EXPECT_TRUE(is_right(random, op, transposed));
-    }
-  }
-}
-
-TEST_P(Convolutions, WinogradPacksOneFilterForEachDirection) {
-  const Convolved op(random, {{1, 16, 16, 32}, same_window(3)}, Connection::kDense, 32);
-  ASSERT_NE(tile_of(op), 0);
-  ASSERT_EQ(tile_of(op), tile_of(op, true));
-  const Owned filter(op.filter);
-  const Owned y = Owned::from(kestrel_conv2d, Owned(op.x), filter, &op.w.window);
-  const Owned dx = Owned::from(kestrel_conv2d_backprop_input, Owned(op.dy), filter,
-                               op.w.input.data(), 4, &op.w.window);
-  EXPECT_TRUE(matches(y.read(), op.expected_result(), kWinogradTolerance));
-  EXPECT_TRUE(matches(dx.read(), op.expected_input_gradient(), kWinogradTolerance));
 }
 
 TEST_P(Convolutions, DepthwiseOnAnyGeometryAndMultiplier) {
@@ -244,12 +154,11 @@ TEST_P(Convolutions, OneBufferOfWeightsServesEachShapeAndKind) {
     const Owned filter = Owned::from(kestrel_reshape, buffer, op.filter.shape.data(), 4);
     const Owned y = Owned::from(depthwise ? kestrel_depthwise_conv2d : kestrel_conv2d, Owned(op.x),
                                 filter, &w.window);
-    ASSERT_TRUE(matches(y.read(), op.expected_result(), kWinogradTolerance)) << op;
+    ASSERT_TRUE(matches(y.read(), op.expected_result())) << op;
     if (depthwise) continue;
     const Owned dx = Owned::from(kestrel_conv2d_backprop_input, Owned(op.dy), filter,
                                  w.input.data(), 4, &w.window);
-    const double tolerance = tile_of(op, true) == 0 ? 0 : kWinogradTolerance;
-    ASSERT_TRUE(matches(dx.read(), op.expected_input_gradient(), tolerance)) << op;
+    ASSERT_TRUE(matches(dx.read(), op.expected_input_gradient())) << op;
   }
 }
 

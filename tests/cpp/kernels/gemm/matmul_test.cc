@@ -92,6 +92,28 @@ TEST_P(Matmul, LargeEnoughToBeCutForCachesAndThreads) {
   }
 }
 
+TEST_P(Matmul, ARowGivesTheSameBitsAloneAndAtEveryPosition) {
+  for (int i = 0; i < 60; ++i) {
+    const int depth = random.pick({3, 40, 256, 515, 9000});
+    const int rows = random.between(2, depth > 600 ? 14 : 40);
+    const int columns = random.pick({1, 2, 3, 4, 7, 8, 21, 100});
+    Array row = random.array({1, depth}, -999, 999);
+    Array weights = random.array({depth, columns}, -999, 999);
+    for (double& value : row.values) value /= 997;
+    const Owned right(weights);
+    const Array alone = Owned::from(kestrel_matmul, Owned(row), right, false, false).read();
+    const auto repeated = [&](const Array& one) {
+      Array all({rows, one.count()}, 0);
+      for (int j = 0; j < all.count(); ++j) all[j] = one[j % one.count()];
+      return all;
+    };
+    ASSERT_TRUE(
+        matches(Owned::from(kestrel_matmul, Owned(repeated(row)), right, false, false).read(),
+                repeated(alone)))
+        << rows << " x " << depth << " x " << columns;
+  }
+}
+
 TEST_P(Matmul, NaNAndInfinityStayInTheirRowOrColumn) {
   for (int i = 0; i < 100; ++i) {
     const int depth = random.between(1, 11);

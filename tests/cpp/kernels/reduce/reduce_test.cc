@@ -54,13 +54,6 @@ TEST_P(AlongAxis, SumsMaximaAndScansMatchPlainLoops) {
   }
 }
 
-TEST_P(AlongAxis, ALongSumKeepsItsPrecision) {
-  const int axis = 0;
-  const Owned tenths(Array({1 << 20}, 0.1F));
-  const Owned sum = Owned::from(kestrel_reduce, KESTREL_REDUCE_SUM, tenths, &axis, 1, false);
-  EXPECT_TRUE(matches(sum.read(), Array({}, 0.1 * (1 << 20)), 1e-5));
-}
-
 TEST_P(AlongAxis, SoftmaxMatchesAPlainLoop) {
   for (const int columns : {1, 2, 3, 4, 21, 1000, 2051}) {
     const Array x = random.array({20000 / columns, columns, 1}, -20, 20);

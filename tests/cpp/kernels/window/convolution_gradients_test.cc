@@ -26,6 +26,8 @@ TEST_P(ConvolutionGradient, OfFiltersOverManyChunksAndOfLargeFilters) {
   EXPECT_TRUE(
       has_right_filter_gradient({random, {{3, 5, 6, 97}, same_window(3)}, Connection::kDense, 91}));
   EXPECT_TRUE(has_right_filter_gradient(
+      {random, {{2, 150, 1201, 2}, same_window(3, 2)}, Connection::kDense, 3}));
+  EXPECT_TRUE(has_right_filter_gradient(
       {random, {{5, 30, 30, 42}, same_window(5, 2)}, Connection::kDepthwise, 1}));
 }
 

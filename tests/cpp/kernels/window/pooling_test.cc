@@ -53,7 +53,7 @@ struct Maxima {
   Array in_filter;
 };
 
-Array credit(const Array& winners, const Array& dy, const Sizes& shape) {
+Array route_gradient(const Array& winners, const Array& dy, const Sizes& shape) {
   Array sums(shape, 0);
   for (int i = 0; i < dy.count(); ++i) {
     if (winners[i] >= 0) sums[static_cast<int>(winners[i])] += dy[i];
@@ -101,7 +101,7 @@ TEST_P(Pooling, MaximaAndTheirGradientsSkipPaddingAndNaN) {
     ASSERT_TRUE(matches(pooled(kestrel_max_pool, w, x), maxima.values)) << w;
     const Array dy = random.array(maxima.values.shape);
     const Owned dx = Owned::from(kestrel_max_pool_backprop, w.upload(x), w.upload(dy), &w.window);
-    ASSERT_TRUE(matches(w.read(dx), credit(maxima.in_x, dy, x.shape))) << w;
+    ASSERT_TRUE(matches(w.read(dx), route_gradient(maxima.in_x, dy, x.shape))) << w;
   }
 }
 
@@ -193,10 +193,10 @@ TEST_P(Dilation, MatchesTheReferenceWithBothGradients) {
       return Owned::from(op, input, weights, w.upload(dy), &w.window);
     };
     ASSERT_TRUE(matches(w.read(gradient(kestrel_dilation2d_backprop_input)),
-                        credit(maxima.in_x, dy, x.shape)))
+                        route_gradient(maxima.in_x, dy, x.shape)))
         << w;
     ASSERT_TRUE(matches(gradient(kestrel_dilation2d_backprop_filter).read(),
-                        credit(maxima.in_filter, dy, filter.shape)))
+                        route_gradient(maxima.in_filter, dy, filter.shape)))
         << w;
   }
 }

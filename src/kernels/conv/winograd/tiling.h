@@ -1,5 +1,5 @@
 // Which convolutions take Winograd's method, and how they are laid out for it. It needs down to a
-// quarter of the multiplications, for up to nine times the packed weights.
+// quarter of the multiplications, for up to ten times the packed weights.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace kestrel::winograd {
 
-// Windows at stride 1 along one axis. Each gives one output for every phase of the plan.
+// Windows at stride 1 along one axis. Each gives one output for every phase of the tiling.
 struct Track {
   int in;
   int out;
@@ -19,7 +19,7 @@ struct Track {
 
 // A transposed convolution is an ordinary one with smaller windows, which has a set of output
 // channels for each position within a stride.
-struct Plan {
+struct Tiling {
   bool transposed;
   int batch;
   int channels;
@@ -30,16 +30,24 @@ struct Plan {
   Track width;
   int side = 0;  // the windows along each axis of a tile
 
-  [[nodiscard]] int window_size() const { return ceil_div(filter_size, phases); }
+  [[nodiscard]] int window_size() const { return filter_size / phases; }
   // The inputs along each axis of a tile: 4 or 6.
   [[nodiscard]] int line() const { return side + window_size() - 1; }
   [[nodiscard]] int columns() const { return phases * phases * out_channels; }
+  [[nodiscard]] int out_pixels() const { return batch * height.out * width.out; }
   [[nodiscard]] int tiles_down() const { return ceil_div(height.windows, side); }
   [[nodiscard]] int tiles_across() const { return ceil_div(width.windows, side); }
 };
 
-// These take the sizes of the forward op. There is no plan if direct convolution is faster.
-std::optional<Plan> plan_forward(const Geometry& geometry, int out_channels);
-std::optional<Plan> plan_transposed(const Geometry& geometry, int out_channels);
+// The first window of a tile.
+struct Corner {
+  int image;
+  int y;
+  int x;
+};
+
+// These take the sizes of the forward op. There is no tiling if direct convolution is faster.
+std::optional<Tiling> tile_forward(const Geometry& geometry, int out_channels);
+std::optional<Tiling> tile_transposed(const Geometry& geometry, int out_channels);
 
 }  // namespace kestrel::winograd

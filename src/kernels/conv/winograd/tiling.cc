@@ -1,4 +1,4 @@
-#include "kernels/conv/winograd/plan.h"
+#include "kernels/conv/winograd/tiling.h"
 
 #include "kernels/gemm/tiles.h"
 
@@ -9,9 +9,11 @@ namespace {
 constexpr int kTransformCycles = 4;
 // Reading a float of weights from beyond the caches costs as much as this many rows do.
 constexpr int kRowsPerRead = 6;
-// Below this, some tens of microseconds are not worth giving up exact sums of small integers.
+// Below this, some tens of microseconds are not worth a second packing of the filter.
 constexpr int kFewestCycles = 150'000;
 constexpr int kMostPhases = 4;
+// The transforms amplify the rounding of the sums over channels.
+constexpr int kMostChannels = 2048;
 constexpr int kMostWeightsPerPoint = 1 << 20;
 
 bool is_square(const Geometry& geometry) {
@@ -27,32 +29,34 @@ int64_t taps_inside(const Axis& axis) {
   return sum;
 }
 
-std::optional<Plan> choose_tile(Plan plan, const Geometry& geometry) {
-  const int size = plan.window_size();
-  if ((size != 2 && size != 3 && size != 5) || plan.channels < 8 || plan.out_channels < 4 ||
-      int64_t{plan.channels} * plan.columns() > kMostWeightsPerPoint) {
+std::optional<Tiling> choose_tile(Tiling tiling, const Geometry& geometry) {
+  const int size = tiling.window_size();
+  if ((size != 2 && size != 3 && size != 5) || tiling.channels < 8 ||
+      tiling.channels > kMostChannels || tiling.out_channels < 4 ||
+      int64_t{tiling.channels} * tiling.columns() > kMostWeightsPerPoint) {
     return std::nullopt;
   }
   const auto multiply_cycles = [&](double rows, double matrices) {
-    return (rows + kRowsPerRead * matrices) * plan.channels * plan.out_channels /
+    return (rows + kRowsPerRead * matrices) * tiling.channels * tiling.out_channels /
            gemm::kProductsPerCycle;
   };
-  const double direct_rows = static_cast<double>(taps_inside(geometry.height)) * plan.batch *
+  const double direct_rows = static_cast<double>(taps_inside(geometry.height)) * tiling.batch *
                              static_cast<double>(taps_inside(geometry.width));
   // It must win clearly, to be worth its memory and its rounding.
   double least = 0.75 * multiply_cycles(direct_rows, geometry.taps());
   if (least < kFewestCycles) return std::nullopt;
-  std::optional<Plan> best;
+  std::optional<Tiling> best;
   for (const int line : {4, 6}) {
-    plan.side = line - size + 1;
-    if (plan.side < 2) continue;
-    const double tiles = static_cast<double>(plan.batch) * plan.tiles_down() * plan.tiles_across();
+    tiling.side = line - size + 1;
+    if (tiling.side < 2) continue;
+    const double tiles =
+        static_cast<double>(tiling.batch) * tiling.tiles_down() * tiling.tiles_across();
     const double cycles = line * line *
-                          (plan.phases * plan.phases * multiply_cycles(tiles, 1) +
-                           tiles * (plan.channels + 2 * plan.columns()) / 4 * kTransformCycles);
+                          (tiling.phases * tiling.phases * multiply_cycles(tiles, 1) +
+                           tiles * (tiling.channels + 2 * tiling.columns()) / 4 * kTransformCycles);
     if (cycles < least) {
       least = 0.85 * cycles;
-      best = plan;
+      best = tiling;
     }
   }
   return best;
@@ -60,7 +64,7 @@ std::optional<Plan> choose_tile(Plan plan, const Geometry& geometry) {
 
 }  // namespace
 
-std::optional<Plan> plan_forward(const Geometry& geometry, int out_channels) {
+std::optional<Tiling> tile_forward(const Geometry& geometry, int out_channels) {
   if (!is_square(geometry) || geometry.width.stride != 1) return std::nullopt;
   const auto track = [](const Axis& axis) {
     return Track{
@@ -77,8 +81,10 @@ std::optional<Plan> plan_forward(const Geometry& geometry, int out_channels) {
                      geometry);
 }
 
-std::optional<Plan> plan_transposed(const Geometry& geometry, int out_channels) {
+std::optional<Tiling> tile_transposed(const Geometry& geometry, int out_channels) {
   if (!is_square(geometry) || geometry.width.stride > kMostPhases) return std::nullopt;
+  // Phases with fewer taps would be filled up with zeros, for which the error bound fails.
+  if (geometry.width.size % geometry.width.stride != 0) return std::nullopt;
   // Window q ends on the forward op's output q, and gives its padded inputs from q * stride on.
   const auto track = [](const Axis& axis) {
     const int skipped = axis.pad % axis.stride;

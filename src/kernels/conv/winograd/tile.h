@@ -1,0 +1,17 @@
+// Takes one tile to its points, and back.
+#pragma once
+
+#include "kernels/conv/winograd/tiling.h"
+#include "kernels/epilogue.h"
+
+namespace kestrel::winograd {
+
+// Writes a tile's channels at each point, `point_step` floats apart. `zeros` has as many.
+void read_tile(const Tiling& tiling, Corner corner, const float* in, const float* zeros, float* to,
+               int point_step);
+
+// Writes a tile's pixels from its columns at each point. Returns whether all sums are finite.
+bool write_tile(const Tiling& tiling, Corner corner, const float* from, int point_step,
+                const Epilogue& epilogue, float* out);
+
+}  // namespace kestrel::winograd

@@ -1,8 +1,0 @@
-#pragma once
-
-namespace kestrel {
-
-// What kestrel_winograd_use was last given.
-bool winograd_allowed();
-
-}  // namespace kestrel
