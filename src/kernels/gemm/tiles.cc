@@ -45,6 +45,66 @@ Strip strip_of(const Pass& pass, int first, int end) {
           width * panels.depth(), column, column + (end - first) * width, panels.columns() - width};
 }
 
+// Finishes a tile, which lies `pixel_offset` rows after the first of `rows`.
+template <size_t Rows, size_t Vectors>
+KESTREL_INLINE void store_tile(const Pass& pass, const TileRows& rows,
+                               std::array<std::array<F32, Vectors>, Rows>& tile, int column,
+                               int pixel_offset) {
+  pass.epilogue.finish(tile, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
+  int out_bytes = 4 * (pixel_offset * pass.right.panels.columns() + column);
+  pin(out_bytes);
+  unroll<Rows>([&](int i) {
+    float* row = offset_bytes(rows.out[i], out_bytes);
+    pin(row);
+    unroll<Vectors>([&](int j) { store(row + 4 * j, tile[i][j]); });
+  });
+}
+
+// Adds term `k` to each row's sums.
+template <int Rows, size_t Vectors>
+KESTREL_INLINE void add_term(const std::array<const float*, Rows>& left, const float* right, int k,
+                             std::array<F32, Vectors>* sums) {
+  std::array<F32, Vectors> weights;
+  unroll<Vectors>([&](int j) { pin(weights[j] = load(right + k * 4 * int{Vectors} + 4 * j)); });
+  unroll<Rows>([&](int i) {
+    const F32 value = splat(left[i][k]);
+    unroll<Vectors>([&](int j) { pin(sums[i][j] = madd(value, weights[j], sums[i][j])); });
+  });
+}
+
+// Whether a sum is one run of terms, in fours, over all the rows of a panel: as in most 1x1 layers.
+bool is_one_run(const Pass& pass) {
+  const int length = pass.segments[0].length;
+  return pass.segments.size() == 1 && length == pass.right.panels.depth() && length % 4 == 0 &&
+         length > 0;
+}
+
+// For wide panels and sums of one run. These are short, so the work between tiles counts.
+template <int Rows>
+[[gnu::noinline]] void multiply_run(const Pass& pass, const TileRows& rows, const Strip& strip) {
+  std::array<const float*, Rows> left;
+  unroll<Rows>([&](int i) { left[i] = rows.left[i]; });
+  int pixel_offset = 0;
+  for (int repeats = rows.repeats; repeats > 0; --repeats, pixel_offset += rows.pixel_step) {
+    const float* right = strip.right;
+    for (int column = strip.first_column; column != strip.end_column; column += 8) {
+      std::array<std::array<F32, 2>, Rows> sums{};
+      const float* const end = right + strip.panel_step;
+      const auto steps = [&](auto count) __attribute__((always_inline)) {
+        unroll<count>([&](int k) { add_term<Rows>(left, right, k, sums.data()); });
+        advance<Rows>(left, count);
+        pin(right += 8 * count);
+      };
+      if (kUnroll > 4 && (strip.panel_step & 32) != 0) steps(std::integral_constant<int, 4>{});
+#pragma clang loop unroll(disable)
+      while (right != end) steps(std::integral_constant<int, kUnroll>{});
+      advance<Rows>(left, -pass.right.panels.depth());
+      store_tile(pass, rows, sums, std::min(column, strip.last_column), pixel_offset);
+    }
+    advance<Rows>(left, rows.left_step);
+  }
+}
+
 // `Vectors` is a panel's width over 4.
 template <int Rows, int Vectors>
 [[gnu::noinline]] void multiply_panels(const Pass& pass, const TileRows& rows, const Strip& strip) {
@@ -70,15 +130,7 @@ template <int Rows, int Vectors>
     unroll<Rows>([&](int i) { left[i] = rows.left[i] + left_offset; });
 
     const auto step = [&](int k) __attribute__((always_inline)) {
-      unroll<kPanels>([&](int p) {
-        std::array<F32, Vectors> weights;
-        unroll<Vectors>([&](int j) { pin(weights[j] = load(right[p] + k * kWidth + 4 * j)); });
-        unroll<Rows>([&](int i) {
-          const F32 value = splat(left[i][k]);
-          auto& row = sums[p * Rows + i];
-          unroll<Vectors>([&](int j) { pin(row[j] = madd(value, weights[j], row[j])); });
-        });
-      });
+      unroll<kPanels>([&](int p) { add_term<Rows>(left, right[p], k, &sums[p * Rows]); });
     };
     const auto steps = [&](auto count) __attribute__((always_inline)) {
       unroll<count>(step);
@@ -108,14 +160,7 @@ template <int Rows, int Vectors>
       next_column += kWidth;
       std::array<std::array<F32, Vectors>, Rows> tile;
       unroll<Rows>([&](int i) { tile[i] = sums[p * Rows + i]; });
-      pass.epilogue.finish(tile, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
-      int out_bytes = 4 * (pixel_offset * pass.right.panels.columns() + column);
-      pin(out_bytes);
-      unroll<Rows>([&](int i) {
-        float* row = offset_bytes(rows.out[i], out_bytes);
-        pin(row);
-        unroll<Vectors>([&](int j) { store(row + 4 * j, tile[i][j]); });
-      });
+      store_tile(pass, rows, tile, column, pixel_offset);
     });
 
     if (next_column != strip.end_column) continue;
@@ -170,13 +215,14 @@ template <int Rows>
 struct Strips {
   Strip wide;
   Strip narrow;
+  bool one_run;
 };
 
 KESTREL_INLINE Strips strips_of(const Pass& pass) {
   const auto [first, end] = pass.panels;
   const int middle = std::clamp(pass.right.panels.wide_count(), first, end);
   return {first < middle ? strip_of(pass, first, middle) : Strip{},
-          middle < end ? strip_of(pass, middle, end) : Strip{}};
+          middle < end ? strip_of(pass, middle, end) : Strip{}, is_one_run(pass)};
 }
 
 template <int Rows = kTileRows>
@@ -189,7 +235,11 @@ KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const 
     for (int i = pass.panels.begin; i < pass.panels.end; ++i) multiply_column<Rows>(pass, rows, i);
     return;
   }
-  if (strips.wide.right != nullptr) multiply_panels<Rows, 2>(pass, rows, strips.wide);
+  if (strips.wide.right != nullptr) {
+    constexpr bool kTall = Rows >= 4;
+    kTall&& strips.one_run ? multiply_run<kTall ? Rows : 4>(pass, rows, strips.wide)
+                           : multiply_panels<Rows, 2>(pass, rows, strips.wide);
+  }
   if (strips.narrow.right != nullptr) multiply_panels<Rows, 1>(pass, rows, strips.narrow);
 }
 

@@ -36,7 +36,7 @@ TEST_P(Allocations, EachCanFailWithoutHarm) {
   Coverage coverage = declared_functions();
   for (const Recipe& recipe : all_recipes()) {
     // More seeds for a short recipe, which may choose between several ops.
-    for (int seed = 0, allocations = 0; seed < 2 || (seed < kMostSeeds && allocations < 300);
+    for (int seed = 0, allocations = 0; seed < 2 || (seed < kMostSeeds && allocations < 900);
          ++seed) {
       SCOPED_TRACE(std::string(recipe.name) + " with seed " + std::to_string(seed));
       try {
