@@ -1,4 +1,4 @@
-// Runs random sequences of calls of kestrel.h until the time is up. See docs/reliability.md.
+// Runs random sequences of calls of kestrel.h until the time is up. See docs/testing.md.
 #include <sanitizer/common_interface_defs.h>
 
 #include <atomic>
