@@ -2,6 +2,8 @@
 // and that no block is left; here the call that was made again must give the same result.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "reliability/recipes.h"
 #include "support/threaded.h"
 
@@ -11,6 +13,26 @@ namespace {
 constexpr int kMostSeeds = 32;
 
 THREADED_SUITE(Allocations);
+
+// These allocate nothing, or only what kestrel_read would.
+bool is_exempt(std::string_view function) {
+  constexpr std::string_view kNames[] = {"last_error",   "release",       "describe",
+                                         "reshape",      "compute",       "compute_all",
+                                         "threads_use",  "threads_serve", "threads_stop",
+                                         "winograd_use", "infer_rounding"};
+  function.remove_prefix(std::string_view("kestrel_").size());
+  return std::ranges::count(kNames, function) > 0;
+}
+
+// Whether the recipe, with this seed, calls a function that has not yet run out of memory.
+bool adds_coverage(const Recipe& recipe, uint64_t seed, const Coverage& coverage) {
+  Coverage called = declared_functions();
+  Session::run({.seed = seed}, called, [&](Session& s) { recipe.make(s); });
+  return std::ranges::any_of(called, [&](const auto& entry) {
+    const auto& [name, tally] = entry;
+    return tally.accepted > 0 && !is_exempt(name) && coverage.at(name).out_of_memory == 0;
+  });
+}
 
 // Returns the number of allocations that the recipe makes.
 int fail_each_allocation(const Recipe& recipe, uint64_t seed, Coverage& coverage) {
@@ -35,25 +57,21 @@ int fail_each_allocation(const Recipe& recipe, uint64_t seed, Coverage& coverage
 TEST_P(Allocations, EachCanFailWithoutHarm) {
   Coverage coverage = declared_functions();
   for (const Recipe& recipe : all_recipes()) {
-    // More seeds for a short recipe, which may choose between several ops.
-    for (int seed = 0, allocations = 0; seed < 2 || (seed < kMostSeeds && allocations < 900);
-         ++seed) {
+    for (int i = 0, allocations = 0; i < kMostSeeds; ++i) {
+      const int seed = i + 100 * GetParam();
       SCOPED_TRACE(std::string(recipe.name) + " with seed " + std::to_string(seed));
       try {
-        allocations += fail_each_allocation(recipe, seed + 100 * GetParam(), coverage);
+        // More seeds for a short recipe, and for one that chooses between several ops.
+        if (i < 2 || allocations < 300 || adds_coverage(recipe, seed, coverage)) {
+          allocations += fail_each_allocation(recipe, seed, coverage);
+        }
       } catch (const Refusal&) {
         ADD_FAILURE() << kestrel_last_error();
       }
     }
   }
-  // These allocate nothing, or only what kestrel_read would.
-  for (const char* name :
-       {"last_error", "release", "describe", "reshape", "compute", "compute_all", "threads_use",
-        "threads_serve", "threads_stop", "winograd_use", "infer_rounding"}) {
-    coverage.erase(std::string("kestrel_") + name);
-  }
   for (const auto& [name, tally] : coverage) {
-    EXPECT_GT(tally.out_of_memory, 0) << "No recipe calls " << name;
+    EXPECT_TRUE(is_exempt(name) || tally.out_of_memory > 0) << "No recipe calls " << name;
   }
 }
 
