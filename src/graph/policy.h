@@ -1,7 +1,7 @@
 // When work that nobody reads must run, and how much memory a plan may take.
 //
 // An op waits until a read needs its result. All waiting ops run by themselves once the oldest has
-// seen 2048 more ops, 8 reads or 4 MiB of new data. A result that fusion skipped is computed when
+// seen 768 more ops, 8 reads or 4 MiB of new data. A result that fusion skipped is computed when
 // it is needed, or once 4 MiB more of disposed tensors are being kept.
 #pragma once
 
@@ -25,7 +25,8 @@ struct ByteTotals {
 
 class DeferralPolicy {
  public:
-  static constexpr int kMostOps = 2048;
+  // A waiting op and its part of a plan take about 2 KiB.
+  static constexpr int kMostOps = 768;
   // One is too few, since a model reads shapes and indices between ops that fuse.
   static constexpr int kMostReads = 8;
   static constexpr int64_t kMostBytes = int64_t{4} << 20;

@@ -74,174 +74,182 @@ auto bottleneck(bool expands, int size, int stride, bool projects) {
   };
 }
 
-const std::vector<Pattern> kViewPatterns{
-    {"TranspositionsCancel", "skip_dense_view", 2,
-     [](Recorder& r) { r.conv(r.listed(kestrel_transpose, channels_first(r), kToLast), 3, 4); }},
-    {"ElementwiseOpsAndPadsMoveAhead", "move_ahead_of_transposition", 2,
-     [](Recorder& r) {
-       const auto first = channels_first(r);
-       const auto padded =
-           r.pad(r.binary(kAdd, first, r.input({8, 1, 1})), {0, 0, 0, 0, 1, 1, 1, 1});
-       r.conv(r.listed(kestrel_transpose, padded, kToLast), 3, 4);
-     }},
-    {"AConcatMovesAhead", "move_ahead_of_transposition", 4,
-     [](Recorder& r) {
-       const auto joined = r.concat({channels_first(r), channels_first(r)}, 1);
-       r.conv(r.listed(kestrel_transpose, joined, kToLast), 1, 4);
-     }},
-    {"ASumMovesAhead", "move_ahead_of_transposition", 2,
-     [](Recorder& r) { reduce_first(r, KESTREL_REDUCE_SUM); }},
-    {"AProductKeepsItsOrder", nullptr, 2,
-     [](Recorder& r) { reduce_first(r, KESTREL_REDUCE_PROD); }},
-    {"NothingMovesIfAnotherInputWouldBeTransposed", nullptr, 3,
-     [](Recorder& r) {
-       const auto first = channels_first(r);
-       r.binary(kAdd, first, r.input({2, 8, 5, 7}));
-     }},
-    {"ViewsOfViews", "read_through_view", 1,
-     [](Recorder& r) {
-       const auto reversed = r.slice(r.input({6, 8}), {5, 7}, {4, 6}, -1);
-       const auto split = r.listed(kestrel_reshape, reversed, {2, 2, 6});
-       r.listed(kestrel_tile, r.listed(kestrel_transpose, split, {2, 0, 1}), {1, 2, 3});
-     }},
-    {"AReshapeThatStridesCannotFollow", nullptr, 2,
-     [](Recorder& r) {
-       const auto flat = r.listed(kestrel_reshape, r.slice(r.input({6, 8}), {1, 1}, {4, 6}), {24});
-       r.slice(flat, {3}, {17});
-     }},
-    {"SlicesAreJoinedFromTheirSource", "read_through_view", 1,
-     [](Recorder& r) {
-       const auto x = r.input({1, 150, 160, 2});
-       const auto part = [&](int at) { return r.slice(x, {0, 0, at, at % 2}, {1, 150, 150, 1}); };
-       r.concat({part(0), part(3), part(10)}, 3);
-     }},
-    {"ASliceIsPaddedFromItsSource", "read_through_view", 1,
-     [](Recorder& r) { r.pad(r.slice(r.input({6, 8}), {1, 2}, {3, 3}, 2), {1, 0, 2, 1}, 5); }},
-    {"ATransposedRightHandMatrix", "pack_transposed_matrix", 1,
-     [](Recorder& r) {
-       const auto right = r.listed(kestrel_transpose, r.input({9, 5}), {1, 0});
-       r.matmul(r.input({3, 5}), right);
-     }},
-    {"GatheredRowsAreSummed", "add_through_gather", 1, gather_and_sum({9, 7}, 0, {6})},
-    {"GatheredElementsAreSummed", "add_through_gather", 1, gather_and_sum({9}, 0, {6})},
-    {"OtherSlicesAreSummedThanGathered", nullptr, 2, gather_and_sum({9, 7}, 0, {6, 7})},
-    {"GatheredColumnsAreSummed", nullptr, 2, gather_and_sum({6, 7}, 1, {6})},
-    {"AZeroPadBeforeAConvolution", "pad_convolution", 1,
-     [](Recorder& r) { r.conv(r.pad(r.input(kImage), kMargins), 3, 4, 2); }},
-    {"APaddedSliceBeforeADepthwiseConvolution", "pad_convolution", 2,
-     [](Recorder& r) {
-       r.depthwise(r.pad(r.slice(r.input(kImage), {0, 1, 1, 0}, {2, 4, 5, 8}), kMargins), 3);
-     }},
-    {"AnotherPadBeforeAConvolution", nullptr, 2,
-     [](Recorder& r) { r.conv(r.pad(r.input(kImage), kMargins, 1), 3, 4, 2); }},
-    {"AZeroPadBeforeAnInfiniteWeight", nullptr, 2,
-     [](Recorder& r) {
-       const auto padded = r.pad(r.input(kImage), kMargins);
-       Array filter({1, 1, 8, 3}, 1);
-       filter[22] = INFINITY;
-       const kestrel_window window = same_window(1);
-       r.op(kestrel_conv2d, padded, r.given(filter), &window);
-     }},
-    {"TheLowestPadBeforeAMaxPool", "pad_max_pool", 1, [](Recorder& r) { max_pool(r, -INFINITY); }},
-    {"AZeroPadBeforeAMaxPool", nullptr, 2, [](Recorder& r) { max_pool(r, 0); }},
-};
+std::vector<Pattern> view_patterns() {
+  return {
+      {"TranspositionsCancel", "skip_dense_view", 2,
+       [](Recorder& r) { r.conv(r.listed(kestrel_transpose, channels_first(r), kToLast), 3, 4); }},
+      {"ElementwiseOpsAndPadsMoveAhead", "move_ahead_of_transposition", 2,
+       [](Recorder& r) {
+         const auto first = channels_first(r);
+         const auto padded =
+             r.pad(r.binary(kAdd, first, r.input({8, 1, 1})), {0, 0, 0, 0, 1, 1, 1, 1});
+         r.conv(r.listed(kestrel_transpose, padded, kToLast), 3, 4);
+       }},
+      {"AConcatMovesAhead", "move_ahead_of_transposition", 4,
+       [](Recorder& r) {
+         const auto joined = r.concat({channels_first(r), channels_first(r)}, 1);
+         r.conv(r.listed(kestrel_transpose, joined, kToLast), 1, 4);
+       }},
+      {"ASumMovesAhead", "move_ahead_of_transposition", 2,
+       [](Recorder& r) { reduce_first(r, KESTREL_REDUCE_SUM); }},
+      {"AProductKeepsItsOrder", nullptr, 2,
+       [](Recorder& r) { reduce_first(r, KESTREL_REDUCE_PROD); }},
+      {"NothingMovesIfAnotherInputWouldBeTransposed", nullptr, 3,
+       [](Recorder& r) {
+         const auto first = channels_first(r);
+         r.binary(kAdd, first, r.input({2, 8, 5, 7}));
+       }},
+      {"ViewsOfViews", "read_through_view", 1,
+       [](Recorder& r) {
+         const auto reversed = r.slice(r.input({6, 8}), {5, 7}, {4, 6}, -1);
+         const auto split = r.listed(kestrel_reshape, reversed, {2, 2, 6});
+         r.listed(kestrel_tile, r.listed(kestrel_transpose, split, {2, 0, 1}), {1, 2, 3});
+       }},
+      {"AReshapeThatStridesCannotFollow", nullptr, 2,
+       [](Recorder& r) {
+         const auto flat =
+             r.listed(kestrel_reshape, r.slice(r.input({6, 8}), {1, 1}, {4, 6}), {24});
+         r.slice(flat, {3}, {17});
+       }},
+      {"SlicesAreJoinedFromTheirSource", "read_through_view", 1,
+       [](Recorder& r) {
+         const auto x = r.input({1, 150, 160, 2});
+         const auto part = [&](int at) { return r.slice(x, {0, 0, at, at % 2}, {1, 150, 150, 1}); };
+         r.concat({part(0), part(3), part(10)}, 3);
+       }},
+      {"ASliceIsPaddedFromItsSource", "read_through_view", 1,
+       [](Recorder& r) { r.pad(r.slice(r.input({6, 8}), {1, 2}, {3, 3}, 2), {1, 0, 2, 1}, 5); }},
+      {"ATransposedRightHandMatrix", "pack_transposed_matrix", 1,
+       [](Recorder& r) {
+         const auto right = r.listed(kestrel_transpose, r.input({9, 5}), {1, 0});
+         r.matmul(r.input({3, 5}), right);
+       }},
+      {"GatheredRowsAreSummed", "add_through_gather", 1, gather_and_sum({9, 7}, 0, {6})},
+      {"GatheredElementsAreSummed", "add_through_gather", 1, gather_and_sum({9}, 0, {6})},
+      {"OtherSlicesAreSummedThanGathered", nullptr, 2, gather_and_sum({9, 7}, 0, {6, 7})},
+      {"GatheredColumnsAreSummed", nullptr, 2, gather_and_sum({6, 7}, 1, {6})},
+      {"AZeroPadBeforeAConvolution", "pad_convolution", 1,
+       [](Recorder& r) { r.conv(r.pad(r.input(kImage), kMargins), 3, 4, 2); }},
+      {"APaddedSliceBeforeADepthwiseConvolution", "pad_convolution", 2,
+       [](Recorder& r) {
+         r.depthwise(r.pad(r.slice(r.input(kImage), {0, 1, 1, 0}, {2, 4, 5, 8}), kMargins), 3);
+       }},
+      {"AnotherPadBeforeAConvolution", nullptr, 2,
+       [](Recorder& r) { r.conv(r.pad(r.input(kImage), kMargins, 1), 3, 4, 2); }},
+      {"AZeroPadBeforeAnInfiniteWeight", nullptr, 2,
+       [](Recorder& r) {
+         const auto padded = r.pad(r.input(kImage), kMargins);
+         Array filter({1, 1, 8, 3}, 1);
+         filter[22] = INFINITY;
+         const kestrel_window window = same_window(1);
+         r.op(kestrel_conv2d, padded, r.given(filter), &window);
+       }},
+      {"TheLowestPadBeforeAMaxPool", "pad_max_pool", 1,
+       [](Recorder& r) { max_pool(r, -INFINITY); }},
+      {"AZeroPadBeforeAMaxPool", nullptr, 2, [](Recorder& r) { max_pool(r, 0); }},
+  };
+}
 
-const std::vector<Pattern> kEpiloguePatterns{
-    {"ABiasAndARelu", "fold_term", 1,
-     [](Recorder& r) { r.unary(kRelu, r.per_channel(kAdd, r.conv(r.input(kImage), 3, 6))); }},
-    {"ABiasAndABatchNorm", "fold_scale", 1,
-     [](Recorder& r) {
-       const auto biased = r.per_channel(kAdd, r.depthwise(r.input(kImage), 3));
-       r.per_channel(kAdd, r.per_channel(kMul, r.per_channel(kSub, biased)));
-     }},
-    {"FourTerms", "fold_term", 2,
-     [](Recorder& r) {
-       auto x = product(r);
-       for (const double term : {1e8, -1e8, 0.3, 1e-3}) x = r.binary(kAdd, r.scalar(term), x);
-     }},
-    {"ATermThroughAReshape", "fold_term", 1,
-     [](Recorder& r) {
-       const auto left = r.input({10, 3});
-       r.per_channel(kAdd, r.listed(kestrel_reshape, r.matmul(left, r.input({3, 6})), {2, 5, 6}));
-     }},
-    {"ASubtractedProduct", nullptr, 2,
-     [](Recorder& r) {
-       const auto term = r.input({8});
-       r.binary(kSub, term, product(r));
-     }},
-    {"ATermAlongAnotherAxis", nullptr, 2,
-     [](Recorder& r) {
-       const auto x = r.conv(r.input(kImage), 1, 7);
-       r.binary(kAdd, x, r.input({7, 1}));
-     }},
-    {"ATermAfterAnActivation", "fold_clamp", 2,
-     [](Recorder& r) { r.per_channel(kAdd, r.unary(kRelu, product(r))); }},
-    {"ATermAfterAResidual", "fold_residual", 2,
-     [](Recorder& r) {
-       const auto skip = r.input(kImage, 1e8);
-       r.per_channel(kSub, r.binary(kAdd, product(r), skip));
-     }},
-    {"AResidualThatFeedsTheProduct", "fold_residual", 1,
-     [](Recorder& r) {
-       const auto x = r.input(kImage);
-       r.unary(kRelu, r.binary(kAdd, x, r.conv(x, 1, 8)));
-     }},
-    {"AProductAddedToItself", nullptr, 2,
-     [](Recorder& r) {
-       const auto x = product(r);
-       r.binary(kAdd, x, x);
-     }},
-    {"AWidenedResidual", "fold_widened_residual", 1,
-     [](Recorder& r) {
-       const auto widened = r.pad(r.input(kImage), kFourMoreChannels);
-       r.binary(kAdd, r.conv(r.input(kImage), 1, 12), widened);
-     }},
-    {"AWidenedResidualThatFeedsTheProduct", "fold_widened_residual", 3,
-     [](Recorder& r) {
-       const auto widened = r.pad(r.unary(kRelu, r.input(kImage)), kFourMoreChannels);
-       r.binary(kAdd, r.conv(widened, 3, 12), widened);
-     }},
-    {"ClampsThatOverlap", "fold_clamp", 1, clamps(1)},
-    {"AClampWithinAWiderOne", "fold_clamp", 1, clamps(-3)},
-    {"ClampsThatDoNotMeet", "fold_clamp", 1, clamps(9)},
-    {"AClampToNaN", "fold_clamp", 2, clamps(NAN)},
-    {"APrelu", "fold_slope", 1,
-     [](Recorder& r) { r.per_channel(KESTREL_BINARY_PRELU, r.conv(r.input(kImage), 1, 9)); }},
-    {"ALeakyRelu", "fold_slope", 1,
-     [](Recorder& r) {
-       const auto x = product(r);
-       r.binary(KESTREL_BINARY_PRELU, x, r.scalar(0.1));
-     }},
-};
+std::vector<Pattern> epilogue_patterns() {
+  return {
+      {"ABiasAndARelu", "fold_term", 1,
+       [](Recorder& r) { r.unary(kRelu, r.per_channel(kAdd, r.conv(r.input(kImage), 3, 6))); }},
+      {"ABiasAndABatchNorm", "fold_scale", 1,
+       [](Recorder& r) {
+         const auto biased = r.per_channel(kAdd, r.depthwise(r.input(kImage), 3));
+         r.per_channel(kAdd, r.per_channel(kMul, r.per_channel(kSub, biased)));
+       }},
+      {"FourTerms", "fold_term", 2,
+       [](Recorder& r) {
+         auto x = product(r);
+         for (const double term : {1e8, -1e8, 0.3, 1e-3}) x = r.binary(kAdd, r.scalar(term), x);
+       }},
+      {"ATermThroughAReshape", "fold_term", 1,
+       [](Recorder& r) {
+         const auto left = r.input({10, 3});
+         r.per_channel(kAdd, r.listed(kestrel_reshape, r.matmul(left, r.input({3, 6})), {2, 5, 6}));
+       }},
+      {"ASubtractedProduct", nullptr, 2,
+       [](Recorder& r) {
+         const auto term = r.input({8});
+         r.binary(kSub, term, product(r));
+       }},
+      {"ATermAlongAnotherAxis", nullptr, 2,
+       [](Recorder& r) {
+         const auto x = r.conv(r.input(kImage), 1, 7);
+         r.binary(kAdd, x, r.input({7, 1}));
+       }},
+      {"ATermAfterAnActivation", "fold_clamp", 2,
+       [](Recorder& r) { r.per_channel(kAdd, r.unary(kRelu, product(r))); }},
+      {"ATermAfterAResidual", "fold_residual", 2,
+       [](Recorder& r) {
+         const auto skip = r.input(kImage, 1e8);
+         r.per_channel(kSub, r.binary(kAdd, product(r), skip));
+       }},
+      {"AResidualThatFeedsTheProduct", "fold_residual", 1,
+       [](Recorder& r) {
+         const auto x = r.input(kImage);
+         r.unary(kRelu, r.binary(kAdd, x, r.conv(x, 1, 8)));
+       }},
+      {"AProductAddedToItself", nullptr, 2,
+       [](Recorder& r) {
+         const auto x = product(r);
+         r.binary(kAdd, x, x);
+       }},
+      {"AWidenedResidual", "fold_widened_residual", 1,
+       [](Recorder& r) {
+         const auto widened = r.pad(r.input(kImage), kFourMoreChannels);
+         r.binary(kAdd, r.conv(r.input(kImage), 1, 12), widened);
+       }},
+      {"AWidenedResidualThatFeedsTheProduct", "fold_widened_residual", 3,
+       [](Recorder& r) {
+         const auto widened = r.pad(r.unary(kRelu, r.input(kImage)), kFourMoreChannels);
+         r.binary(kAdd, r.conv(widened, 3, 12), widened);
+       }},
+      {"ClampsThatOverlap", "fold_clamp", 1, clamps(1)},
+      {"AClampWithinAWiderOne", "fold_clamp", 1, clamps(-3)},
+      {"ClampsThatDoNotMeet", "fold_clamp", 1, clamps(9)},
+      {"AClampToNaN", "fold_clamp", 2, clamps(NAN)},
+      {"APrelu", "fold_slope", 1,
+       [](Recorder& r) { r.per_channel(KESTREL_BINARY_PRELU, r.conv(r.input(kImage), 1, 9)); }},
+      {"ALeakyRelu", "fold_slope", 1,
+       [](Recorder& r) {
+         const auto x = product(r);
+         r.binary(KESTREL_BINARY_PRELU, x, r.scalar(0.1));
+       }},
+  };
+}
 
-const std::vector<Pattern> kRegionPatterns{
-    {"AnInvertedResidual", "run_row_by_row", 1, bottleneck(true, 3, 1, true)},
-    {"AnExpansionAtStrideTwo", "run_row_by_row", 1, bottleneck(true, 5, 2, false)},
-    {"ASeparableConvolution", "run_row_by_row", 1, bottleneck(false, 5, 1, true)},
-    {"AHardSwish", "group_elementwise", 1,
-     [](Recorder& r) {
-       const auto x = r.unary(KESTREL_UNARY_NEG, r.input({3, 20, 10, 6}));
-       const auto gate = r.unary(KESTREL_UNARY_RELU6, r.binary(kAdd, x, r.scalar(3)));
-       const auto gated = r.binary(kMul, x, gate);
-       r.binary(kMul, gated, r.scalar(1.0 / 6));
-     }},
-    {"OperandsThatBroadcast", "group_elementwise", 2,
-     [](Recorder& r) {
-       const auto column = r.unary(KESTREL_UNARY_ABS, r.input({30, 1}));
-       const auto table = r.binary(kMul, column, r.input({21}));
-       r.per_channel(kSub, r.listed(kestrel_reshape, table, {90, 7}));
-     }},
-    {"MoreOpsThanOneGroupHolds", "group_elementwise", 2,
-     [](Recorder& r) {
-       auto x = r.input({70});
-       for (int i = 0; i < 20; ++i) x = r.unary(KESTREL_UNARY_SIN, x);
-     }},
-};
+std::vector<Pattern> region_patterns() {
+  return {
+      {"AnInvertedResidual", "run_row_by_row", 1, bottleneck(true, 3, 1, true)},
+      {"AnExpansionAtStrideTwo", "run_row_by_row", 1, bottleneck(true, 5, 2, false)},
+      {"ASeparableConvolution", "run_row_by_row", 1, bottleneck(false, 5, 1, true)},
+      {"AHardSwish", "group_elementwise", 1,
+       [](Recorder& r) {
+         const auto x = r.unary(KESTREL_UNARY_NEG, r.input({3, 20, 10, 6}));
+         const auto gate = r.unary(KESTREL_UNARY_RELU6, r.binary(kAdd, x, r.scalar(3)));
+         const auto gated = r.binary(kMul, x, gate);
+         r.binary(kMul, gated, r.scalar(1.0 / 6));
+       }},
+      {"OperandsThatBroadcast", "group_elementwise", 2,
+       [](Recorder& r) {
+         const auto column = r.unary(KESTREL_UNARY_ABS, r.input({30, 1}));
+         const auto table = r.binary(kMul, column, r.input({21}));
+         r.per_channel(kSub, r.listed(kestrel_reshape, table, {90, 7}));
+       }},
+      {"MoreOpsThanOneGroupHolds", "group_elementwise", 2,
+       [](Recorder& r) {
+         auto x = r.input({70});
+         for (int i = 0; i < 20; ++i) x = r.unary(KESTREL_UNARY_SIN, x);
+       }},
+  };
+}
 
 std::vector<Pattern> all_patterns() {
-  std::vector<Pattern> all = kViewPatterns;
-  for (const auto* more : {&kEpiloguePatterns, &kRegionPatterns}) {
-    all.insert(all.end(), more->begin(), more->end());
+  std::vector<Pattern> all = view_patterns();
+  for (const auto& more : {epilogue_patterns(), region_patterns()}) {
+    all.insert(all.end(), more.begin(), more.end());
   }
   return all;
 }
