@@ -7,10 +7,10 @@ namespace {
 
 constexpr int64_t kMiB = 1 << 20;
 
-TEST(DeferralPolicy, LetsAnOpWaitThrough2047Others) {
+TEST(DeferralPolicy, LetsAnOpWaitThrough767Others) {
   DeferralPolicy policy;
   const Progress recorded = policy.count_op();
-  for (int i = 0; i < 2047; ++i) policy.count_op();
+  for (int i = 0; i < 767; ++i) policy.count_op();
   EXPECT_FALSE(policy.is_overdue(recorded));
   const Progress latest = policy.count_op();
   EXPECT_TRUE(policy.is_overdue(recorded));
