@@ -152,11 +152,12 @@ kestrel_status Session::make(Call& call) {
   kestrel_status status = attempt(call);
   if (options_.heap.ran_out) {
     ran_out_ = true;
-    // A sort may do without the memory that it asked for.
+    // A sort may do without the memory that it asked for, and so may overdue work. The call can
+    // then still be refused for a fault of its own, which more memory does not mend.
     if (status != KESTREL_OK) {
-      require(status == KESTREL_OUT_OF_MEMORY,
+      const kestrel_status first = std::exchange(status, attempt(call));
+      require(first == KESTREL_OUT_OF_MEMORY || first == status,
               "A failed allocation was reported as another fault.");
-      status = attempt(call);
     }
     if (hostile()) options_.heap.grants = dice.between(0, 400);
   }
