@@ -5,27 +5,30 @@ import path from 'node:path';
 
 import {CACHE, ROOT, ScriptError, TO_STDERR, capture, run, which} from './shell.mjs';
 
+/** The one version that is known to work. From 5.0.3 on, a shared memory gets no pthread stubs. */
 const EMSCRIPTEN = '4.0.9';
+/** As in CMakeLists.txt. */
+const OLDEST_CMAKE = '3.24';
+const EMSDK = {
+  repository: 'https://github.com/emscripten-core/emsdk.git',
+  commit: '5eb0bde7585670252e8ba05e9d361627bffd08b5',
+  tools: [EMSCRIPTEN, 'cmake-4.2.0-rc3-64bit', 'ninja-1.13.2-64bit'],
+};
 /** From 22 on, clang-tidy skips the system headers, which makes it several times as fast. */
 const CLANG_TOOLS = '22';
 
 /**
- * Returns a conda-forge prefix in the cache, and creates it if its program is not there.
+ * Returns a conda-forge prefix in the cache, and creates it if its program is not there. Returns
+ * undefined if that would take conda, and there is none.
  * @param {string} name
  * @param {string} program
  * @param {string[]} packages
- * @param {string} otherWay How to do without conda.
  */
-function condaPrefix(name, program, packages, otherWay) {
+function condaPrefix(name, program, packages) {
   const prefix = path.join(CACHE, name);
   if (fs.existsSync(path.join(prefix, 'bin', program))) return prefix;
   const conda = which('micromamba') ?? which('mamba') ?? which('conda');
-  if (!conda) {
-    throw new ScriptError(
-      `${program} is needed. Either ${otherWay}, or put micromamba, mamba or conda on PATH and ` +
-        'this script installs it from conda-forge.',
-    );
-  }
+  if (!conda) return undefined;
   console.error(`Installing ${packages.join(' ')} into ${prefix}`);
   fs.rmSync(prefix, {recursive: true, force: true});
   const channel = ['--override-channels', '--channel', 'conda-forge'];
@@ -42,27 +45,58 @@ function condaPrefix(name, program, packages, otherWay) {
  * @property {string} node The newest Node at hand.
  */
 
-/** @returns {Toolchain} */
-function findToolchain() {
+/** The settings of another emsdk would override those of the toolchain in the cache. */
+const neutralEnvironment = () =>
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^EM(_|SDK)/.test(name)));
+
+/** @returns {Toolchain | undefined} */
+function fromPath() {
   const emcc = which('emcc');
-  const version = emcc && capture(emcc, ['-dumpversion']);
-  const isRecent = version && version.localeCompare(EMSCRIPTEN, 'en', {numeric: true}) >= 0;
-  if (emcc && isRecent && which('cmake') && which('ninja')) {
-    return {bin: path.dirname(emcc), env: process.env, node: process.execPath};
-  }
-  const otherWay = `activate emsdk ${EMSCRIPTEN} or later with cmake and ninja on PATH`;
-  const packages = [`emscripten=${EMSCRIPTEN}`, 'nodejs=24', 'cmake', 'ninja'];
-  const bin = path.join(condaPrefix(`emscripten-${EMSCRIPTEN}`, 'emcc', packages, otherWay), 'bin');
+  if (!emcc || capture(emcc, ['-dumpversion']) !== EMSCRIPTEN || !which('ninja')) return undefined;
+  const cmake = /\d[\d.]*/.exec(capture('cmake', ['--version']) ?? '')?.[0] ?? '0';
+  if (cmake.localeCompare(OLDEST_CMAKE, 'en', {numeric: true}) < 0) return undefined;
+  return {bin: path.dirname(emcc), env: process.env, node: process.execPath};
+}
+
+/** @returns {Toolchain | undefined} */
+function fromConda() {
+  const packages = [`emscripten=${EMSCRIPTEN}`, 'nodejs=24', `cmake>=${OLDEST_CMAKE}`, 'ninja'];
+  const prefix = condaPrefix(`emscripten-${EMSCRIPTEN}`, 'emcc', packages);
   // conda-forge's Emscripten pins a Binaryen that is too old for it.
-  const binaryen = condaPrefix('binaryen-121', 'wasm-opt', ['binaryen=121'], otherWay);
-  /** @type {NodeJS.ProcessEnv} */
-  const env = {
-    // The settings of an older emsdk would override those of the prefix.
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^EM(_|SDK)/.test(name))),
-    PATH: `${bin}${path.delimiter}${process.env.PATH}`,
-    EM_BINARYEN_ROOT: binaryen,
-  };
+  const binaryen = prefix && condaPrefix('binaryen-121', 'wasm-opt', ['binaryen=121']);
+  if (!prefix || !binaryen) return undefined;
+  const bin = path.join(prefix, 'bin');
+  const PATH = `${bin}${path.delimiter}${process.env.PATH}`;
+  const env = {...neutralEnvironment(), PATH, EM_BINARYEN_ROOT: binaryen};
   return {bin, env, node: path.join(bin, 'node')};
+}
+
+/** @returns {Toolchain} */
+function fromEmsdk() {
+  const directory = path.join(CACHE, `emsdk-${EMSCRIPTEN}`);
+  const stamp = path.join(directory, 'installed');
+  const options = {cwd: directory, env: neutralEnvironment(), stdio: TO_STDERR};
+  if (!fs.existsSync(stamp)) {
+    console.error(`Installing ${EMSDK.tools.join(' ')} with emsdk into ${directory}`);
+    fs.rmSync(directory, {recursive: true, force: true});
+    fs.mkdirSync(directory, {recursive: true});
+    run('git', ['init', '--quiet'], options);
+    run('git', ['fetch', '--quiet', '--depth=1', EMSDK.repository, EMSDK.commit], options);
+    run('git', ['checkout', '--quiet', 'FETCH_HEAD'], options);
+    run('./emsdk', ['install', ...EMSDK.tools], options);
+    run('./emsdk', ['activate', ...EMSDK.tools], options);
+    fs.writeFileSync(stamp, '');
+  }
+  const script = 'source "$0/emsdk_env.sh" >&2 && "$1" -p "JSON.stringify(process.env)"';
+  const printed = capture('bash', ['-c', script, directory, process.execPath], options.env);
+  if (!printed) throw new ScriptError(`emsdk_env.sh failed. Delete ${directory} and try again.`);
+  const env = JSON.parse(printed);
+  return {bin: path.join(directory, 'upstream/emscripten'), env, node: env.EMSDK_NODE};
+}
+
+function findToolchain() {
+  if (process.platform === 'win32') throw new ScriptError('On Windows, run the scripts in WSL.');
+  return fromPath() ?? fromConda() ?? fromEmsdk();
 }
 
 /** @type {Toolchain | undefined} */
@@ -77,12 +111,11 @@ export const toolchain = () => (found ??= findToolchain());
 export function clangTool(name) {
   const onPath = which(`${name}-${CLANG_TOOLS}`);
   if (onPath) return onPath;
-  const packages = [`clang-tools=${CLANG_TOOLS}`];
-  const otherWay = `put ${name}-${CLANG_TOOLS} on PATH`;
-  return path.join(
-    condaPrefix(`clang-tools-${CLANG_TOOLS}`, name, packages, otherWay),
-    'bin',
-    name,
+  const prefix = condaPrefix(`clang-tools-${CLANG_TOOLS}`, name, [`clang-tools=${CLANG_TOOLS}`]);
+  if (prefix) return path.join(prefix, 'bin', name);
+  throw new ScriptError(
+    `${name} is needed. Put ${name}-${CLANG_TOOLS} on PATH, or else micromamba, mamba or conda, ` +
+      'and this script installs it from conda-forge.',
   );
 }
 
