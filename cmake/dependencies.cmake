@@ -1,5 +1,5 @@
-# XNNPACK's and pthreadpool's own CMake files do not support threads under Emscripten, so only
-# their sources are fetched (SOURCE_SUBDIR names a folder with no CMakeLists.txt).
+# Only sources are fetched (SOURCE_SUBDIR names a folder with no CMakeLists.txt), since XNNPACK's own
+# CMake files do not support threads under Emscripten.
 include(FetchContent)
 
 function(kestrel_fetch name repository commit)
@@ -12,19 +12,8 @@ function(kestrel_fetch name repository commit)
 endfunction()
 
 kestrel_fetch(xnnpack google/XNNPACK 4ea82e595b36106653175dcb04b2aa532660d0d8)
+# For a header that XNNPACK's headers include. None of its code is linked.
 kestrel_fetch(pthreadpool Maratyszcza/pthreadpool 560c60d342a76076f0557a3946924c6478470044)
-kestrel_fetch(fxdiv Maratyszcza/FXdiv b408327ac2a15ec3e43352421954f5b1967701d1)
-
-# pthreadpool without its threads: src/runtime supplies pthreadpool_parallelize, and for that
-# needs the private headers.
-add_library(pthreadpool STATIC
-  ${pthreadpool_SOURCE_DIR}/src/portable-api.c
-  ${pthreadpool_SOURCE_DIR}/src/memory.c)
-target_include_directories(pthreadpool SYSTEM PUBLIC
-  ${pthreadpool_SOURCE_DIR}/include ${pthreadpool_SOURCE_DIR}/src ${fxdiv_SOURCE_DIR}/include)
-target_compile_definitions(pthreadpool PUBLIC
-  PTHREADPOOL_USE_CPUINFO=0 PTHREADPOOL_NO_DEPRECATED_API PRIVATE _GNU_SOURCE NDEBUG)
-target_compile_options(pthreadpool PRIVATE ${KESTREL_FEATURES} ${KESTREL_OPT} -w)
 
 # Of XNNPACK, only the float32 depthwise micro-kernels that src/kernels/conv/xnnpack.cc calls.
 if(KESTREL_RELAXED_SIMD)
@@ -38,13 +27,8 @@ list(TRANSFORM microkernels REPLACE ".+"
 
 add_library(xnnpack STATIC ${microkernels})
 target_include_directories(xnnpack SYSTEM
-  PRIVATE ${xnnpack_SOURCE_DIR}/include ${xnnpack_SOURCE_DIR}/src)
+  PRIVATE ${xnnpack_SOURCE_DIR}/include ${xnnpack_SOURCE_DIR}/src ${pthreadpool_SOURCE_DIR}/include)
 target_compile_definitions(xnnpack PRIVATE XNN_LOG_LEVEL=0 _GNU_SOURCE NDEBUG)
 # xnnpack/math.h calls rint without including math.h.
 target_compile_options(xnnpack PRIVATE
   ${KESTREL_FEATURES} ${KESTREL_KERNEL_OPT} -w "SHELL:-include math.h")
-target_link_libraries(xnnpack PUBLIC pthreadpool)
-if(KESTREL_SANITIZE)
-  # pthreadpool calls its tasks through pointers of a more general type.
-  target_compile_options(pthreadpool PRIVATE -fno-sanitize=function)
-endif()

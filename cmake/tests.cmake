@@ -1,5 +1,5 @@
 # Programs that run under Node, with Emscripten's own JavaScript and threads.
-kestrel_fetch(googletest google/googletest v1.16.0)
+kestrel_fetch(googletest google/googletest 6910c9d9165801d8827d628cb72eb7ea9dd538c5) # 1.16.0
 
 add_library(gtest STATIC EXCLUDE_FROM_ALL
   ${googletest_SOURCE_DIR}/googletest/src/gtest-all.cc

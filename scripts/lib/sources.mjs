@@ -24,12 +24,6 @@ const SOURCES = [
     topLevelFolders: 1,
   },
   {
-    name: 'fxdiv',
-    version: 'b408327',
-    sha256: '7953482badaf4cb34026c3487c257b8e4ab2df061c019bd6fabbbc12ad52c44b',
-    topLevelFolders: 1,
-  },
-  {
     name: 'googletest',
     version: '1.16.0',
     sha256: '2f54382b5d13d6cd0be2afc524f1e510d37f8ba78c2d439c5bea64ef37e30d01',

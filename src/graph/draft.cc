@@ -39,6 +39,7 @@ bool Draft::contains(const Value& value) const {
 }
 
 void Draft::copy(Value& value) {
+  value.require_intact();
   value.draft_index = static_cast<int>(vertices_.size());
   Vertex& vertex = vertices_.emplace_back();
   vertex.dtype = value.dtype();

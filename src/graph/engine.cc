@@ -5,6 +5,7 @@
 
 #include "graph/evaluation.h"
 #include "graph/node.h"
+#include "runtime/error.h"
 
 namespace kestrel {
 namespace {
@@ -62,7 +63,7 @@ void Engine::catch_up() {
 bool Engine::try_to_run(std::span<Value* const> values, bool store_held, int64_t room) {
   try {
     Evaluation evaluation(values, store_held, room);
-    evaluation.plan().run();
+    evaluation.run();
     evaluation.commit();
     return true;
   } catch (const std::exception&) {
@@ -77,7 +78,10 @@ void Engine::run_in_parts(std::span<Value*> values, bool store_held) {
   values = without_failed(values);
   if (values.empty()) return;
   const bool last_resort = values.size() == 1;
-  if (try_to_run(values, store_held, last_resort ? INT64_MAX : policy.room(totals))) return;
+  try {
+    if (try_to_run(values, store_held, last_resort ? INT64_MAX : policy.room(totals))) return;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the readers of a lost value get it.
+  }
   if (last_resort) {
     values[0]->node()->entry.state = State::kFailed;
     return;

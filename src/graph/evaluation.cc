@@ -91,8 +91,18 @@ int Evaluation::result_slot(const Vertex& vertex) {
       elementwise ? std::ranges::find_if(vertex.inputs, is_free) : vertex.inputs.end();
   const int slot =
       input != vertex.inputs.end() ? input->source->slot : plan_.add_slot(vertex.bytes());
+  if (input != vertex.inputs.end() && input->source->op == nullptr) {
+    overwrites_.push_back({input->source->origin, plan_.step_count()});
+  }
   if (vertex.survives) plan_.keep(slot);
   return slot;
+}
+
+void Evaluation::run() {
+  for (int finished = 0; (finished = plan_.run()) < plan_.step_count();) {
+    for (const auto [value, step] : overwrites_) value->is_lost = step <= finished;
+    for (const Overwrite& overwrite : overwrites_) overwrite.value->require_intact();
+  }
 }
 
 void Evaluation::commit() noexcept {

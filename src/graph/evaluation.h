@@ -13,8 +13,11 @@ class Evaluation {
   // nothing. Packed weights that will be cached are not counted.
   Evaluation(std::span<Value* const> values, bool store_held, int64_t room);
 
-  // It may overwrite a stored value that nothing but its own steps can reach.
   [[nodiscard]] const Plan& plan() const { return plan_; }
+
+  // Runs the plan, which may overwrite a stored value that nothing but its own steps can reach. If
+  // a worker traps, it starts again without that worker, or fails if such a value is already gone.
+  void run();
 
   // After a run: stores each result that outlives the plan, and caches the packed weights.
   void commit() noexcept;
@@ -32,6 +35,11 @@ class Evaluation {
     Value* cache_in;  // null if the weights die with the plan
   };
 
+  struct Overwrite {
+    Value* value;
+    int step;
+  };
+
   void find_survivors(Draft& draft);
   void add_step(Vertex& vertex);
   int slot_of(Vertex& vertex);
@@ -44,6 +52,7 @@ class Evaluation {
   std::vector<std::shared_ptr<PackedWeights>> cached_;
   std::vector<Result> results_;
   std::vector<NewPacking> packings_;
+  std::vector<Overwrite> overwrites_;
   std::vector<Value*> skipped_;
   std::vector<int> step_inputs_;
 };

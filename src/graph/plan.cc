@@ -3,6 +3,7 @@
 #include <sanitizer/asan_interface.h>
 
 #include "graph/arena.h"
+#include "runtime/workers.h"
 
 namespace kestrel {
 namespace {
@@ -78,7 +79,8 @@ void Plan::allocate() {
 }
 
 // AddressSanitizer is told which parts of the arena a step may touch.
-void Plan::run() const noexcept {
+int Plan::run() const noexcept {
+  int finished = 0;
   for (const Step& step : steps_) {
     for_each_slot(step, [&](int index) {
       const Slot& slot = slots_[index];
@@ -93,7 +95,13 @@ void Plan::run() const noexcept {
       if (slot.home != Home::kArena) return;
       ASAN_POISON_MEMORY_REGION(slot.data, slot.bytes + Buffer::kSlack);
     });
+    if (workers::task_was_lost()) {
+      workers::clear_lost_task();
+      break;
+    }
+    ++finished;
   }
+  return finished;
 }
 
 }  // namespace kestrel

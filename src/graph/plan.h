@@ -29,7 +29,8 @@ class Plan {
   [[nodiscard]] int64_t bytes() const { return bytes_; }
   void allocate();
 
-  void run() const noexcept;
+  // Returns the number of steps that were finished. That is all of them, unless a worker trapped.
+  [[nodiscard]] int run() const noexcept;
 
   [[nodiscard]] int step_count() const { return static_cast<int>(steps_.size()); }
   // Empty unless the slot has a buffer of its own.

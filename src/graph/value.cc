@@ -2,6 +2,7 @@
 
 #include "graph/engine.h"
 #include "graph/node.h"
+#include "runtime/error.h"
 
 namespace kestrel {
 
@@ -38,6 +39,10 @@ void Value::add_handles(int change) {
   handles_ += change;
   account(1);
   engine().policy.observe(engine().totals);
+}
+
+void Value::require_intact() const {
+  if (is_lost) fail("a worker thread trapped while it overwrote an input of this tensor.");
 }
 
 void Value::store(Buffer elements) {

@@ -42,6 +42,11 @@ class Value {
   [[nodiscard]] bool held() const { return references_ > consumers_; }
   void add_handles(int change);
 
+  // Fails if the value is lost.
+  void require_intact() const;
+
+  // Set if a plan that was overwriting the elements could not finish.
+  bool is_lost = false;
   WeightCache weight_cache;
   // Where the latest Draft that met this value keeps it, which spares drafts a hash table.
   int draft_index = 0;

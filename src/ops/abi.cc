@@ -12,7 +12,7 @@ namespace {
 
 // The layers below have their own names for what the header states.
 static_assert(kMaxRank == KESTREL_MAX_RANK && kMaxTensorBytes == KESTREL_MAX_TENSOR_BYTES &&
-              int{kMaxThreads} == KESTREL_MAX_THREADS);
+              workers::kMaxThreads == KESTREL_MAX_THREADS);
 static_assert(static_cast<int>(DType::kFloat32) == KESTREL_FLOAT32 &&
               static_cast<int>(DType::kInt32) == KESTREL_INT32 &&
               static_cast<int>(DType::kBool) == KESTREL_BOOL &&

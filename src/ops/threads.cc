@@ -9,16 +9,19 @@ kestrel_status kestrel_threads_use(int32_t count) {
     if (count > KESTREL_MAX_THREADS) {
       fail_limit("%d threads are above the limit of %d.", count, KESTREL_MAX_THREADS);
     }
-    workers_use(count);
+    workers::use(count);
   });
 }
 
 // Leaves no message, which belongs to the calling thread.
 kestrel_status kestrel_threads_serve() {
-  return workers_serve() ? KESTREL_OK : KESTREL_LIMIT_EXCEEDED;
+  const int seat = workers::take_seat();
+  if (seat == 0) return KESTREL_LIMIT_EXCEEDED;
+  workers::serve(seat, false);
+  return KESTREL_OK;
 }
 
 kestrel_status kestrel_threads_stop() {
-  workers_stop();
+  workers::stop();
   return KESTREL_OK;
 }

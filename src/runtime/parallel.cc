@@ -1,7 +1,6 @@
 #include "runtime/parallel.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "runtime/workers.h"
 
@@ -13,30 +12,17 @@ constexpr int64_t kCyclesPerThread = 12'000;
 constexpr int64_t kShortestTask = 6'000;
 // Engines swap optimised code in between calls only, so even one thread works in short calls.
 constexpr int64_t kLongestTask = 400'000;
-constexpr int kTasksPerThread = 8;
+// At the end of a job the caller waits for half a task on average, so a long job gets more tasks.
+constexpr int64_t kUsualTask = 50'000;
+constexpr int64_t kFewestTasksPerThread = 8;
+constexpr int64_t kMostTasksPerThread = 16;
 
 // Written only by the calling thread, and only while no job is open.
 bool inside_job = false;
-std::atomic<bool> worker_took_part = false;
-
-struct Job {
-  int64_t count;
-  int64_t tasks;
-  FunctionRef<void(int, int, int)> body;
-};
-
-void run_task(void* context, size_t thread, size_t task) {
-  const Job& job = *static_cast<const Job*>(context);
-  if (thread != 0 && !worker_took_part) worker_took_part = true;
-  const auto bound = [&](int64_t index) { return static_cast<int>(job.count * index / job.tasks); };
-  job.body(bound(task), bound(task + 1), static_cast<int>(thread));
-}
 
 }  // namespace
 
-int thread_count() { return workers_count(); }
-
-bool has_worker_taken_part() { return worker_took_part.exchange(false); }
+int thread_count() { return workers::count(); }
 
 int threads_for(int64_t cycles) {
   if (inside_job) return 1;
@@ -44,22 +30,28 @@ int threads_for(int64_t cycles) {
 }
 
 void parallel_for(int count, int64_t cycles, FunctionRef<void(int, int, int)> body) {
-  if (count <= 0) return;
+  // What a lost task left unwritten may be a table of offsets.
+  if (count <= 0 || workers::task_was_lost()) return;
   const int64_t total = count * std::clamp<int64_t>(cycles, 1, INT32_MAX);
   const int threads = count == 1 ? 1 : threads_for(total);
   int64_t tasks = total / kLongestTask + 1;
   if (threads > 1) {
-    tasks = std::max(tasks, std::min(total / kShortestTask, int64_t{threads} * kTasksPerThread));
+    const int64_t each =
+        std::clamp(total / threads / kUsualTask, kFewestTasksPerThread, kMostTasksPerThread);
+    tasks = std::max(tasks, std::min(total / kShortestTask, threads * each));
     tasks = (tasks + threads - 1) / threads * threads;
   }
-  Job job{count, std::min<int64_t>(tasks, count), body};
+  tasks = std::min<int64_t>({tasks, count, workers::kMaxTasks});
+  const auto run_task = [&](int task, int thread) {
+    const auto bound = [&](int64_t index) { return static_cast<int>(count * index / tasks); };
+    body(bound(task), bound(task + 1), thread);
+  };
   if (threads == 1) {
-    for (size_t task = 0; task < static_cast<size_t>(job.tasks); ++task) run_task(&job, 0, task);
+    for (int task = 0; task < tasks; ++task) run_task(task, 0);
     return;
   }
   inside_job = true;
-  pthreadpool_parallelize_1d_with_thread(workers_pool(), run_task, &job,
-                                         static_cast<size_t>(job.tasks), 0);
+  workers::run(static_cast<int>(tasks), threads, run_task);
   inside_job = false;
 }
 

@@ -11,9 +11,6 @@ namespace kestrel {
 // One more than the highest thread number that a body can be given: the size for scratch.
 int thread_count();
 
-// Whether a thread other than the caller has run a part of a loop since this was last asked.
-bool has_worker_taken_part();
-
 // How many threads work of this many cycles would be split over, from where it is asked.
 int threads_for(int64_t cycles);
 

@@ -1,23 +1,43 @@
-/* The threads behind pthreadpool. pthreadpool shares out a job's tasks and steals between the
- * shares; this part brings threads to the job. It is C because pthreadpool's own types are. */
+// The pool of threads. A browser cannot start a thread while wasm runs, so the host lends them, and
+// each takes a numbered seat. The caller is number 0. A job is done when its tasks are: the caller
+// takes over the share of any thread that is asleep, late or gone.
 #pragma once
 
-#include <pthreadpool.h>
-#include <stdbool.h>
+#include "runtime/function_ref.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+namespace kestrel::workers {
 
-enum { kMaxThreads = 64 };
+inline constexpr int kMaxThreads = 64;
+inline constexpr int kMaxTasks = (1 << 20) - 1;
 
-pthreadpool_t workers_pool(void);
-int workers_count(void);
-void workers_use(int count);
-/* False if every place is taken. */
-bool workers_serve(void);
-void workers_stop(void);
+// ---- For the calling thread ----
 
-#ifdef __cplusplus
-}
-#endif
+int count();
+void use(int count);
+// Sends every worker home, and turns new ones away until the next use().
+void stop();
+
+// Calls task(index, seat) for each index below `tasks`, on at most `threads` threads.
+void run(int tasks, int threads, FunctionRef<void(int index, int seat)> task);
+
+// Whether a worker has left a task half done since this was last cleared.
+bool task_was_lost();
+void clear_lost_task();
+
+// Whether a worker has finished a task since this was last asked.
+bool took_part();
+
+// ---- For a worker ----
+
+// Returns 0 if every seat is taken.
+int take_seat();
+
+// Works until stop(), then leaves the seat and returns true. WebKit can hide from an instance that
+// the memory has grown (bug 303387). The worker then sits the jobs out, or if `may_renew`, returns
+// false, still seated, so that a new instance can go on.
+bool serve(int seat, bool may_renew);
+
+// For a worker whose serve() has trapped: gives up its task and its seat.
+void abandon(int seat);
+
+}  // namespace kestrel::workers

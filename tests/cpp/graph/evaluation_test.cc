@@ -41,8 +41,8 @@ TEST_P(Plans, RunAgainAndOnAnotherThreadWithoutAllocating) {
             std::thread([&] {
               HeapRules rules{.grants = 0};
               const RuledHeap heap(rules);
-              evaluation.plan().run();
-              evaluation.plan().run();
+              evaluation.run();
+              evaluation.run();
               EXPECT_FALSE(rules.ran_out);
             }).join();
             evaluation.commit();
@@ -54,6 +54,13 @@ TEST_P(Plans, RunAgainAndOnAnotherThreadWithoutAllocating) {
       EXPECT_EQ(run(true), run(false));
     }
   }
+}
+
+TEST_P(Plans, FuseAShortWideBottleneckOnAnyNumberOfThreads) {
+  Recorder r(false);
+  r.conv(r.depthwise(r.conv(r.input({1, 12, 300, 16}), 1, 96), 3), 1, 16);
+  // The others pack its three filters.
+  EXPECT_LE(plan_for(r.finish()).plan().step_count(), 1 + 3);
 }
 
 TEST(Evaluation, KeepsTwoTensorsOfAChainAtATime) {
@@ -88,7 +95,7 @@ TEST(Evaluation, PacksWeightsOnceInAPlanAndNotAgainInTheNext) {
     for (int i = 0; i < 5; ++i) x = r.matmul(x, weights);
     Evaluation evaluation = plan_for(r.finish());
     EXPECT_EQ(evaluation.plan().step_count(), 5 + packing_steps);
-    evaluation.plan().run();
+    evaluation.run();
     evaluation.commit();
   }
 }

@@ -1,9 +1,11 @@
 // Each family of kernels gives the bits of one thread, at a size at which a worker takes part.
 #include "runtime/parallel.h"
 
+#include <chrono>
 #include <cmath>
 #include <functional>
 
+#include "runtime/workers.h"
 #include "support/recorder.h"
 #include "support/threaded.h"
 
@@ -116,16 +118,16 @@ TEST_P(Threads, ChangeNoBit) {
   const std::vector<Workload> workloads = all_workloads();
   std::vector<Array> expected;
   std::ranges::transform(workloads, std::back_inserter(expected), run);
-  const Workers workers(GetParam());
+  const Workers lent(GetParam());
   for (size_t i = 0; i < workloads.size(); ++i) {
     SCOPED_TRACE(workloads[i].name);
-    has_worker_taken_part();
+    workers::took_part();
     // Work never waits for a worker, so on a busy machine it may be done without one.
-    int attempts = 0;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
     do {
-      ASSERT_LT(attempts++, 2000) << "No worker took part.";
+      ASSERT_TRUE(std::chrono::steady_clock::now() < deadline) << "No worker took part.";
       ASSERT_TRUE(matches(run(workloads[i]), expected[i]));
-    } while (!has_worker_taken_part());
+    } while (!workers::took_part());
   }
 }
 

@@ -1,0 +1,16 @@
+// kestrel_threads_serve in parts, for js/loader/worker.ts, which can catch a trap and make a new
+// instance.
+#include "runtime/workers.h"
+
+using namespace kestrel;
+
+[[clang::export_name("worker_take_seat")]] int worker_take_seat() { return workers::take_seat(); }
+
+[[clang::export_name("worker_serve")]] bool worker_serve(int seat) {
+  return workers::serve(seat, true);
+}
+
+[[clang::export_name("worker_abandon")]] void worker_abandon(int seat) { workers::abandon(seat); }
+
+// Lets the tests on each host tell that threads are really used.
+[[clang::export_name("worker_took_part")]] bool worker_took_part() { return workers::took_part(); }
