@@ -435,6 +435,13 @@ KESTREL_API kestrel_status kestrel_rotate(kestrel_tensor images, double radians,
                                           double center_y, kestrel_tensor fill_pixel,
                                           kestrel_tensor* out);
 
+/* The pixels of a canvas, as int32 [height, width] whose bytes are red, green, blue and alpha.
+ * `image` is [height, width], or has a third axis of 1, 3 or 4 channels. Its values must be from 0
+ * to 1 if float32, and from 0 to 255 if int32. `alpha`, from 0 to 1, is for an image that has none.
+ */
+KESTREL_API kestrel_status kestrel_pack_rgba(kestrel_tensor image, double alpha,
+                                             kestrel_tensor* out);
+
 /* ---- Matrix product ------------------------------------------------------------------------ */
 
 /* Multiplies the matrices in the last two axes, both float32 or both int32. The axes before

@@ -1,4 +1,8 @@
+#include <cmath>
+
+#include "graph/engine.h"
 #include "graph/record.h"
+#include "kernels/image/pixels.h"
 #include "kernels/image/resample.h"
 #include "kernels/image/warp.h"
 #include "ops/abi.h"
@@ -42,6 +46,20 @@ static_assert(static_cast<int>(Border::kConstant) == KESTREL_BORDER_CONSTANT &&
               static_cast<int>(Border::kReflect) == KESTREL_BORDER_REFLECT &&
               static_cast<int>(Border::kWrap) == KESTREL_BORDER_WRAP &&
               static_cast<int>(Border::kNearest) == KESTREL_BORDER_NEAREST);
+
+template <class T>
+Tensor packed_pixels(const Tensor& image, int channels, uint8_t alpha) {
+  const std::span<const T> values = elements_of<T>(image);
+  if (!is_drawable(values)) {
+    const T stray = *std::ranges::find_if(values, [](T v) { return v < 0 || v > kWhite<T>; });
+    fail("Tensor values for a %s Tensor must be in the range [0 - %d] but encountered %.10g.",
+         name_of(image.dtype()), static_cast<int>(kWhite<T>), static_cast<double>(stray));
+  }
+  const auto pack = [=, pixels = image.count() / channels](const Operands& io) {
+    pack_rgba(io.in<T>(0), pixels, channels, alpha, io.out<uint32_t>());
+  };
+  return record(DType::kInt32, image.shape.slice(0, 2), plain_op(pack), {image});
+}
 
 }  // namespace
 
@@ -127,5 +145,22 @@ kestrel_status kestrel_rotate(kestrel_tensor images, double radians, double cent
                     io.out<float>());
     };
     return record(DType::kFloat32, x.shape, plain_op(turn), {x, outside});
+  });
+}
+
+kestrel_status kestrel_pack_rgba(kestrel_tensor image, double alpha, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor x = numeric_arg(image, "image");
+    const int channels = x.rank() == 2 ? 1 : x.rank() == 3 ? x.shape[2] : 0;
+    if (channels != 1 && channels != 3 && channels != 4) {
+      fail("the image is %s, but must have two axes of pixels and 1, 3 or 4 channels.",
+           text(x.shape).data());
+    }
+    if (std::isnan(alpha) || alpha < 0 || alpha > 1) {
+      fail("alpha is %g, but must be from 0 to 1.", alpha);
+    }
+    const auto level = static_cast<uint8_t>(std::round(255 * alpha));
+    return x.dtype() == DType::kFloat32 ? packed_pixels<float>(x, channels, level)
+                                        : packed_pixels<int32_t>(x, channels, level);
   });
 }

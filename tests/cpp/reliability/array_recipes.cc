@@ -198,6 +198,13 @@ Operand transform(Session& s) {
                some_real(s)});
 }
 
+Operand pack_rgba(Session& s) {
+  const Sizes shape{some_size(s), some_size(s), std::array{1, 3, 4}[s.dice.between(0, 2)]};
+  const Operand image =
+      s.dice.flip() ? s.upload(kFloat, shape, 0, 8, 0.125) : s.upload(kInt, shape, 0, 255);
+  return s.op(ABI(pack_rgba), {image, s.dice.between(0, 4) / 4.0});
+}
+
 Operand rotate(Session& s) {
   const Operand x = some_images(s);
   return s.op(ABI(rotate),
@@ -232,6 +239,7 @@ std::span<const Recipe> array_recipes() {
       RECIPE(multinomial),
       RECIPE(fft),
       RECIPE(resize),
+      RECIPE(pack_rgba),
       RECIPE(crop_and_resize),
       RECIPE(transform),
       RECIPE(rotate),
