@@ -62,6 +62,19 @@ Tensor tile(const Tensor& x, const Dims& repeats) {
   if (checked_count(shape, x.dtype()) == 0) return allocate(x.dtype(), shape);
   if (shape == x.shape) return x;
 
+  const auto above_one = [](const Dims& dims) {
+    return std::ranges::count_if(dims, [](int size) { return size > 1; });
+  };
+  if (above_one(repeats) + above_one(x.shape) > kMaxRank) {
+    // Too many axes for one view. Repeating one axis repeats the rows of a matrix.
+    ValueRef value = x.value;
+    for (int axis = x.rank() - 1; axis >= 0; --axis) {
+      const int rows = x.shape.slice(0, axis).product();
+      value = tile({value, {rows, value->count() / rows}}, {1, repeats[axis]}).value;
+    }
+    return {value, shape};
+  }
+
   // Each axis becomes two, of which the outer stands still.
   Shape split;
   op::View view;
