@@ -1,10 +1,11 @@
-import type {BackendTimingInfo, DataId, DataType, KernelBackend} from '@tensorflow/tfjs-core';
+import type {BackendTimingInfo, DataId, DataType, TensorInfo} from '@tensorflow/tfjs-core';
 
 import type {Core} from './core';
 import type {Instance} from './loader/instance';
 import {Bridge, type HeapUsage} from './native/bridge';
 import {forget} from './native/context';
 import {Operand, type Values} from './native/operand';
+import type {BackendWasm as PublicBackend} from './public';
 import {Store} from './store';
 
 /** When false, every op is computed before its kernel returns, and nothing is fused across ops. */
@@ -13,7 +14,7 @@ export const DEFERRED_FLAG = 'WASM_DEFERRED_EXECUTION';
 /** When false, no convolution uses Winograd's method. */
 export const WINOGRAD_FLAG = 'WASM_WINOGRAD_CONVOLUTION';
 
-export interface Backend extends KernelBackend {
+export interface Backend extends PublicBackend {
   /** @internal */
   readonly instance: Instance;
   /** @internal */
@@ -44,14 +45,20 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
       return this.store.write(values, shape, dtype);
     }
 
-    // The other backend has already let go of the values, so this must not fail. They are uploaded
-    // by the first op that needs them.
-    override move(dataId: DataId, values: Values, shape: number[], dtype: DataType, refs: number) {
-      this.store.add(Operand.of(values, shape, dtype), dataId, refs);
+    makeOutput(shape: number[], dtype: DataType, offset?: null, values?: Values): TensorInfo {
+      if (offset != null) throw new Error('makeOutput: give the values, not a memory offset.');
+      values ??= tf.util.makeZerosTypedArray(tf.util.sizeFromShape(shape), dtype as 'float32');
+      return {dataId: this.write(values, shape, dtype), shape, dtype};
     }
 
-    override readSync(dataId: DataId): Values {
-      return this.store.bridge.read(this.store.get(dataId));
+    // The other backend has already let go of the values, so this must not fail. They are uploaded
+    // by the first op that needs them. The program may still hold the cpu backend's array.
+    override move(dataId: DataId, values: Values, shape: number[], dtype: DataType, refs: number) {
+      this.store.add(Operand.of(values.slice(), shape, dtype), dataId, refs);
+    }
+
+    override readSync(dataId: DataId, start?: number, end?: number): Values {
+      return this.store.bridge.copy(this.store.get(dataId), start, end);
     }
 
     override read(dataId: DataId): Promise<Values> {

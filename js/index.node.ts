@@ -4,6 +4,14 @@ import * as core from '@tensorflow/tfjs-core';
 import {nodeHost} from './loader/node';
 import {registerOnLoad} from './loader/register';
 
-export * from './loader/exports';
-
-export const {BackendWasm, register} = registerOnLoad(core, nodeHost);
+export const {
+  BackendWasm,
+  getBinaryName,
+  getThreadsCount,
+  register,
+  setThreadsCount,
+  setWasmModule,
+  setWasmPath,
+  setWasmPaths,
+  version_wasm,
+} = registerOnLoad(core, nodeHost);

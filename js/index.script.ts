@@ -2,7 +2,6 @@
 import * as core from '@tensorflow/tfjs-core';
 
 import {beside, compileUrl, fileOf} from './loader/compile';
-import * as shared from './loader/exports';
 import {registerOnLoad} from './loader/register';
 import {webHost} from './loader/web';
 
@@ -21,7 +20,7 @@ const host = webHost((binary) => {
 });
 
 const wasm = {};
-for (const [name, value] of Object.entries({...shared, ...registerOnLoad(core, host)})) {
+for (const [name, value] of Object.entries(registerOnLoad(core, host))) {
   // The old package's script, if it is loaded next, assigns its own functions to this object.
   Object.defineProperty(wasm, name, {enumerable: true, get: () => value, set: () => undefined});
 }

@@ -5,9 +5,17 @@ import {embedded} from './loader/compile';
 import {registerOnLoad} from './loader/register';
 import {webHost} from './loader/web';
 
-export * from './loader/exports';
-
-export const {BackendWasm, register} = registerOnLoad(
+export const {
+  BackendWasm,
+  getBinaryName,
+  getThreadsCount,
+  register,
+  setThreadsCount,
+  setWasmModule,
+  setWasmPath,
+  setWasmPaths,
+  version_wasm,
+} = registerOnLoad(
   core,
   webHost((binary) => [embedded(binary)]),
 );

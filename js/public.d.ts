@@ -1,5 +1,12 @@
 // The package's types. js/public.check.ts holds each entry point to them.
-import {KernelBackend, MemoryInfo} from '@tensorflow/tfjs-core';
+import {
+  DataId,
+  DataType,
+  KernelBackend,
+  MemoryInfo,
+  TensorInfo,
+  TypedArray,
+} from '@tensorflow/tfjs-core';
 
 /** The two binaries: 'relaxed-simd' where the engine has those instructions, and else 'simd'. */
 export type BinaryName = 'simd' | 'relaxed-simd';
@@ -24,6 +31,17 @@ export interface WasmMemoryInfo extends MemoryInfo {
 /** The class of `tf.backend()` while the backend is 'wasm'. `tf.setBackend` constructs it. */
 export declare class BackendWasm extends KernelBackend {
   private constructor();
+
+  /** A copy of a tensor's elements, or of those from `start` to before `end`. */
+  readSync(dataId: DataId, start?: number, end?: number): TypedArray | Uint8Array[];
+
+  /** Makes the result of a kernel of your own, from `values` or of zeros. */
+  makeOutput(
+    shape: number[],
+    dtype: DataType,
+    memoryOffset?: null,
+    values?: TypedArray | Uint8Array[],
+  ): TensorInfo;
 }
 
 /** The version of this package. */
@@ -35,7 +53,10 @@ export declare const version_wasm: string;
  */
 export declare function setThreadsCount(numThreads: number): void;
 
-/** How many threads share the work. Throws if the backend has not started. */
+/**
+ * How many threads share the work. With the default count, that includes workers that are still on
+ * their way. Throws if the backend has not started.
+ */
 export declare function getThreadsCount(): number;
 
 /** Which binary runs. Throws if the backend has not started. */
@@ -59,6 +80,14 @@ export declare function setWasmPaths(
  * @deprecated Use `setWasmPaths`, which lets each engine get the binary that is fastest on it.
  */
 export declare function setWasmPath(path: string, usePlatformFetch?: boolean): void;
+
+/**
+ * Gives the next start a binary that is already compiled, for hosts that forbid compiling bytes.
+ * It takes the place of `setWasmPaths`. Throws if the module is not one of this release's binaries.
+ *
+ * @param module A `WebAssembly.Module` of `kestrel-simd.wasm` or `kestrel-relaxed-simd.wasm`.
+ */
+export declare function setWasmModule(module: object): void;
 
 /**
  * Registers the backend with a program's own copy of tfjs-core, or once more after

@@ -11,18 +11,18 @@ function sameShape(a: readonly number[], b: readonly number[]): boolean {
   return true;
 }
 
-/** A data id made here carries its operand, because a WeakMap costs as much as a small op. */
-class OwnId {
-  constructor(
-    public store: Store | undefined,
-    public operand: Operand | undefined,
-  ) {}
+/** A data id is plain data, since programs stringify and clone what holds a tensor. */
+interface OwnId {
+  readonly id: number;
 }
 
 export class Store {
   size = 0;
-  /** The data that has moved here from another backend. */
-  private readonly guests = new WeakMap<DataId, Operand>();
+  /** The operands by the number in their data id, because a WeakMap costs as much as a small op. */
+  private readonly numbered: (Operand | undefined)[] = [];
+  private readonly freeNumbers: number[] = [];
+  /** Data that has moved here, and strings, which are collected even if they are not disposed. */
+  private readonly others = new WeakMap<DataId, Operand>();
 
   /** `fetch` moves a data id here from the backend that has it. */
   constructor(
@@ -35,15 +35,14 @@ export class Store {
     throw new Error("a tensor belongs to a 'wasm' backend that has been removed.");
   }
 
-  /** Lets go of the wasm memory, which tensors that were never disposed would otherwise keep. */
+  /** Lets go of the wasm memory, even if something still holds the backend. */
   close(): void {
     this.open = undefined;
   }
 
   find(dataId: DataId): Operand | undefined {
-    return dataId instanceof OwnId && dataId.store === this
-      ? dataId.operand
-      : this.guests.get(dataId);
+    const operand = this.numbered[(dataId as OwnId).id];
+    return operand?.dataId === dataId ? operand : this.others.get(dataId);
   }
 
   get(dataId: DataId): Operand {
@@ -53,11 +52,18 @@ export class Store {
     return this.find(dataId)!;
   }
 
-  add(operand: Operand, guestId?: DataId, refCount = 1): DataId {
-    if (guestId !== undefined) this.guests.set(guestId, operand);
+  /** `movedId` is the data id that another backend gave it. */
+  add(operand: Operand, movedId?: DataId, refCount = 1): DataId {
     operand.refCount = refCount;
     this.size++;
-    return (operand.dataId = guestId ?? new OwnId(this, operand));
+    if (movedId !== undefined || operand.dtype === 'string') {
+      operand.dataId = movedId ?? {};
+      this.others.set(operand.dataId, operand);
+      return operand.dataId;
+    }
+    const id = this.freeNumbers.pop() ?? this.numbered.length;
+    this.numbered[id] = operand;
+    return (operand.dataId = {id});
   }
 
   write(values: Values, shape: number[], dtype: DataType): DataId {
@@ -74,8 +80,13 @@ export class Store {
     if (operand === undefined) return true;
     if (--operand.refCount > 0 && !all) return false;
     if (operand.handle !== 0) this.open?.exports.kestrel_release(operand.handle);
-    if (dataId instanceof OwnId && dataId.store === this) dataId.store = dataId.operand = undefined;
-    else this.guests.delete(dataId);
+    const {id} = dataId as OwnId;
+    if (this.numbered[id] === operand) {
+      this.numbered[id] = undefined;
+      this.freeNumbers.push(id);
+    } else {
+      this.others.delete(dataId);
+    }
     this.size--;
     return true;
   }

@@ -1,6 +1,6 @@
 import type {Core} from '../core';
 import type {BinaryName} from '../public';
-import {beside, compileResponse, fileOf} from './compile';
+import {beside, compileResponse, fileOf, identify} from './compile';
 import {canShareMemory} from './features';
 import type {Host, Source} from './host';
 import {settings, type Place} from './settings';
@@ -49,18 +49,11 @@ function userSource(tf: Core, host: Host, location: string): Source {
   };
 }
 
-/** Tells which of our binaries a module is, and throws if this shim cannot run on it. */
-function identify(module: WebAssembly.Module): BinaryName {
-  const binary = (['simd', 'relaxed-simd'] as const).find(
-    (name) => WebAssembly.Module.customSections(module, `kestrel ${name} ${BUILD_ABI}`).length > 0,
-  );
-  if (!binary) throw new Error(`it is not a binary of tfjs-backend-kestrel ${BUILD_VERSION}`);
-  return binary;
-}
-
 /** Compiles the binary from the place that the user named, or else from the package. */
 export async function loadBinary(tf: Core, host: Host, wanted: BinaryName): Promise<LoadedBinary> {
-  const locations = settings.place ? locationsIn(settings.place, wanted) : [];
+  const {place} = settings;
+  if (place && 'module' in place) return {module: place.module, binary: identify(place.module)};
+  const locations = place ? locationsIn(place, wanted) : [];
   const named = locations.map((location) => userSource(tf, host, location));
   const packaged = host
     .packaged(wanted)
@@ -84,6 +77,7 @@ export async function loadBinary(tf: Core, host: Host, wanted: BinaryName): Prom
   }
   throw new Error(
     `The wasm backend could not load ${fileOf(wanted)}. Serve it beside the script, or name its ` +
-      `folder with setWasmPaths. Tried:${failures}`,
+      `folder with setWasmPaths. In a service worker, use tfjs-backend-kestrel/inline. Where ` +
+      `compiling is forbidden, call setWasmModule. Tried:${failures}`,
   );
 }

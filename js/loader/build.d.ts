@@ -1,7 +1,7 @@
 // What scripts/lib/bundle.mjs fills in.
 
 declare const BUILD_VERSION: string;
-/** Changes with src/kestrel.h. A binary carries it in the name of a custom section. */
+/** Changes with the binary's exports. A binary carries it in the name of a custom section. */
 declare const BUILD_ABI: string;
 /** js/loader/worker.ts, bundled. */
 declare const BUILD_WORKER_SOURCE: string;

@@ -7,11 +7,20 @@ export const fileOf = (binary: BinaryName) => `kestrel-${binary}.wasm` as const;
 export const beside = (location: string, file: string): string =>
   location.replace(/[^/\\?#]*([?#].*)?$/, file);
 
-export async function compileBytes(bytes: BufferSource): Promise<WebAssembly.Module> {
+/** Tells which of our binaries a module is, and throws if this shim cannot run on it. */
+export function identify(module: WebAssembly.Module): BinaryName {
+  const binary = (['simd', 'relaxed-simd'] as const).find(
+    (name) => WebAssembly.Module.customSections(module, `kestrel ${name} ${BUILD_ABI}`).length > 0,
+  );
+  if (!binary) throw new Error(`it is not a binary of tfjs-backend-kestrel ${BUILD_VERSION}`);
+  return binary;
+}
+
+export async function compileBytes(bytes: Uint8Array<ArrayBuffer>): Promise<WebAssembly.Module> {
   try {
     return await WebAssembly.compile(bytes);
   } catch (error) {
-    const isHtml = new TextDecoder().decode(bytes).trimStart().startsWith('<');
+    const isHtml = /^(\xef\xbb\xbf)?\s*</.test(String.fromCharCode(...bytes.subarray(0, 256)));
     throw isHtml ? new Error('it is an HTML page, not WebAssembly', {cause: error}) : error;
   }
 }
@@ -19,7 +28,7 @@ export async function compileBytes(bytes: BufferSource): Promise<WebAssembly.Mod
 /** Takes a response of the platform's fetch too, which may be no real Response. */
 export async function compileResponse(response: Response): Promise<WebAssembly.Module> {
   if (!response.ok) throw new Error(`HTTP status ${response.status}`);
-  return compileBytes(await response.arrayBuffer());
+  return compileBytes(new Uint8Array(await response.arrayBuffer()));
 }
 
 export async function compileUrl(url: string, signal?: AbortSignal): Promise<WebAssembly.Module> {
@@ -28,6 +37,15 @@ export async function compileUrl(url: string, signal?: AbortSignal): Promise<Web
   return response.ok && response.headers.get('Content-Type') === 'application/wasm'
     ? WebAssembly.compileStreaming(response)
     : compileResponse(response);
+}
+
+/** Compiles a binary that is gzipped and in base64. */
+export function compileText(text: string): Promise<WebAssembly.Module> {
+  const characters = atob(text);
+  const gzipped = new Uint8Array(characters.length);
+  for (let i = 0; i < gzipped.length; i++) gzipped[i] = characters.charCodeAt(i);
+  const stream = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream('gzip'));
+  return compileResponse(new Response(stream));
 }
 
 /**
@@ -41,11 +59,7 @@ export function embedded(binary: BinaryName): Source {
       const {default: text} = await (binary === 'simd'
         ? import('./kestrel-simd.mjs')
         : import('./kestrel-relaxed-simd.mjs'));
-      const characters = atob(text);
-      const gzipped = new Uint8Array(characters.length);
-      for (let i = 0; i < gzipped.length; i++) gzipped[i] = characters.charCodeAt(i);
-      const stream = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream('gzip'));
-      return compileResponse(new Response(stream));
+      return compileText(text);
     },
   };
 }

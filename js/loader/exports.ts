@@ -2,7 +2,7 @@
 import type {BinaryName} from '../public';
 import {runningInstance} from './instance';
 
-export {setThreadsCount, setWasmPath, setWasmPaths} from './settings';
+export {setThreadsCount, setWasmModule, setWasmPath, setWasmPaths} from './settings';
 
 export const version_wasm: string = BUILD_VERSION;
 

@@ -40,7 +40,7 @@ export async function chooseBinary(tf: Core): Promise<BinaryName> {
   if (!(await tf.env().getAsync('WASM_HAS_SIMD_SUPPORT'))) {
     throw new Error(
       'The wasm backend needs WebAssembly SIMD, and WASM_HAS_SIMD_SUPPORT is false. Use ' +
-        "Chrome 95, Firefox 113, Safari 16.4, Node 20 or later, or fall back to the 'cpu' backend.",
+        "Chrome 97, Firefox 114, Safari 16.6, Node 20 or later, or fall back to the 'cpu' backend.",
     );
   }
   return (await tf.env().getAsync('WASM_HAS_RELAXED_SIMD_SUPPORT')) ? 'relaxed-simd' : 'simd';

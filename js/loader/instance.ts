@@ -5,8 +5,9 @@ import {chooseBinary, hasThreads} from './features';
 import type {Host} from './host';
 import {importsFor} from './imports';
 import {createMemory} from './memory';
+import {Pool, type PoolExports} from './pool';
 import {settings} from './settings';
-import {chooseThreadCount, startWorkers} from './threads';
+import {chooseThreadCount} from './threads';
 
 /** A running binary with its workers. */
 export interface Instance {
@@ -19,14 +20,12 @@ export interface Instance {
   stop(): void;
 }
 
-interface LoaderExports extends WebAssembly.Exports {
+interface LoaderExports extends PoolExports {
   _initialize(): void;
-  malloc(bytes: number): number;
-  kestrel_threads_use(count: number): number;
-  kestrel_threads_stop(): number;
 }
 
 let latest: Instance | undefined;
+let lastRemoval: Promise<void> | undefined;
 
 /** The instance that was started last, unless it has been stopped. */
 export function runningInstance(): Instance {
@@ -36,31 +35,44 @@ export function runningInstance(): Instance {
   return latest;
 }
 
+/** The workers of a removed backend hold its memory until they have ended. */
+async function reclaim(host: Host, bytes: number, workersEnded: Promise<unknown>): Promise<void> {
+  await workersEnded;
+  host.reportGarbage?.(bytes);
+}
+
 export async function startInstance(tf: Core, host: Host): Promise<Instance> {
   const wanted = await chooseBinary(tf);
-  const count = chooseThreadCount(settings.threads, await hasThreads(tf), host);
+  const asked = settings.threads;
+  const count = chooseThreadCount(asked, await hasThreads(tf), host);
   const {module, binary, location} = await loadBinary(tf, host, wanted);
+  await lastRemoval;
   const memory = createMemory();
-  const {exports: untyped} = await WebAssembly.instantiate(module, importsFor(memory));
-  const exports = untyped as LoaderExports;
+  const exports = (await host.instantiate(module, importsFor(memory))).exports as LoaderExports;
   exports._initialize();
 
-  const workers = await startWorkers(count - 1, host.workerStarters(location), {
-    module,
-    memory,
-    allocate: (bytes) => exports.malloc(bytes) >>> 0,
-  });
-  const threads = 1 + workers.ready;
-  exports.kestrel_threads_use(threads);
+  const pool = new Pool(count, host.workerStarters(location), exports, {module, memory});
+  // WebKit cannot end a worker that waits in wasm, so one that outlived its page would stay.
+  const unwatch =
+    count > 1
+      ? host.watchPage?.(
+          () => pool.pause(),
+          () => pool.resume(),
+        )
+      : undefined;
+  // A program that names a count can tell from getThreadsCount whether it got that many.
+  if (asked !== undefined) await pool.settle();
 
   const instance: Instance = {
     exports,
     memory,
     binary,
-    threads,
+    get threads() {
+      return pool.threads;
+    },
     stop() {
-      exports.kestrel_threads_stop();
-      workers.terminate();
+      unwatch?.();
+      lastRemoval = reclaim(host, memory.buffer.byteLength, pool.end());
       if (latest === instance) latest = undefined;
     },
   };

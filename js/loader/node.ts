@@ -1,39 +1,61 @@
+import {readFileSync} from 'node:fs';
 import {readFile} from 'node:fs/promises';
-import {availableParallelism} from 'node:os';
 import {join} from 'node:path';
 import {Worker} from 'node:worker_threads';
 
 import {compileBytes, compileResponse, embedded, fileOf} from './compile';
-import type {Host, StartedWorker, WorkerJob} from './host';
+import {usableCores} from './cores';
+import type {Host, StartedWorker} from './host';
 
 async function compile(location: string, signal?: AbortSignal): Promise<WebAssembly.Module> {
   if (/^https?:/.test(location)) return compileResponse(await fetch(location, {signal}));
   return compileBytes(await readFile(location.startsWith('file:') ? new URL(location) : location));
 }
 
-function startWorker(job: WorkerJob): StartedWorker {
+function startWorker(report: (message: unknown) => void): StartedWorker {
   const source = `const {parentPort} = require('node:worker_threads');${BUILD_WORKER_SOURCE}`;
   // The program's own options and preloads are not for this script.
   const worker = new Worker(source, {eval: true, execArgv: [], env: {}});
-  const answer = new Promise((resolve) => {
-    worker.once('message', resolve);
-    worker.on('error', (error) => resolve(error.message));
-    worker.once('exit', (status) => resolve(`it exited with status ${status}`));
-    worker.postMessage(job);
-  });
-  // Last, since a listener for messages holds the process again. Until the answer, the time limit
-  // keeps it alive.
+  worker.on('message', report);
+  worker.on('error', (error) => report(error.message));
+  worker.on('exit', (status) => report(`it exited with status ${status}`));
+  // Last, since a listener for messages holds the process again.
   worker.unref();
-  return {answer, terminate: () => void worker.terminate()};
+  return worker;
 }
 
+let garbageBytes = 0;
+
+/**
+ * V8 does not count a shared memory when it decides to collect garbage, so removed backends would
+ * pile up. It does collect at once for over 2 GiB of new plain buffers, whose pages cost nothing as
+ * long as nobody touches them.
+ */
+function reportGarbage(bytes: number): void {
+  garbageBytes += bytes;
+  if (garbageBytes < 2 ** 27) return;
+  garbageBytes = 0;
+  try {
+    Array.from({length: 3}, () => new ArrayBuffer(2 ** 30));
+  } catch {
+    // An engine collects before it refuses, which serves as well.
+  }
+}
+
+/**
+ * The package's own binary starts without waiting for any event. So the backend is ready before any
+ * file or response that the program has asked for, even if it does not await the start.
+ */
 export const nodeHost: Host = {
-  cores: availableParallelism,
+  cores: usableCores,
   compile,
+  instantiate: (module, imports) => new WebAssembly.Instance(module, imports),
   packaged(binary) {
     const location = join(__dirname, fileOf(binary));
+    const compileNow = () => new WebAssembly.Module(readFileSync(location));
     // A program that was bundled for Node has left the file behind, and has the module instead.
-    return [{name: location, location, compile: () => compile(location)}, embedded(binary)];
+    return [{name: location, location, compile: compileNow}, embedded(binary)];
   },
+  reportGarbage,
   workerStarters: () => [startWorker],
 };

@@ -1,8 +1,9 @@
-import type {KernelBackend} from '@tensorflow/tfjs-core';
+import type {KernelBackend, KernelFunc} from '@tensorflow/tfjs-core';
 
 import {defineBackend} from '../backend';
 import type {Core} from '../core';
 import {kernelConfigs} from '../kernels/index';
+import * as shared from './exports';
 import {registerFlags} from './features';
 import type {Host} from './host';
 import {startInstance} from './instance';
@@ -15,10 +16,16 @@ const ALREADY_STARTED =
   "package before tf.ready(), or call tf.removeBackend('wasm') and then register(tf).";
 
 type BackendClass = ReturnType<typeof defineBackend>;
-type Factory = () => KernelBackend | Promise<KernelBackend>;
+type Exports = typeof shared & {BackendWasm: BackendClass; register: (tf: object) => void};
+
+/** The key under which a factory shows its package's exports to other copies of this release. */
+const EXPORTS: unique symbol = Symbol.for(`tfjs-backend-kestrel ${BUILD_VERSION} ${BUILD_ABI}`);
+
+type Factory = (() => KernelBackend | Promise<KernelBackend>) & {[EXPORTS]?: Exports};
 
 const classes = new WeakMap<object, BackendClass>();
 const ourFactories = new WeakSet<Factory>();
+const ourKernels = new WeakSet<KernelFunc>();
 const guardedEngines = new WeakSet<object>();
 
 /** The one class of the backend for a copy of tfjs-core. */
@@ -55,14 +62,29 @@ function createFactory(tf: Core, host: Host): Factory {
         throw error;
       })
       .finally(() => (starting = undefined)));
+  factory[EXPORTS] = exportsFor(tf, host);
   ourFactories.add(factory);
   return factory;
 }
 
-/** Makes our kernels and flags the only ones under the backend's name. */
+/**
+ * Registers our kernels and flags. A few kernels from elsewhere are the program's own, and stay. If
+ * most are, they are another backend's, and cannot run on this one.
+ */
 function claimKernels(tf: Core): void {
-  for (const {kernelName} of tf.getKernelsForBackend(NAME)) tf.unregisterKernel(kernelName, NAME);
-  kernelConfigs(tf).forEach(tf.registerKernel);
+  const configs = kernelConfigs(tf);
+  const foreign = configs.filter(({kernelName}) => {
+    const present = tf.getKernel(kernelName, NAME);
+    return present !== undefined && !ourKernels.has(present.kernelFunc);
+  });
+  if (foreign.length > configs.length / 2) {
+    for (const {kernelName} of foreign) tf.unregisterKernel(kernelName, NAME);
+  }
+  for (const config of configs) {
+    if (tf.getKernel(config.kernelName, NAME) !== undefined) continue;
+    ourKernels.add(config.kernelFunc);
+    tf.registerKernel(config);
+  }
   registerFlags(tf);
 }
 
@@ -113,18 +135,21 @@ function registerWith(tf: Core, host: Host): void {
   guardKernels(tf);
 }
 
-interface HostExports {
-  readonly BackendWasm: BackendClass;
-  readonly register: (tf: object) => void;
+function exportsFor(tf: Core, host: Host): Exports {
+  const register = (other: object) => registerWith(other as Core, host);
+  return {...shared, BackendWasm: backendClass(tf), register};
 }
 
-/** What loading the package does. Returns the exports that depend on the core or the host. */
-export function registerOnLoad(tf: Core, host: Host): HostExports {
-  if (!isOurs(tf) && NAME in tf.engine().registry) {
+/** What loading the package does. Returns its exports. */
+export function registerOnLoad(tf: Core, host: Host): Exports {
+  // Next.js loads a package once for each layer. All copies then steer the one backend.
+  const earlierCopy = (tf.findBackendFactory(NAME) as Factory | null)?.[EXPORTS];
+  if (earlierCopy) return earlierCopy;
+  if (NAME in tf.engine().registry) {
     // A program that already runs must not be brought down by an import.
     warnOnce('beside', ALREADY_STARTED);
   } else {
     registerWith(tf, host);
   }
-  return {BackendWasm: backendClass(tf), register: (other) => registerWith(other as Core, host)};
+  return exportsFor(tf, host);
 }

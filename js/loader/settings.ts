@@ -1,4 +1,6 @@
 import type {WasmFileMap} from '../public';
+import {identify} from './compile';
+import {messageOf} from './warn';
 
 /** The names by which @tensorflow/tfjs-backend-wasm knows its binaries. */
 const OLD_FILES = [
@@ -12,9 +14,11 @@ const OUR_FILES = ['kestrel-simd.wasm', 'kestrel-relaxed-simd.wasm'] as const;
 export type Place = {file: string} | {prefix: string} | {map: WasmFileMap};
 
 /** What the user has asked of the next start. */
-export const settings: {place?: Place; usePlatformFetch: boolean; threads?: number} = {
-  usePlatformFetch: false,
-};
+export const settings: {
+  place?: Place | {module: WebAssembly.Module};
+  usePlatformFetch: boolean;
+  threads?: number;
+} = {usePlatformFetch: false};
 
 export function setWasmPath(path: string, usePlatformFetch = false): void {
   if (typeof path !== 'string') {
@@ -41,6 +45,15 @@ export function setWasmPaths(
     );
   }
   Object.assign(settings, {place: {map}, usePlatformFetch});
+}
+
+export function setWasmModule(module: object): void {
+  try {
+    identify(module);
+  } catch (cause) {
+    throw new TypeError(`setWasmModule: ${messageOf(cause)}.`, {cause});
+  }
+  settings.place = {module};
 }
 
 export function setThreadsCount(numThreads: number): void {

@@ -1,38 +1,49 @@
 import {beside, compileUrl} from './compile';
-import type {Host, StartedWorker, WorkerJob} from './host';
+import type {Host, WorkerStarter} from './host';
 
-function startWorker(url: string, job: WorkerJob): StartedWorker {
-  const worker = new Worker(url);
-  const answer = new Promise((resolve) => {
-    worker.onmessage = ({data}) => resolve(data);
+const starter =
+  (urlOf: () => string): WorkerStarter =>
+  (report) => {
+    const url = urlOf();
+    const worker = new Worker(url);
+    worker.onmessage = ({data}) => report(data);
     worker.onerror = (event) => {
       event.preventDefault();
       // A script that is refused or missing raises an event with no message.
-      resolve(event.message || `${url} was refused or not found (is worker-src blob: allowed?)`);
+      report(event.message || `${url} was refused or not found (is worker-src blob: allowed?)`);
     };
-    worker.postMessage(job);
-  });
-  return {answer, terminate: () => worker.terminate()};
-}
+    return worker;
+  };
 
 let blobUrl: string | undefined;
 
 /** Needs no file, and works for a script from another origin. */
-function startFromBlob(job: WorkerJob): StartedWorker {
-  blobUrl ??= URL.createObjectURL(new Blob([BUILD_WORKER_SOURCE], {type: 'text/javascript'}));
-  return startWorker(blobUrl, job);
-}
+const fromBlob = starter(
+  () =>
+    (blobUrl ??= URL.createObjectURL(new Blob([BUILD_WORKER_SOURCE], {type: 'text/javascript'}))),
+);
 
-/** The host for a page or a Web Worker. */
+/** The host for a page, a worker of any kind, or an edge runtime. */
 export function webHost(packaged: Host['packaged']): Host {
   return {
-    cores: () => navigator.hardwareConcurrency || 1,
+    cores: () => globalThis.navigator?.hardwareConcurrency || 1,
     compile: compileUrl,
+    instantiate: (module, imports) => WebAssembly.instantiate(module, imports),
     packaged,
-    // A Content Security Policy that refuses blobs may still allow a file of its own origin.
-    workerStarters: (binary) =>
-      binary === undefined
-        ? [startFromBlob]
-        : [startFromBlob, (job) => startWorker(beside(binary, 'kestrel-worker.js'), job)],
+    workerStarters(binary) {
+      if (typeof Worker !== 'function') return [];
+      // A Content Security Policy that refuses blobs may still allow a file of its own origin.
+      return binary === undefined
+        ? [fromBlob]
+        : [fromBlob, starter(() => beside(binary, 'kestrel-worker.js'))];
+    },
+    watchPage(onHide, onShow) {
+      addEventListener('pagehide', onHide);
+      addEventListener('pageshow', onShow);
+      return () => {
+        removeEventListener('pagehide', onHide);
+        removeEventListener('pageshow', onShow);
+      };
+    },
   };
 }

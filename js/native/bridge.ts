@@ -170,13 +170,18 @@ export class Bridge {
     return handle;
   }
 
-  /** The elements, computed if need be. Numbers that are in the heap come as a copy. */
+  /** The elements, computed if need be. They must not be changed. */
   read(operand: Operand): Values {
+    return (operand.base ?? operand).values ?? this.copy(operand);
+  }
+
+  /** A copy of the elements from `start` to before `end`, computed if need be. */
+  copy(operand: Operand, start?: number, end?: number): Values {
     const {handle, values, shape, dtype} = operand.base ?? operand;
-    if (values !== undefined) return values;
+    if (values !== undefined) return values.slice(start, end);
     if (this.exports.kestrel_read(handle, this.address(OWN_POINTER)) !== OK) throw this.lastError();
     // Unlike slice, a constructor does not first fill the copy with zeros.
-    const elements = this.elements(shape, dtype);
+    const elements = this.elements(shape, dtype).subarray(start, end);
     return new (elements.constructor as new (from: TypedArray) => TypedArray)(elements);
   }
 
@@ -217,6 +222,7 @@ export class Bridge {
 
   private lastError(): Error {
     const bytes = new Uint8Array(this.memory.buffer, this.exports.kestrel_last_error() >>> 0);
-    return new Error(new TextDecoder().decode(bytes.slice(0, bytes.indexOf(0))));
+    // The messages are ASCII, and jsdom has no TextDecoder.
+    return new Error(String.fromCharCode(...bytes.subarray(0, bytes.indexOf(0))));
   }
 }

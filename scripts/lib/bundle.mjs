@@ -30,7 +30,12 @@ function emit(name, contents) {
 }
 
 /** Names the ABI, so that a shim never runs on the binary of another release. */
-const abiId = () => createHash('sha256').update(read('src/kestrel.h')).digest('hex').slice(0, 16);
+const abiId = () =>
+  createHash('sha256')
+    .update(read('src/kestrel.h'))
+    .update(read('src/standalone/worker.cc'))
+    .digest('hex')
+    .slice(0, 16);
 
 /**
  * Copies a binary to dist/ with the ABI's name in a custom section, as a file and as a module.
@@ -99,13 +104,15 @@ export async function emitShim() {
     external: [CORE, ...EMBEDDED],
   };
   const script = {...shared, external: EMBEDDED, plugins: [globalCore]};
-  const [forBundlers, forNode, forScriptTags, minified] = await Promise.all([
+  const [forBundlers, inline, forNode, forScriptTags, minified] = await Promise.all([
     compile('js/index.ts', {...shared, format: 'esm'}),
+    compile('js/index.inline.ts', {...shared, format: 'esm'}),
     compile('js/index.node.ts', {...shared, format: 'cjs', platform: 'node'}),
     compile('js/index.script.ts', script),
     compile('js/index.script.ts', {...script, minify: true}),
   ]);
   emit('index.mjs', forBundlers);
+  emit('inline.mjs', inline);
   emit('index.node.cjs', forNode);
   // Importing and requiring must give one backend, so there is one implementation under Node.
   emit(

@@ -7,7 +7,7 @@ import {ROOT, ScriptError, run} from './shell.mjs';
 import {ensurePackages} from './toolchain.mjs';
 
 /** By js/loader/imports.ts. */
-const SUPPLIED = ['memory', 'emscripten_get_now', 'hardware_concurrency'];
+const SUPPLIED = ['memory', 'emscripten_get_now'];
 
 /** Makes js/ complete: its dependencies, and the part that is generated from src/kestrel.h. */
 export function prepareShim() {

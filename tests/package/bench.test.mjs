@@ -73,6 +73,11 @@ test('the sections under Node print their rows', async () => {
   assert.match(stdout, /^handlandmark-full .* \d+ M /m);
 });
 
+test('the section on sharing the machine prints its three situations', async () => {
+  const {stdout} = await bench(['sharing', '--filter', '^facemesh$']);
+  assert.equal(stdout.match(/^facemesh: .*\d ms .*\dx$/gm).length, 3);
+});
+
 test('in Chromium every peer runs, and the chart is drawn', async () => {
   const cwd = emptyProject();
   const models = await bench(['browser', '--filter=detection-short', '--chart=chart.svg'], cwd);

@@ -43,9 +43,9 @@ const RUNNERS = {
     const options = {cwd: project, env};
     const compile = ['-c', 'sample.c', '-pthread', '-Wall', '-Werror', `-I${ROOT}/src`];
     await execute(path.join(bin, 'emcc'), compile, options);
-    const libraries = ['-lkestrel', '-lxnnpack', '-lpthreadpool'];
+    const libraries = ['-lkestrel', '-lxnnpack'];
     const flags = ['-pthread', '-fwasm-exceptions', '-sASSERTIONS=0', '-sEXIT_RUNTIME'];
-    const directory = buildTargets('simd', ['kestrel', 'xnnpack', 'pthreadpool']);
+    const directory = buildTargets('simd', ['kestrel', 'xnnpack']);
     const link = ['sample.o', `-L${directory}`, ...libraries, ...flags, '-o', 'sample.js'];
     await execute(path.join(bin, 'em++'), link, options);
     return runScript('sample.js');

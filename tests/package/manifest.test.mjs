@@ -29,6 +29,7 @@ test('the tarball holds the build, the licence and the notices, and nothing else
     'dist/index.mjs',
     'dist/index.node.cjs',
     'dist/index.node.mjs',
+    'dist/inline.mjs',
     'dist/kestrel-relaxed-simd.mjs',
     'dist/kestrel-relaxed-simd.wasm',
     'dist/kestrel-simd.mjs',

@@ -6,6 +6,7 @@ import {describe, test} from 'node:test';
 import {build} from 'esbuild';
 
 import {BINARIES} from '../../scripts/lib/cmake.mjs';
+import {ROOT} from '../../scripts/lib/shell.mjs';
 import {assertConvolved, createProject, emptyProject, runNode} from './support/project.mjs';
 
 const project = createProject();
@@ -91,6 +92,15 @@ test('a program that was bundled for Node runs away from node_modules', async ()
   });
   assert.ok(!fs.existsSync(path.join(elsewhere, 'node_modules')));
   assertConvolved((await runNode(elsewhere, [outfile])).result);
+});
+
+test('the oldest tfjs-core that is a peer convolves', async () => {
+  const old = createProject();
+  const CORE = 'node_modules/@tensorflow/tfjs-core';
+  fs.rmSync(path.join(old, CORE));
+  fs.symlinkSync(path.join(ROOT, 'node_modules/@spotify/basic-pitch', CORE), path.join(old, CORE));
+  assert.equal(JSON.parse(fs.readFileSync(path.join(old, CORE, 'package.json'))).version, '3.21.0');
+  assertConvolved((await runNode(old, ['app.cjs'])).result);
 });
 
 describe('beside the old package', () => {

@@ -62,7 +62,7 @@ for (const [place, configure] of Object.entries({
 })) {
   test(`the binary is taken from ${place}`, async (t) => {
     const {wasm, warnings} = loadPackage(t);
-    const instantiate = t.mock.method(WebAssembly, 'instantiate');
+    const instantiate = t.mock.method(WebAssembly, 'Instance');
     await configure(t, wasm);
     assert.ok(await tf.setBackend('wasm'));
     const [module] = instantiate.mock.calls.at(-1).arguments;
@@ -128,4 +128,25 @@ test('a map that lacks a binary is refused', (t) => {
   assert.throws(() => wasm.setWasmPaths({'kestrel-simd.wasm': 'a'}), /for kestrel-relaxed-simd/);
   assert.throws(() => wasm.setWasmPaths(undefined), /no entry/);
   assert.throws(() => wasm.setWasmPath(undefined), /must be a string/);
+});
+
+test('a compiled module starts where compiling is forbidden', async (t) => {
+  const {wasm} = loadPackage(t);
+  const file = require.resolve('tfjs-backend-kestrel/dist/kestrel-simd.wasm');
+  wasm.setWasmModule(new WebAssembly.Module(fs.readFileSync(file)));
+  const {Module} = WebAssembly;
+  t.after(() => (WebAssembly.Module = Module));
+  WebAssembly.Module = {customSections: Module.customSections};
+  t.mock.method(WebAssembly, 'compile', assert.fail);
+  assert.ok((await tf.setBackend('wasm')) && multiplies());
+  assert.equal(wasm.getBinaryName(), 'simd');
+});
+
+test('setWasmModule refuses what is not a compiled binary of ours', (t) => {
+  const {wasm} = loadPackage(t);
+  const old = new WebAssembly.Module(fs.readFileSync(path.join(OLD_DIST, OLD_FILES[1])));
+  assert.throws(() => wasm.setWasmModule(old), /setWasmModule: it is not a binary of/);
+  for (const bad of [undefined, OURS, FILE]) {
+    assert.throws(() => wasm.setWasmModule(bad), /^TypeError: setWasmModule: .*Module/);
+  }
 });

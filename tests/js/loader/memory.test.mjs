@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {isCollected, loadPackage, multiplies, tf} from './support.mjs';
+import {isCollected, loadPackage, multiplies, restart, tf} from './support.mjs';
 
 /** Stands in for an engine that refuses to reserve more than `pages`. */
 function limitMemory(t, pages) {
@@ -39,4 +39,18 @@ test('nothing holds the memory of a removed backend', async (t) => {
   tf.registerBackend('next', () => new tf.KernelBackend());
   await tf.setBackend('next');
   assert.ok(await isCollected(memory));
+});
+
+test('backends that were removed do not pile up until the engine next collects', async (t) => {
+  const {wasm} = loadPackage(t);
+  const ROUND_BYTES = 2 ** 28;
+  const before = process.memoryUsage.rss();
+  for (let round = 0; round < 12; round++) {
+    await restart(wasm);
+    const ones = tf.ones([ROUND_BYTES / 4 / 1024, 1]);
+    const x = tf.tile(ones, [1, 1024]);
+    assert.equal(tf.mean(x).arraySync(), 1);
+    const held = process.memoryUsage.rss() - before;
+    assert.ok(held < 4 * ROUND_BYTES, `${held >> 20} MiB are resident in round ${round}`);
+  }
 });

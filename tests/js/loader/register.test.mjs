@@ -3,7 +3,7 @@ import {test} from 'node:test';
 
 import {BINARY, loadPackage, multiplies, require, restart, tf} from './support.mjs';
 
-test("the exports are the old package's, register and getBinaryName", (t) => {
+test("the exports are the old package's, and three more", (t) => {
   const {wasm} = loadPackage(t);
   assert.deepEqual(Object.keys(wasm).sort(), [
     'BackendWasm',
@@ -11,6 +11,7 @@ test("the exports are the old package's, register and getBinaryName", (t) => {
     'getThreadsCount',
     'register',
     'setThreadsCount',
+    'setWasmModule',
     'setWasmPath',
     'setWasmPaths',
     'version_wasm',
@@ -90,4 +91,57 @@ test('a removed backend starts again on a new memory, by register or its factory
     warnings().filter((text) => text.includes('kestrel')),
     [],
   );
+});
+
+test("a program's own kernels stay through loading and a restart", async (t) => {
+  const register = (kernelName) => {
+    if (tf.getKernel(kernelName, 'wasm')) tf.unregisterKernel(kernelName, 'wasm');
+    tf.registerKernel({
+      kernelName,
+      backendName: 'wasm',
+      kernelFunc: ({inputs}) => tf.neg(inputs.x),
+    });
+    t.after(() => tf.unregisterKernel(kernelName, 'wasm'));
+  };
+  for (const {kernelName} of tf.getKernelsForBackend('wasm')) {
+    tf.unregisterKernel(kernelName, 'wasm');
+  }
+  register('Mine');
+  register('Sin');
+  const {wasm, warnings} = loadPackage(t);
+  register('Cos');
+  await restart(wasm);
+  for (const name of ['Mine', 'Sin', 'Cos']) {
+    assert.equal(
+      tf
+        .engine()
+        .runKernel(name, {x: tf.scalar(1)})
+        .arraySync(),
+      -1,
+    );
+  }
+  assert.deepEqual(warnings(), []);
+});
+
+for (const when of ['before', 'after']) {
+  test(`a second copy that loads ${when} the start is silent, and steers the one backend`, async (t) => {
+    const {wasm: first, warnings} = loadPackage(t);
+    if (when === 'after') await tf.setBackend('wasm');
+    delete require.cache[require.resolve('tfjs-backend-kestrel')];
+    const second = require('tfjs-backend-kestrel');
+    assert.notEqual(second, first);
+    await tf.setBackend('wasm');
+    assert.ok(tf.backend() instanceof second.BackendWasm && multiplies());
+    second.setThreadsCount(3);
+    await restart(second);
+    assert.deepEqual([first.getThreadsCount(), second.getThreadsCount()], [3, 3]);
+    assert.deepEqual(warnings(), []);
+  });
+}
+
+test('the backend is ready before any event, if the program does not await the start', async (t) => {
+  loadPackage(t);
+  void tf.setBackend('wasm');
+  await new Promise(setImmediate);
+  assert.ok(multiplies());
 });
