@@ -6,10 +6,16 @@ import {parseBinaries} from '../scripts/lib/cmake.mjs';
 import {ScriptError, main} from '../scripts/lib/shell.mjs';
 import {FOOTPRINT_SECTIONS} from './sections/footprint.mjs';
 import {PEAK_SECTION} from './sections/peak.mjs';
+import {SHARING_SECTION} from './sections/sharing.mjs';
 import {SPEED_SECTIONS} from './sections/speed.mjs';
 
 /** @type {Record<string, import('./sections/section.mjs').Section>} */
-const SECTIONS = {...SPEED_SECTIONS, ...FOOTPRINT_SECTIONS, peak: PEAK_SECTION};
+const SECTIONS = {
+  ...SPEED_SECTIONS,
+  sharing: SHARING_SECTION,
+  ...FOOTPRINT_SECTIONS,
+  peak: PEAK_SECTION,
+};
 
 const MODEL_PACE = {rounds: 7, roundMs: 100, warmUpMs: 1000};
 

@@ -1,6 +1,7 @@
 // The process of one TF.js backend. node.mjs calls these methods.
 import fs from 'node:fs/promises';
 import {createRequire} from 'node:module';
+import {setTimeout as pause} from 'node:timers/promises';
 
 import {findWorkload} from '../workloads/index.mjs';
 import {createRunner, loadOnTfjs} from './runner.mjs';
@@ -14,6 +15,9 @@ const host = {
   fetchFunc: async (url) => new Response(await fs.readFile(new URL(String(url)))),
 };
 const {tf} = host;
+
+/** @type {Record<string, string>} */
+const PACKAGES = {kestrel: 'tfjs-backend-kestrel', old: '@tensorflow/tfjs-backend-wasm'};
 
 /**
  * @param {string} name
@@ -36,9 +40,7 @@ const METHODS = {
       tf.enableProdMode();
       return setBackend('cpu');
     }
-    const wasm = require(
-      backend === 'old' ? '@tensorflow/tfjs-backend-wasm' : 'tfjs-backend-kestrel',
-    );
+    const wasm = require(PACKAGES[backend]);
     wasm.setThreadsCount(threads);
     await setBackend('wasm');
     const running = [wasm.getBinaryName?.(), wasm.getThreadsCount()];
@@ -60,6 +62,29 @@ const METHODS = {
     await METHODS.load(name);
     await METHODS.time(0);
     return performance.now() - start;
+  },
+
+  /**
+   * Milliseconds from loading the backend's package until it is ready, on its default threads.
+   * @param {Setup} setup
+   */
+  async timeToReady({backend}) {
+    const start = performance.now();
+    require(PACKAGES[backend]);
+    await setBackend('wasm');
+    return performance.now() - start;
+  },
+
+  /**
+   * Runs a frame every 33 ms for `ms`, and returns the CPU time of all threads for one.
+   * @param {number} ms
+   */
+  async cpuTimeOfFrames(ms) {
+    const frames = Math.ceil(ms / 33);
+    const before = process.cpuUsage();
+    for (let i = 0; i < frames; i++) await Promise.all([pause(33), METHODS.time(0)]);
+    const {user, system} = process.cpuUsage(before);
+    return (user + system) / 1000 / frames;
   },
 
   /** WebAssembly memory never shrinks, so its size is its peak. Neither backend publishes it. */

@@ -43,9 +43,22 @@ async function coldStart({label, setup}, binary, name) {
   }
 }
 
+/**
+ * @param {import('../engines/node.mjs').NodeEngine} description
+ * @param {import('../../scripts/lib/cmake.mjs').Binary} binary
+ */
+function timeToReady({label, setup}, binary) {
+  const engine = spawnEngine(label, binary);
+  return engine.call('timeToReady', setup).finally(engine.close);
+}
+
 /** @type {Section['run']} */
 async function startUp(workloads, {binary, pace}) {
   console.log(tableRow(WIDTHS, ['', 'kestrel', OLD.label, '', 'kestrel heap', 'old heap']));
+  const starts = [kestrel(binary), OLD].map((engine) => () => timeToReady(engine, binary));
+  const [ours, old] = await interleave(starts, pace);
+  const cells = [formatMs(ours.ms), formatMs(old.ms), formatRatio(old.ratio)];
+  console.log(tableRow(WIDTHS, ['until ready, with no model', ...cells]));
   const [timeRatios, heapRatios] = /** @type {number[][]} */ ([[], []]);
   for (const {name} of workloads) {
     const rounds = [];

@@ -19,6 +19,22 @@ const gradient = (name, operands, forward) =>
     tf.grad((t) => /** @type {any} */ (forward(tf, t, ...rest)))(x, rest.at(-1)),
   );
 
+/**
+ * Draws on a stand-in for a canvas, and returns one of its bytes.
+ * @param {import('./workload.mjs').Tf} tf
+ * @param {any} image
+ */
+function drawn(tf, image) {
+  let byte = 0;
+  globalThis.ImageData = /** @type {any} */ (
+    function (/** @type {Uint8ClampedArray} */ bytes) {
+      byte = bytes[bytes.length - 2];
+    }
+  );
+  tf.browser.draw(image, /** @type {any} */ ({getContext: () => ({putImageData() {}})}));
+  return byte;
+}
+
 // prettier-ignore
 export const FAMILIES = [
   call('unary: relu', [MAP], (tf, x) => tf.relu(x)),
@@ -87,6 +103,7 @@ export const NEW_FAMILIES = [
   call('spectral: fft of 1024', [[4, 1024], [4, 1024]], (tf, re, im) => tf.spectral.fft(tf.complex(re, im))),
   call('spectral: rfft of 400', [[4, 400]], (tf, x) => tf.spectral.rfft(x)),
   call('product: einsum', [[4, 32, 64], [4, 64, 32]], (tf, a, b) => tf.einsum('bij,bjk->bik', a, b)),
+  call('image: draw', [{shape: [480, 640, 3], below: 256}], drawn),
 ];
 
 export const SMALL_CALLS = [
