@@ -12,7 +12,6 @@ constexpr int kBlock = 256;
 constexpr int kLongestPeriod = 4096;
 // An op has at most three arguments, and all but the last op's result is one of them.
 constexpr int kMaxTerms = 3 * Program::kMaxOps + 1;
-constexpr int kSlotBytes = kBlock * sizeof(Element) + 64;
 
 // Copies `count` elements of a broadcast operand from position `first` on. It moves whole vectors,
 // and so overshoots on both sides.
@@ -53,7 +52,12 @@ void gather(const Nest<1>& nest, int element_size, const void* data, int first, 
 Program::Program(int count) : count_(count) { terms_.reserve(8); }
 
 Program::Term Program::define(Definition definition) {
-  if (definition.source >= Source::kGathered) definition.slot = slots_++;
+  const auto add_slot = [&](Definition& term) {
+    term.buffer = scratch.reserve<std::byte>(int64_t{kBlock} * term.element_size, thread_count());
+  };
+  // The last op writes the result itself.
+  if (!terms_.empty() && terms_.back().source == Source::kComputed) add_slot(terms_.back());
+  if (definition.source == Source::kGathered) add_slot(definition);
   terms_.push_back(definition);
   return static_cast<Term>(terms_.size()) - 1;
 }
@@ -74,7 +78,7 @@ Program::Term Program::operand(int input, DType dtype, const Shape& shape, const
   if (periodic && size <= kLongestPeriod) {
     term.source = Source::kPeriodic;
     term.period = size;
-    term.repeated = scratch.reserve<std::byte>(int64_t{repeated_length(term)} * term.element_size);
+    term.buffer = scratch.reserve<std::byte>(int64_t{repeated_length(term)} * term.element_size);
   } else {
     term.source = Source::kGathered;
     cycles_ += 3;
@@ -94,29 +98,29 @@ int Program::repeated_length(const Definition& term) const {
   return std::min(term.period - 1 + kBlock, count_);
 }
 
-void Program::run_blocks(const Operands& operands, int begin, int end) const {
+void Program::run_blocks(const Operands& operands, int begin, int end, int thread) const {
   std::byte* const out = operands.out<std::byte>();
-  alignas(64) std::array<std::array<std::byte, kSlotBytes>, kMaxTerms> slots;
   std::array<const void*, kMaxTerms> values;
   for (int block = begin; block < end; ++block) {
     const int first = block * kBlock;
     const int count = std::min(kBlock, count_ - first);
     const void** value = values.data();
     for (const Definition& term : terms_) {
-      std::byte* slot = slots[term.slot].data();
       switch (term.source) {
         case Source::kDense:
           *value = operands.in<std::byte>(term.input) + first * term.element_size;
           break;
         case Source::kPeriodic:
-          *value = term.repeated.in(operands) + first % term.period * term.element_size;
+          *value = term.buffer.in(operands) + first % term.period * term.element_size;
           break;
         case Source::kGathered:
-          gather(nests_[term.nest], term.element_size, operands.in(term.input), first, count, slot);
-          *value = slot;
+          gather(nests_[term.nest], term.element_size, operands.in(term.input), first, count,
+                 term.buffer.in(operands, thread));
+          *value = term.buffer.in(operands, thread);
           break;
         case Source::kComputed:
-          if (&term == &terms_.back()) slot = out + first * term.element_size;
+          std::byte* const slot = &term == &terms_.back() ? out + first * term.element_size
+                                                          : term.buffer.in(operands, thread);
           term.loop(values[term.arguments[0]], values[term.arguments[1]], values[term.arguments[2]],
                     slot, (count + kLoopStep - 1) & -kLoopStep);
           *value = slot;
@@ -131,10 +135,10 @@ void Program::run(const Operands& operands) const {
   for (const Definition& term : terms_) {
     if (term.source != Source::kPeriodic) continue;
     gather(nests_[term.nest], term.element_size, operands.in(term.input), 0, repeated_length(term),
-           term.repeated.in(operands));
+           term.buffer.in(operands));
   }
   parallel_for(ceil_div(count_, kBlock), cycles_ * kBlock / 4,
-               [&](int begin, int end, int) { run_blocks(operands, begin, end); });
+               [&](int begin, int end, int thread) { run_blocks(operands, begin, end, thread); });
 }
 
 }  // namespace kestrel

@@ -31,8 +31,8 @@ class Program final : public Kernel {
  private:
   enum class Source : uint8_t {
     kDense,     // read in place
-    kPeriodic,  // repeats every `period` elements; `repeated` holds one period and one block more
-    kGathered,  // copied into a slot for each block
+    kPeriodic,  // repeats every `period` elements; `buffer` holds one period and one block more
+    kGathered,  // copied into the thread's `buffer` for each block
     kComputed,
   };
   struct Definition {
@@ -43,16 +43,14 @@ class Program final : public Kernel {
     int nest = 0;  // into nests_
     ElementLoop loop = nullptr;
     std::array<Term, 3> arguments{};
-    int slot = 0;
-    ScratchArray<std::byte> repeated{};
+    ScratchArray<std::byte> buffer{};
   };
 
   Term define(Definition definition);
   [[nodiscard]] int repeated_length(const Definition& term) const;
-  void run_blocks(const Operands& operands, int begin, int end) const;
+  void run_blocks(const Operands& operands, int begin, int end, int thread) const;
 
   int count_;
-  int slots_ = 0;
   int cycles_ = 0;
   std::vector<Definition> terms_;
   std::vector<Nest<1>> nests_;
