@@ -28,7 +28,7 @@ const MARSHAL = {
 };
 const LISTS = ['const int32_t*', 'const kestrel_tensor*'];
 const RESULT = 'kestrel_tensor*';
-const OTHER_OUTPUTS = ['void**', 'const void**', 'kestrel_tensor_info*'];
+const OTHER_OUTPUTS = ['void**', 'const void**', 'kestrel_tensor_info*', 'bool*'];
 
 /** @param {string} name */
 const camel = (name) => name.replace(/_(\w)/g, (match) => match.slice(1).toUpperCase());
@@ -40,6 +40,7 @@ const camel = (name) => name.replace(/_(\w)/g, (match) => match.slice(1).toUpper
 function wrapper({returned, name, parameters}) {
   if (returned !== 'kestrel_status') return '';
   if (parameters.some(({type}) => OTHER_OUTPUTS.includes(type))) return '';
+  if (parameters.some(({type}) => type.startsWith('kestrel_function'))) return '';
   const results = parameters.filter(({type}) => type === RESULT);
   const declared = [];
   const passed = [];

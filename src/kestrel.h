@@ -10,7 +10,8 @@
  *           ops can be fused. Those calls can therefore run out of memory, which fails only
  *           the tensors that need the missing result; try again after releasing others.
  * Lists     A list is a pointer followed by its length. The pointer may be null if that is 0.
- * Threads   Call everything from one thread, except kestrel_threads_serve.
+ * Threads   Call everything from one thread, except kestrel_threads_serve and
+ *           kestrel_threads_advance.
  */
 #ifndef KESTREL_H_
 #define KESTREL_H_
@@ -37,6 +38,7 @@ enum {
   KESTREL_INVALID_ARGUMENT = 1,
   KESTREL_OUT_OF_MEMORY = 2,
   KESTREL_LIMIT_EXCEEDED = 3,
+  KESTREL_NOT_REPLAYABLE = 4, /* only from kestrel_compile */
 };
 
 /* The message of the latest failure, as "function: cause". The next failure overwrites it. */
@@ -82,6 +84,12 @@ KESTREL_API kestrel_status kestrel_read(kestrel_tensor x, const void** data);
 /* Computes `x`. Calling this on the result of every op gives eager execution. */
 KESTREL_API kestrel_status kestrel_compute(kestrel_tensor x);
 
+/* Works on `x` for about `milliseconds`, and says whether it is computed. If not, the work stays
+ * under way, and any other call may come in between: one that needs its results finishes it, as
+ * does releasing `x`. One piece of work is under way at a time, so the time may go to an earlier
+ * tensor's. Work of a few milliseconds is done at once, even if the time is 0. */
+KESTREL_API kestrel_status kestrel_compute_some(kestrel_tensor x, double milliseconds, bool* done);
+
 /* Computes every tensor that has a handle. */
 KESTREL_API kestrel_status kestrel_compute_all(void);
 
@@ -94,6 +102,11 @@ KESTREL_API kestrel_status kestrel_threads_use(int32_t count);
 /* Lends the calling thread, which sleeps when there is no work, until kestrel_threads_stop. */
 KESTREL_API kestrel_status kestrel_threads_serve(void);
 
+/* Takes the caller's place in the work that kestrel_compute_some has left under way, so that the
+ * calling thread is free. Returns when nothing is left to do, or when that thread has something to
+ * compute itself. kestrel_compute_some then tells which. */
+KESTREL_API kestrel_status kestrel_threads_advance(void);
+
 /* Goes back to one thread. Until the next kestrel_threads_use, kestrel_threads_serve returns. */
 KESTREL_API kestrel_status kestrel_threads_stop(void);
 
@@ -102,6 +115,53 @@ KESTREL_API kestrel_status kestrel_threads_stop(void);
 /* Whether convolutions that are recorded from now on may use Winograd's method, as they may at
  * first. It is faster, but an output's rounding then depends on inputs beside its window. */
 KESTREL_API kestrel_status kestrel_winograd_use(bool allowed);
+
+/* ---- Compiled functions -------------------------------------------------------------------- */
+
+/* A handle. 0 never names a function, and a released handle is refused. */
+typedef int32_t kestrel_function;
+
+/* Opens a trace, of which there is one at a time. Ops go on working as usual. */
+KESTREL_API kestrel_status kestrel_trace_begin(void);
+
+/* Gives `x` once more, as the next input of the open trace. Only `out` is the input: `x` itself,
+ * like any tensor that is not made from an input, is a constant of the function. An input is
+ * `steady` if most runs get the same tensor for it, as they do for weights. What depends on no
+ * other input is then computed only when it changes. */
+KESTREL_API kestrel_status kestrel_trace_input(kestrel_tensor x, bool steady, kestrel_tensor* out);
+
+/* Closes the trace, if one is open. */
+KESTREL_API kestrel_status kestrel_trace_cancel(void);
+
+/* Closes the trace, and makes the function that leads from its inputs to `outputs`. It holds its
+ * constants itself. Gives KESTREL_NOT_REPLAYABLE if the elements of a tensor that depends on an
+ * input were read, by the caller or by an op whose shape follows from them, or if the trace has
+ * over 32768 ops. After any failure the trace is still open. */
+KESTREL_API kestrel_status kestrel_compile(const kestrel_tensor* outputs, int32_t output_count,
+                                           kestrel_function* out);
+
+/* Gives new handles of the outputs for these inputs, which have the dtypes and shapes of the traced
+ * ones. Indices are checked within the call. The rest is put off, as for any op. */
+KESTREL_API kestrel_status kestrel_function_run(kestrel_function compiled,
+                                                const kestrel_tensor* inputs, int32_t input_count,
+                                                kestrel_tensor* outputs, int32_t output_count);
+
+/* Its outputs stay valid. */
+KESTREL_API kestrel_status kestrel_function_release(kestrel_function compiled);
+
+/* ---- Profile ------------------------------------------------------------------------------- */
+
+/* Starts timing the steps of all plans. Until the end, kestrel_compute_some does all work at once.
+ */
+KESTREL_API kestrel_status kestrel_profile_begin(void);
+
+/* Ends the profile. The bytes of the int32 tensor `out` are JSON text, followed by zeros:
+ *   {"steps": [{"ops": ["conv", "add"], "inputs": [[1, 8, 8, 4], ...], "output": [1, 8, 8, 4],
+ *               "kernel": "direct", "multiplyAdds": 1024, "threads": 1, "ms": 0.01}, ...],
+ *    "computingMs": 0.03, "planningMs": 0.02, "peakBytes": 2304}
+ * Computing is all the time within plans. The peak is of tensors, plans and their packed weights.
+ */
+KESTREL_API kestrel_status kestrel_profile_end(kestrel_tensor* out);
 
 /* ---- Layout -------------------------------------------------------------------------------- */
 

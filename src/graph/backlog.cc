@@ -30,6 +30,14 @@ const Backlog::Entry* Backlog::oldest_waiting() {
   return nullptr;
 }
 
+const Backlog::Entry* Backlog::oldest_queued() const {
+  for (const Value* value = first_; value != nullptr; value = entry_of(value).next) {
+    const Entry& entry = entry_of(value);
+    if (entry.state == State::kAwaited && !entry.is_running) return &entry;
+  }
+  return nullptr;
+}
+
 std::vector<Value*> Backlog::select(FunctionRef<bool(const Entry&)> wanted) const {
   std::vector<Value*> values;
   for (Value* value = first_; value != nullptr; value = entry_of(value).next) {

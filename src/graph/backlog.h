@@ -15,6 +15,7 @@ class Backlog {
   // A value never returns to kWaiting.
   enum class State : uint8_t {
     kWaiting,
+    kAwaited,  // it belongs to a read in the background, or follows one
     kSkipped,  // a plan did without storing it; the next that meets it stores it
     kFailed,   // there was no memory for it; only a read tries again
   };
@@ -23,6 +24,10 @@ class Backlog {
   struct Entry {
     Progress recorded;
     State state = State::kWaiting;
+    // Whether the plan in flight covers it. No other plan may then.
+    bool is_running = false;
+    // The latest survey that met it.
+    uint64_t survey = 0;
     Value* previous = nullptr;
     Value* next = nullptr;
   };
@@ -32,6 +37,8 @@ class Backlog {
 
   // Null if none waits.
   const Entry* oldest_waiting();
+  // Null if none is awaited and not yet running. This one searches.
+  [[nodiscard]] const Entry* oldest_queued() const;
 
   [[nodiscard]] std::vector<Value*> select(FunctionRef<bool(const Entry&)> wanted) const;
 

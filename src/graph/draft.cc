@@ -26,10 +26,10 @@ Draft::Draft(std::span<Value* const> values, bool store_held) {
     const bool read_outside = value.consumers() > vertex.uses;
     vertex.survives = read_outside || value.held();
     if (vertex.op == nullptr) continue;
-    const bool was_skipped = value.node()->entry.state != Backlog::State::kWaiting;
+    const Backlog::State state = value.node()->entry.state;
+    const bool was_skipped = state == Backlog::State::kSkipped || state == Backlog::State::kFailed;
     if (vertex.uses == 0 || read_outside || (value.held() && (was_skipped || store_held))) {
-      roots_.push_back(&vertex);
-      ++vertex.uses;
+      add_root(vertex);
     }
   }
 }
@@ -47,7 +47,7 @@ void Draft::copy(Value& value) {
   vertex.origin = &value;
   const Node* node = value.node();
   if (node == nullptr) return;
-  vertex.op = &node->op;
+  vertex.op = vertex.first_op = &node->op;
   vertex.shape = node->shape;
   vertex.inputs.reserve(node->inputs.size());
   for (const Tensor& input : node->inputs) {
@@ -57,11 +57,26 @@ void Draft::copy(Value& value) {
   }
 }
 
+Vertex& Draft::add_given(DType dtype, int count, Value* stored) {
+  Vertex& vertex = vertices_.emplace_back();
+  vertex.dtype = dtype;
+  vertex.count = count;
+  vertex.origin = stored;
+  vertex.survives = true;
+  return vertex;
+}
+
+void Draft::add_root(Vertex& vertex) {
+  roots_.push_back(&vertex);
+  ++vertex.uses;
+}
+
 Edge Draft::add(DType dtype, const Shape& shape, Op op, std::vector<Edge> inputs) {
   Vertex& vertex = vertices_.emplace_back();
   vertex.dtype = dtype;
   vertex.count = shape.product();
   rewrite(vertex, shape, std::move(op), std::move(inputs));
+  vertex.first_op = vertex.op;
   return {&vertex, shape};
 }
 
@@ -81,7 +96,8 @@ void Draft::redirect(Edge& edge, const Edge& to) {
 void Draft::release(Vertex& vertex) {
   if (--vertex.uses == 0) dying_.push_back(&vertex);
   while (!dying_.empty()) {
-    const Vertex& dead = *dying_.back();
+    Vertex& dead = *dying_.back();
+    dead.absorber = focus;
     dying_.pop_back();
     for (const Edge& edge : dead.inputs) {
       if (--edge.source->uses == 0) dying_.push_back(edge.source);

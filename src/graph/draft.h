@@ -26,12 +26,12 @@ struct Edge {
 };
 
 struct Vertex {
-  const Op* op;  // null if the value is stored
+  const Op* op;  // null if its elements are given
   std::vector<Edge> inputs;
   Shape shape;  // of the op's result
   DType dtype;
   int count;
-  Value* origin = nullptr;  // null if a rule made it
+  Value* origin = nullptr;  // null if a rule made it, or if it differs between runs
   // The edges that read it, and one more if it is a root. At 0 it is dead.
   int uses = 0;
 
@@ -41,8 +41,13 @@ struct Vertex {
   // For the evaluation.
   bool survives = false;
   int slot = -1;
+  // For the profile: the op before any rule, and the vertex whose rewriting made this one dead.
+  const Op* first_op = nullptr;
+  const Vertex* absorber = nullptr;
 
   [[nodiscard]] int64_t bytes() const { return int64_t{count} * size_of(dtype); }
+  // Whether a rule may look at the elements of `origin`.
+  [[nodiscard]] bool is_known() const { return op == nullptr && origin != nullptr; }
 
   // The attributes, if the op is a T, and otherwise null.
   template <class T>
@@ -53,6 +58,7 @@ struct Vertex {
 
 class Draft {
  public:
+  Draft() = default;
   // Copies the pending `values` and their ancestors. A root is a vertex that must be stored:
   // - one that nothing in the draft reads,
   // - one that a node outside the draft reads,
@@ -64,6 +70,10 @@ class Draft {
   std::deque<Vertex>& vertices() { return vertices_; }
   [[nodiscard]] std::span<Vertex* const> roots() const { return roots_; }
   Vertex& vertex_of(const Value& value) { return vertices_[value.draft_index]; }
+
+  // A vertex whose elements are given, and must stay. `stored` is their value, if that is known.
+  Vertex& add_given(DType dtype, int count, Value* stored);
+  void add_root(Vertex& vertex);
 
   // A new vertex, which some rewrite must go on to read.
   Edge add(DType dtype, const Shape& shape, Op op, std::vector<Edge> inputs);
@@ -77,6 +87,9 @@ class Draft {
 
   // A number that no vertex has as its `visit`.
   int new_visit() { return ++visits_; }
+
+  // The vertex that a rule is looking at.
+  const Vertex* focus = nullptr;
 
  private:
   [[nodiscard]] bool contains(const Value& value) const;

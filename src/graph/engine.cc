@@ -18,6 +18,16 @@ bool has_failed(const Tensor& x) {
   return x.value->node() != nullptr && x.value->node()->entry.state == State::kFailed;
 }
 
+bool is_awaited(const Tensor& x) {
+  const Node* node = x.value->node();
+  return node != nullptr && (node->entry.state == State::kAwaited || node->entry.is_running);
+}
+
+void await(const Value& value) {
+  State& state = value.node()->entry.state;
+  if (state == State::kWaiting) state = State::kAwaited;
+}
+
 // Marks the values that read one that has failed, and returns the others.
 std::span<Value*> without_failed(std::span<Value*> values) {
   size_t count = 0;
@@ -35,12 +45,38 @@ std::span<Value*> without_failed(std::span<Value*> values) {
 
 Engine& engine() { return the_engine; }
 
+bool verify(const Tensor& x, const Check& check) {
+  engine().compute(*x.value);
+  check({x.data<int32_t>(), static_cast<size_t>(x.count())});
+  return engine().trace && engine().trace->note_check(x.value, check);
+}
+
 void Engine::compute(Value& value) {
+  if (flight.is_open() && Survey({{&value}}).meets_flight) flight.land();
   if (value.node() == nullptr) return;
   policy.count_read();
   if (try_to_run({{&value}}, false, policy.room(totals))) return;
   retry_through(value.node()->entry.recorded.ops);
   if (value.node() != nullptr) throw std::bad_alloc();
+}
+
+bool Engine::compute_some(Value& value, double milliseconds) {
+  if (flight.has_arrived()) flight.land();
+  if (value.node() == nullptr) return true;
+  if (!value.node()->entry.is_running) {
+    const Survey survey({{&value}});
+    // A profile times whole steps. A plan that finds no room must be cut, which compute() does.
+    if (profile || (survey.cycles <= little_work && !survey.meets_flight) ||
+        (!flight.is_open() && !try_to_start(survey))) {
+      compute(value);
+      return true;
+    }
+    for (const Value* needed : survey.values) await(*needed);
+    look_at_queue();
+  }
+  if (milliseconds > 0) flight.advance(milliseconds);
+  if (flight.has_arrived()) flight.land();
+  return value.node() == nullptr;
 }
 
 void Engine::compute_all() {
@@ -51,18 +87,41 @@ void Engine::compute_all() {
 void Engine::catch_up() {
   if (const auto* oldest = backlog.oldest_waiting()) {
     if (policy.is_overdue(oldest->recorded)) run_all_that_are(State::kWaiting);
-  } else {
+  } else if (!queued_since_ && !flight.is_open()) {
     policy.forget_peak(totals);
   }
+  const auto queue_is_overdue = [&] {
+    return queued_since_ && policy.is_overdue_though_awaited(*queued_since_);
+  };
+  if (queue_is_overdue()) look_at_queue();
+  if (queue_is_overdue()) run_all_that_are(State::kAwaited);
   if (policy.retains_too_much(totals)) {
     run_all_that_are(State::kSkipped);
     policy.accept_retained(totals);
   }
 }
 
+bool Engine::try_to_start(const Survey& survey) {
+  try {
+    flight.start(survey, policy.room(totals));
+  } catch (const std::exception&) {
+    return false;
+  }
+  policy.count_read();
+  return true;
+}
+
+void Engine::look_at_queue() {
+  const Backlog::Entry* oldest = backlog.oldest_queued();
+  queued_since_ = oldest != nullptr ? std::optional(oldest->recorded) : std::nullopt;
+}
+
 bool Engine::try_to_run(std::span<Value* const> values, bool store_held, int64_t room) {
+  const Flight::Turn turn(flight);
+  const Profile::Timer timer(profile.get(), &Profile::Times::computing);
   try {
     Evaluation evaluation(values, store_held, room);
+    if (profile) profile->note_memory(totals.stored + evaluation.bytes());
     evaluation.run();
     evaluation.commit();
     return true;
@@ -92,6 +151,7 @@ void Engine::run_in_parts(std::span<Value*> values, bool store_held) {
 
 // This takes more than one value's ancestors, since their other consumers would keep them alive.
 void Engine::retry_through(int64_t last_op) {
+  flight.land();
   std::vector<Value*> values =
       backlog.select([&](const Backlog::Entry& entry) { return entry.recorded.ops <= last_op; });
   for (const Value* value : values) {
@@ -102,9 +162,25 @@ void Engine::retry_through(int64_t last_op) {
 }
 
 void Engine::run_all_that_are(State state) {
+  const auto select = [&] {
+    return backlog.select(
+        [&](const Backlog::Entry& entry) { return entry.state == state && !entry.is_running; });
+  };
   std::vector<Value*> values;
   try {
-    values = backlog.select([&](const Backlog::Entry& entry) { return entry.state == state; });
+    values = select();
+    if (state == State::kWaiting && (queued_since_ || flight.is_open())) {
+      // What follows a read in the background would pull it into the foreground.
+      for (const Value* value : values) {
+        if (std::ranges::any_of(value->node()->inputs, is_awaited)) await(*value);
+      }
+      look_at_queue();
+      values = select();
+    }
+    if (flight.is_open() && Survey(values).meets_flight) {
+      flight.land();
+      values = select();
+    }
   } catch (const std::bad_alloc&) {
     return;  // A later op tries again.
   }

@@ -15,9 +15,18 @@ class Evaluation {
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
+  // What the plan takes, with the packed weights that it found ready.
+  [[nodiscard]] int64_t bytes() const;
+
   // Runs the plan, which may overwrite a stored value that nothing but its own steps can reach. If
   // a worker traps, it starts again without that worker, or fails if such a value is already gone.
+  // It goes on from where advance() has come.
   void run();
+
+  // Runs until a pause is due, on any thread. Returns whether run() has no work left.
+  bool advance() noexcept;
+  // After a trap within the current step.
+  void start_again() noexcept;
 
   // After a run: stores each result that outlives the plan, and caches the packed weights.
   void commit() noexcept;
@@ -27,12 +36,11 @@ class Evaluation {
     Value* value;
     int slot;
   };
-  // Weights that this plan packs.
+  // Weights that this plan packs, and that outlive it.
   struct NewPacking {
-    const Vertex* weights;
     int slot;
     std::shared_ptr<PackedWeights> packed;
-    Value* cache_in;  // null if the weights die with the plan
+    Value* cache_in;
   };
 
   struct Overwrite {
@@ -41,12 +49,11 @@ class Evaluation {
   };
 
   void find_survivors(Draft& draft);
-  void add_step(Vertex& vertex);
-  int slot_of(Vertex& vertex);
-  int packed_slot(Vertex& weights, const Packing& packing);
-  int result_slot(const Vertex& vertex);
 
   Plan plan_;
+  Plan::Cursor cursor_;
+  // The step at which a trap left an overwritten value behind, if one did.
+  int fatal_step_ = -1;
   // What the plan reads stays alive, whatever happens to the graph.
   std::vector<std::pair<ValueRef, int>> inputs_;
   std::vector<std::shared_ptr<PackedWeights>> cached_;
@@ -54,7 +61,6 @@ class Evaluation {
   std::vector<NewPacking> packings_;
   std::vector<Overwrite> overwrites_;
   std::vector<Value*> skipped_;
-  std::vector<int> step_inputs_;
 };
 
 }  // namespace kestrel

@@ -21,6 +21,8 @@ struct View {
   Dims begin;
   Dims axes;
   Dims steps;
+
+  friend bool operator==(const View&, const View&) = default;
 };
 
 struct Pad {
@@ -66,6 +68,10 @@ struct MatrixProduct {
 // For a rare op, into which no rule looks. It captures attributes by value, and no tensor.
 struct Opaque {
   std::function<KernelPtr()> prepare;
+  // An estimate, where the sizes of the result and the first input say too little.
+  int64_t cycles = 0;
+  // The function of kestrel.h that recorded it.
+  const char* function = nullptr;
 };
 
 // Only rules make the ops from here on.

@@ -9,11 +9,15 @@ namespace kestrel {
 namespace {
 
 constexpr int kNoSlot = -1;
+// What a step counts for in a slice. The loops of a resumable kernel report their own work, and
+// another kernel may have taken any time.
+constexpr int kResumableCycles = 1000;
+constexpr int kOtherCycles = 50'000;
 
 }  // namespace
 
-int Plan::borrow(void* data) {
-  slots_.push_back({.home = Home::kBorrowed, .data = static_cast<std::byte*>(data)});
+int Plan::borrow() {
+  slots_.push_back({.home = Home::kBorrowed});
   return static_cast<int>(slots_.size()) - 1;
 }
 
@@ -55,6 +59,7 @@ void Plan::place() {
       slot.last_step = 0;
     });
   }
+  pointers_.resize(inputs_.size());
   arena_bytes_ = arena.bytes();
   bytes_ += arena_bytes_;
   for (const Slot& slot : slots_) bytes_ += slot.home == Home::kBuffer ? slot.bytes : 0;
@@ -62,7 +67,6 @@ void Plan::place() {
 
 void Plan::allocate() {
   // The arena comes last, so that it leaves no hole below the results when it is freed.
-  pointers_.reserve(inputs_.size());
   for (Slot& slot : slots_) {
     if (slot.home != Home::kBuffer) continue;
     slot.buffer = Buffer(slot.bytes);
@@ -72,36 +76,42 @@ void Plan::allocate() {
     arena_ = Buffer(arena_bytes_);
     ASAN_POISON_MEMORY_REGION(arena_.as(), arena_bytes_);
   }
+  bind(arena_.as<std::byte>());
+}
+
+void Plan::bind(std::byte* arena) {
   for (Slot& slot : slots_) {
-    if (slot.home == Home::kArena) slot.data = arena_.as<std::byte>() + slot.offset;
+    if (slot.home == Home::kArena) slot.data = arena + slot.offset;
   }
-  for (const int slot : inputs_) pointers_.push_back(slots_[slot].data);
+  for (size_t i = 0; i < inputs_.size(); ++i) pointers_[i] = slots_[inputs_[i]].data;
 }
 
 // AddressSanitizer is told which parts of the arena a step may touch.
-int Plan::run() const noexcept {
-  int finished = 0;
-  for (const Step& step : steps_) {
+bool Plan::run(Cursor& at) const noexcept {
+  for (bool is_due = false; at.step < step_count() && !is_due;) {
+    const Step& step = steps_[at.step];
     for_each_slot(step, [&](int index) {
       const Slot& slot = slots_[index];
       if (slot.home != Home::kArena) return;
       ASAN_UNPOISON_MEMORY_REGION(slot.data, slot.bytes + Buffer::kSlack);
     });
-    step.kernel->run({std::span(pointers_).subspan(step.first_input, step.input_count),
-                      slots_[step.result].data,
-                      step.scratch != kNoSlot ? slots_[step.scratch].data : nullptr});
+    const auto run_kernel = [&] {
+      step.kernel->run({std::span(pointers_).subspan(step.first_input, step.input_count),
+                        slots_[step.result].data,
+                        step.scratch != kNoSlot ? slots_[step.scratch].data : nullptr});
+    };
+    const bool has_ended =
+        step.kernel->is_resumable ? pace::resume(at.bookmark, run_kernel) : (run_kernel(), true);
     for_each_slot(step, [&](int index) {
       const Slot& slot = slots_[index];
       if (slot.home != Home::kArena) return;
       ASAN_POISON_MEMORY_REGION(slot.data, slot.bytes + Buffer::kSlack);
     });
-    if (workers::task_was_lost()) {
-      workers::clear_lost_task();
-      break;
-    }
-    ++finished;
+    if (!has_ended || workers::task_was_lost()) return false;
+    at = {at.step + 1, {}};
+    is_due = pace::is_due_after(step.kernel->is_resumable ? kResumableCycles : kOtherCycles);
   }
-  return finished;
+  return at.step == step_count();
 }
 
 }  // namespace kestrel

@@ -1,24 +1,37 @@
-// Prepared steps over numbered slots. A plan is built, placed and allocated, in that order. It can
-// then run any number of times, on any one thread, for as long as thread_count() stays the same.
+// Prepared steps over numbered slots. A plan is built, placed and given memory, in that order. It
+// can then run any number of times, on one thread at a time, for as long as thread_count() does not
+// grow.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "kernels/kernel.h"
+#include "runtime/pace.h"
 
 namespace kestrel {
 
 class Plan {
  public:
-  // A slot whose memory belongs to someone else.
-  int borrow(void* data);
+  // Where a run goes on.
+  struct Cursor {
+    int step = 0;
+    pace::Bookmark bookmark;
+  };
+
+  // A slot whose memory belongs to someone else, and is lent before bind().
+  int borrow();
+  void lend(int slot, const void* data) {
+    slots_[slot].data = static_cast<std::byte*>(const_cast<void*>(data));
+  }
   // A slot in the arena, which it shares with slots that are live at other times.
   int add_slot(int64_t bytes);
   // Gives a slot of the arena a buffer of its own instead, which can be taken after a run.
   void keep(int slot) {
     if (slots_[slot].home == Home::kArena) slots_[slot].home = Home::kBuffer;
   }
+  // Makes a slot of the arena a borrowed one instead.
+  void give_away(int slot) { slots_[slot].home = Home::kBorrowed; }
 
   // `result` may also be one of `inputs`, if the kernel can work in place.
   void add_step(KernelPtr kernel, std::span<const int> inputs, int result);
@@ -27,10 +40,14 @@ class Plan {
   void place();
   // What the kernels hold, and once placed, what allocate() asks for.
   [[nodiscard]] int64_t bytes() const { return bytes_; }
-  void allocate();
+  [[nodiscard]] int64_t arena_bytes() const { return arena_bytes_; }
 
-  // Returns the number of steps that were finished. That is all of them, unless a worker trapped.
-  [[nodiscard]] int run() const noexcept;
+  // A plan gets its memory from one of these. The second allocates nothing, and can be repeated.
+  void allocate();
+  void bind(std::byte* arena);
+
+  // Returns whether it came to the end. If not, a pause was due or a worker has trapped.
+  [[nodiscard]] bool run(Cursor& at) const noexcept;
 
   [[nodiscard]] int step_count() const { return static_cast<int>(steps_.size()); }
   // Empty unless the slot has a buffer of its own.

@@ -76,7 +76,7 @@ KernelPtr kernel_for(const op::Elementwise& elementwise, const Vertex& v) {
     arguments[i] = program->operand(i, v.inputs[i].source->dtype, v.inputs[i].shape, v.shape);
   }
   program->apply(op_of(elementwise.code), arguments);
-  return program;
+  return resumable("one pass", std::move(program));
 }
 
 KernelPtr kernel_for(const op::ElementwiseGroup& group, const Vertex& v) {
@@ -93,7 +93,7 @@ KernelPtr kernel_for(const op::ElementwiseGroup& group, const Vertex& v) {
     }
     *result++ = program->apply(op_of(code), arguments);
   }
-  return program;
+  return resumable("one pass", std::move(program));
 }
 
 KernelPtr kernel_for(const op::Reduce& reduce, const Vertex& v) {
@@ -143,7 +143,12 @@ KernelPtr kernel_for(const op::Opaque& opaque, const Vertex& /*v*/) { return opa
 }  // namespace
 
 KernelPtr prepare(const Vertex& vertex) {
-  return std::visit([&](const auto& op) { return kernel_for(op, vertex); }, *vertex.op);
+  KernelPtr kernel = std::visit([&](const auto& op) { return kernel_for(op, vertex); }, *vertex.op);
+  // These do nothing outside their parallel loops.
+  kernel->is_resumable |= vertex.as<op::View>() || vertex.as<op::Pad>() ||
+                          vertex.as<op::Concat>() || vertex.as<op::Gather>() ||
+                          vertex.as<op::Softmax>();
+  return kernel;
 }
 
 }  // namespace kestrel

@@ -1,5 +1,7 @@
 #include "graph/record.h"
 
+#include "graph/engine.h"
+
 namespace kestrel {
 namespace {
 
@@ -22,8 +24,13 @@ Tensor allocate(DType dtype, const Shape& shape) {
 Tensor record(DType dtype, const Shape& shape, Op op, std::vector<Tensor> inputs) {
   const int count = checked_count(shape, dtype);
   if (count == 0) return allocate(dtype, shape);
+  if (auto* opaque = std::get_if<op::Opaque>(&op); opaque != nullptr && !opaque->function) {
+    opaque->function = engine().current_function;
+  }
   auto node = std::make_unique<Node>(std::move(op), std::move(inputs), shape);
-  return {Value::pending(dtype, count, std::move(node)), shape};
+  Tensor result{Value::pending(dtype, count, std::move(node)), shape};
+  if (engine().trace) engine().trace->note_op(result.value);
+  return result;
 }
 
 Tensor elementwise(const ElementCode& code, std::vector<Tensor> operands) {

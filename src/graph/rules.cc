@@ -31,6 +31,7 @@ constexpr auto kRules = std::to_array<Rule>({
 void visit(Draft& draft, Vertex& vertex, Stage stage, FunctionRef<void(const Rule&)> report) {
   for (auto rule = kRules.begin(); rule != kRules.end() && vertex.uses > 0;) {
     const size_t first_new = draft.vertices().size();
+    draft.focus = &vertex;
     if (rule->stage != stage || !rule->apply(draft, vertex)) {
       ++rule;
       continue;

@@ -6,14 +6,15 @@
 
 namespace kestrel {
 
-Value::Value(DType dtype, int count) : dtype_(dtype), count_(count) {}
+Value::Value(DType dtype, int count)
+    : serial_(engine().new_serial()), dtype_(dtype), count_(count) {}
 Value::~Value() = default;
 
 ValueRef Value::pending(DType dtype, int count, std::unique_ptr<Node> node) {
   ValueRef value(new Value(dtype, count));
   for (const Tensor& input : node->inputs) ++input.value->consumers_;
   value->node_ = std::move(node);
-  engine().backlog.append(*value, engine().policy.count_op());
+  engine().backlog.append(*value, engine().policy.count_op(count));
   return value;
 }
 

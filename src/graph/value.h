@@ -40,7 +40,11 @@ class Value {
   [[nodiscard]] int consumers() const { return consumers_; }
   // Whether anything but those nodes can still ask for it.
   [[nodiscard]] bool held() const { return references_ > consumers_; }
+  [[nodiscard]] bool has_handles() const { return handles_ > 0; }
   void add_handles(int change);
+
+  // No two values ever have the same.
+  [[nodiscard]] uint64_t serial() const { return serial_; }
 
   // Fails if the value is lost.
   void require_intact() const;
@@ -59,6 +63,7 @@ class Value {
   void drop_reference();
   void account(int sign) const;
 
+  uint64_t serial_;
   DType dtype_;
   int count_;
   int references_ = 0;
@@ -75,9 +80,11 @@ class ValueRef {
   explicit ValueRef(Value* value) : value_(value) {
     if (value_ != nullptr) ++value_->references_;
   }
-  ValueRef(const ValueRef& other) : ValueRef(other.value_) {}
-  ValueRef(ValueRef&& other) noexcept : value_(std::exchange(other.value_, nullptr)) {}
+  ValueRef(const ValueRef& other) : ValueRef(other.value_) { mark = other.mark; }
+  ValueRef(ValueRef&& other) noexcept
+      : mark(other.mark), value_(std::exchange(other.value_, nullptr)) {}
   ValueRef& operator=(ValueRef other) noexcept {
+    mark = other.mark;
     std::swap(value_, other.value_);
     return *this;
   }
@@ -89,10 +96,38 @@ class ValueRef {
   Value* operator->() const { return value_; }
   Value& operator*() const { return *value_; }
 
+  // Tells a Trace which of its entries this is. It belongs to the reference, since one value can be
+  // both an input of a traced function and a constant in it.
+  uint64_t mark = 0;
+
  private:
   friend class Value;
 
   Value* value_ = nullptr;
+};
+
+// A reference that counts as a handle, for what the library keeps on a program's behalf.
+class Held {
+ public:
+  Held() = default;
+  explicit Held(ValueRef value) : value_(std::move(value)) {
+    if (*this) value_->add_handles(1);
+  }
+  Held(const Held& other) : Held(other.value_) {}
+  Held(Held&& other) noexcept = default;
+  Held& operator=(Held other) noexcept {
+    std::swap(value_, other.value_);
+    return *this;
+  }
+  ~Held() {
+    if (*this) value_->add_handles(-1);
+  }
+
+  explicit operator bool() const { return value_.get() != nullptr; }
+  [[nodiscard]] const ValueRef& value() const { return value_; }
+
+ private:
+  ValueRef value_;
 };
 
 struct Tensor {

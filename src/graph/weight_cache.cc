@@ -13,6 +13,7 @@ std::shared_ptr<PackedWeights> WeightCache::find(const Packing& packing) {
 }
 
 void WeightCache::add(std::shared_ptr<PackedWeights> packed) {
+  if (find(packed->packing)) return;
   std::shift_right(packed_.begin(), packed_.end(), 1);
   packed_.front() = std::move(packed);
 }

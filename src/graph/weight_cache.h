@@ -19,7 +19,7 @@ class WeightCache {
  public:
   // Null if it is not there.
   std::shared_ptr<PackedWeights> find(const Packing& packing);
-  // The least recently used makes way.
+  // The least recently used makes way, unless another plan has added the same in the meantime.
   void add(std::shared_ptr<PackedWeights> packed);
 
   std::optional<bool> all_finite;

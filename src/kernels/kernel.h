@@ -78,11 +78,17 @@ class Kernel {
 
   virtual void run(const Operands& operands) const = 0;
 
+  // For the profile. Null if the op has only this kernel.
+  const char* name = nullptr;
+  // Whether it follows the rules of runtime/pace.h, and so may pause within its parallel loops.
+  bool is_resumable = false;
   Scratch scratch;
   // What the kernel itself holds, where that grows with the shapes.
   int64_t table_bytes = 0;
-  // The inputs that it wants packed, and then gets only in that form.
+  // The inputs that it wants packed. Each packed form takes its input's place, unless the kernel
+  // `appends_packed`: they then follow the last input, in this order.
   std::vector<PackedInput> packed_inputs;
+  bool appends_packed = false;
 };
 
 using KernelPtr = std::unique_ptr<Kernel>;
@@ -97,6 +103,13 @@ KernelPtr make_kernel(Body body, Scratch scratch = {}) {
   };
   auto kernel = std::make_unique<Closure>(std::move(body));
   kernel->scratch = scratch;
+  return kernel;
+}
+
+// Declares that `kernel` is resumable.
+inline KernelPtr resumable(const char* name, KernelPtr kernel) {
+  kernel->name = name;
+  kernel->is_resumable = true;
   return kernel;
 }
 

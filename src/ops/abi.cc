@@ -27,12 +27,14 @@ kestrel_status report(const char* function, const char* cause, kestrel_status st
 }  // namespace
 
 kestrel_status guard(const char* function, FunctionRef<void()> body) {
+  engine().current_function = function;
   try {
     body();
     return KESTREL_OK;
   } catch (const Error& error) {
-    return report(function, failure_cause(),
-                  error.exceeds_limit ? KESTREL_LIMIT_EXCEEDED : KESTREL_INVALID_ARGUMENT);
+    constexpr std::array kStatuses{KESTREL_INVALID_ARGUMENT, KESTREL_LIMIT_EXCEEDED,
+                                   KESTREL_NOT_REPLAYABLE};
+    return report(function, failure_cause(), kStatuses[static_cast<int>(error.kind)]);
   } catch (const std::exception&) {
     // The standard library throws here only for want of memory: bad_alloc or length_error.
     return report(function, "out of memory. Dispose of tensors that are no longer needed.",
@@ -81,6 +83,14 @@ const Tensor& float_arg(kestrel_tensor handle, const char* name) {
 
 const Tensor& numeric_arg(kestrel_tensor handle, const char* name) {
   return tensor_arg(handle, name, {DType::kFloat32, DType::kInt32});
+}
+
+std::vector<Tensor> tensors_arg(const kestrel_tensor* list, int32_t count, const char* name) {
+  const std::span handles = list_arg(list, count, name);
+  std::vector<Tensor> tensors;
+  tensors.reserve(handles.size());
+  for (const kestrel_tensor handle : handles) tensors.push_back(tensor_arg(handle, name));
+  return tensors;
 }
 
 int code_arg(int32_t code, int last, const char* name) {

@@ -32,6 +32,8 @@ const Tensor& float_arg(kestrel_tensor handle, const char* name);
 // float32 or int32.
 const Tensor& numeric_arg(kestrel_tensor handle, const char* name);
 
+std::vector<Tensor> tensors_arg(const kestrel_tensor* list, int32_t count, const char* name);
+
 DType dtype_arg(kestrel_dtype code);
 // For an enum whose codes run from 0 to `last`.
 int code_arg(int32_t code, int last, const char* name);

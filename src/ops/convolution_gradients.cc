@@ -40,9 +40,10 @@ Tensor gradient_of_filter(Kind kind, kestrel_tensor x, kestrel_tensor dy, const 
   if (in.count() == 0 || backward.dy.count() == 0) return fill(kFloat, filter, 0);
   if (kind == Kind::kDepthwise) in = tile({in.value, {in.count(), 1}}, {1, filter.back()});
   const op::Opaque sum{[kind, g = backward.geometry, channels = backward.dy.shape.back()] {
-    return kind == Kind::kDepthwise ? prepare_depthwise_filter_gradient(g)
-                                    : prepare_filter_gradient(g, channels);
-  }};
+                         return kind == Kind::kDepthwise ? prepare_depthwise_filter_gradient(g)
+                                                         : prepare_filter_gradient(g, channels);
+                       },
+                       int64_t{filter.product()} * backward.geometry.out_pixels() / 8};
   return record(kFloat, filter, sum, {in, backward.dy});
 }
 

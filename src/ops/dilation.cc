@@ -47,7 +47,8 @@ kestrel_status kestrel_dilation2d(kestrel_tensor x, kestrel_tensor filter,
     const Dilation dilation(x, filter, window);
     const Geometry& g = dilation.geometry;
     const Shape shape = dilation.window.output_shape(g, g.channels);
-    const op::Opaque dilate{[g, dtype = dilation.x.dtype()] { return prepare_dilation(g, dtype); }};
+    const op::Opaque dilate{[g, dtype = dilation.x.dtype()] { return prepare_dilation(g, dtype); },
+                            int64_t{g.out_pixels()} * g.channels * g.taps() / 4};
     return dilation.window.restore_layout(
         record(dilation.x.dtype(), shape, dilate, {dilation.x, dilation.filter}));
   });

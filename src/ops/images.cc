@@ -101,7 +101,6 @@ kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor box
     require_rank(sources.shape, "image_indices", 1);
     require_shape(corners, "boxes", {sources.count(), 4});
     require_pixels(size_of_images(x), {height, width});
-    require_indices(sources, 0, x.shape[0] - 1);
     const Sampling sampling{sources.count(),
                             size_of_images(x),
                             {height, width},
@@ -109,7 +108,7 @@ kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor box
                             is_bilinear(interpolation)};
     return record(DType::kFloat32, {sources.count(), height, width, x.shape[3]},
                   op::Opaque{[=] { return prepare_crop(sampling, fill_value); }},
-                  {x, corners, sources});
+                  {x, corners, checked_indices(sources, 0, x.shape[0] - 1)});
   });
 }
 

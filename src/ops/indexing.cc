@@ -6,16 +6,30 @@
 #include "kernels/index/slices.h"
 #include "kernels/index/sums.h"
 #include "ops/abi.h"
+#include "ops/elementwise.h"
 
 namespace kestrel {
 
-void require_indices(const Tensor& indices, int lowest, int highest) {
-  if (indices.count() == 0) return;
-  const Extent extent = extent_of(elements_of<int32_t>(indices));
-  if (extent.lowest < lowest || extent.highest > highest) {
-    fail("the index value %d is not in [0, %d].",
-         extent.lowest < lowest ? extent.lowest : extent.highest, highest);
-  }
+namespace {
+
+// A compiled function checks its indices only after it has run, so it runs on ones that are valid.
+Tensor clamped(const Tensor& indices, int lowest, int highest) {
+  const Tensor floored = binary(KESTREL_BINARY_MAXIMUM, indices, fill(DType::kInt32, {}, lowest));
+  return binary(KESTREL_BINARY_MINIMUM, floored, fill(DType::kInt32, {}, highest));
+}
+
+}  // namespace
+
+Tensor checked_indices(const Tensor& indices, int lowest, int highest) {
+  if (indices.count() == 0) return indices;
+  const auto check = [=](std::span<const int32_t> values) {
+    const Extent extent = extent_of(values);
+    if (extent.lowest < lowest || extent.highest > highest) {
+      fail("the index value %d is not in [0, %d].",
+           extent.lowest < lowest ? extent.lowest : extent.highest, highest);
+    }
+  };
+  return verify(indices, check) ? clamped(indices, lowest, highest) : indices;
 }
 
 Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes) {
@@ -40,15 +54,22 @@ Addressed address(const Shape& shape, kestrel_tensor handle) {
   if (depth > shape.size()) {
     fail("indices of length %d are too long for the shape %s.", depth, text(shape).data());
   }
-  const int32_t* index = elements_of<int32_t>(indices).data();
-  Tensor numbers = allocate(DType::kInt32, indices.shape.slice(0, indices.rank() - 1));
-  const int valid =
-      number_slices(shape.slice(0, depth), index, numbers.count(), numbers.value->data<int32_t>());
-  if (valid < numbers.count()) {
+  const Shape rows = indices.shape.slice(0, indices.rank() - 1);
+  const int count = checked_count(rows, DType::kInt32);
+  const Shape outer = shape.slice(0, depth);
+  verify(indices, [=](std::span<const int32_t> values) {
+    const int valid = number_slices(outer, values.data(), count, nullptr);
+    if (valid == count) return;
     fail("the indices %s do not index into the shape %s.",
-         text(Dims(std::span(index + valid * depth, depth))).data(), text(shape).data());
-  }
-  return {std::move(numbers), shape.slice(0, depth).product(), shape.slice(depth, shape.size())};
+         text(Dims(values.subspan(valid * depth, depth))).data(), text(shape).data());
+  });
+  // A compiled function checks its indices only after it has run.
+  const auto number = [=](const Operands& io) {
+    const int valid = number_slices(outer, io.in<int32_t>(0), count, io.out<int32_t>());
+    std::fill_n(io.out<int32_t>() + valid, count - valid, 0);
+  };
+  return {record(DType::kInt32, rows, plain_op(number), {indices}), outer.product(),
+          shape.slice(depth, shape.size())};
 }
 
 Tensor scatter(const Tensor& base, const Tensor& numbers, const Tensor& updates, bool add) {
@@ -73,8 +94,7 @@ kestrel_status kestrel_gather(kestrel_tensor x, kestrel_tensor indices, int32_t 
       fail("x is %s and indices is %s, which do not share %d batch axes before axis %d.",
            text(input.shape).data(), text(picks.shape).data(), batch_axes, axis);
     }
-    require_indices(picks, 0, input.shape[axis] - 1);
-    return gather(input, picks, axis, batch_axes);
+    return gather(input, checked_indices(picks, 0, input.shape[axis] - 1), axis, batch_axes);
   });
 }
 
@@ -110,8 +130,7 @@ kestrel_status kestrel_segment_sum(kestrel_tensor x, kestrel_tensor ids, int32_t
     require_shape(segments, "ids", input.shape.slice(0, std::min(segments.rank(), input.rank())));
     const Tensor zeros =
         fill(input.dtype(), joined({count}, input.shape.slice(segments.rank(), input.rank())), 0);
-    require_indices(segments, INT32_MIN, count - 1);
-    return scatter(zeros, segments, input, true);
+    return scatter(zeros, checked_indices(segments, INT32_MIN, count - 1), input, true);
   });
 }
 
@@ -122,14 +141,17 @@ kestrel_status kestrel_bincount(kestrel_tensor x, kestrel_tensor weights, int32_
     const Tensor& amounts = numeric_arg(weights, "weights");
     const AxisView rows = last_axis(values, "x");
     if (amounts.count() > 0) require_shape(amounts, "weights", values.shape);
-    const int lowest = extent_of(elements_of<int32_t>(values)).lowest;
-    if (lowest < 0) fail("x must be non-negative, but holds %d.", lowest);
+    const bool is_traced = verify(values, [](std::span<const int32_t> all) {
+      const int lowest = extent_of(all).lowest;
+      if (lowest < 0) fail("x must be non-negative, but holds %d.", lowest);
+    });
     Shape shape = values.shape;
     shape.back() = size;
     const op::Opaque count{[=, dtype = amounts.dtype(), weighted = amounts.count() > 0] {
       return prepare_bincount(dtype, rows.outer, rows.size, size, weighted);
     }};
-    return record(amounts.dtype(), shape, count, {values, amounts});
+    return record(amounts.dtype(), shape, count,
+                  {is_traced ? clamped(values, 0, INT32_MAX) : values, amounts});
   });
 }
 

@@ -46,10 +46,10 @@ kestrel_status kestrel_unique(kestrel_tensor x, int32_t axis, kestrel_tensor* fi
     const Tensor& input = numeric_arg(x, "x");
     const auto [outer, size, inner] = AxisView::of(input.shape, axis_arg(axis, input.rank()));
     const Tensor rows = transpose({input.value, {outer, size, inner}}, {1, 0, 2});
-    engine().compute(*rows.value);
+    const void* elements = elements_of<std::byte>(rows).data();
     const Tensor which = allocate(DType::kInt32, {size});
     const std::vector<int32_t> found =
-        number_rows(rows.dtype(), size, outer * inner, rows.data(), which.value->data<int32_t>());
+        number_rows(rows.dtype(), size, outer * inner, elements, which.value->data<int32_t>());
     const Tensor where = allocate(DType::kInt32, {static_cast<int>(found.size())});
     std::ranges::copy(found, where.value->data<int32_t>());
     return std::vector{where, which};

@@ -19,7 +19,11 @@ kestrel_status kestrel_create(kestrel_dtype dtype, const int32_t* shape, int32_t
 }
 
 kestrel_status kestrel_release(kestrel_tensor x) {
-  return guard(__func__, [&] { engine().handles.remove(x); });
+  return guard(__func__, [&] {
+    engine().handles.remove(x);
+    // Its memory would otherwise stay until some other plan needs it.
+    if (engine().flight.is_deserted()) engine().flight.land();
+  });
 }
 
 kestrel_status kestrel_describe(kestrel_tensor x, kestrel_tensor_info* info) {
@@ -40,6 +44,16 @@ kestrel_status kestrel_read(kestrel_tensor x, const void** data) {
 
 kestrel_status kestrel_compute(kestrel_tensor x) {
   return guard(__func__, [&] { engine().compute(*tensor_arg(x, "x").value); });
+}
+
+kestrel_status kestrel_compute_some(kestrel_tensor x, double milliseconds, bool* done) {
+  return guard(__func__, [&] {
+    pointer_arg(done, "done");
+    if (!(milliseconds >= 0)) fail("milliseconds is %g, but must be at least 0.", milliseconds);
+    const ValueRef& value = tensor_arg(x, "x").value;
+    *done = engine().compute_some(*value, milliseconds);
+    if (engine().trace) engine().trace->note_read(value);
+  });
 }
 
 kestrel_status kestrel_compute_all() {

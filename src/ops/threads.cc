@@ -1,3 +1,4 @@
+#include "graph/engine.h"
 #include "ops/abi.h"
 #include "runtime/workers.h"
 
@@ -9,6 +10,9 @@ kestrel_status kestrel_threads_use(int32_t count) {
     if (count > KESTREL_MAX_THREADS) {
       fail_limit("%d threads are above the limit of %d.", count, KESTREL_MAX_THREADS);
     }
+    const Flight::Turn turn(engine().flight);
+    // Its kernels have scratch for the threads of now.
+    if (count > workers::count()) engine().flight.land();
     workers::use(count);
   });
 }
@@ -18,6 +22,11 @@ kestrel_status kestrel_threads_serve() {
   const int seat = workers::take_seat();
   if (seat == 0) return KESTREL_LIMIT_EXCEEDED;
   workers::serve(seat, false);
+  return KESTREL_OK;
+}
+
+kestrel_status kestrel_threads_advance() {
+  engine().flight.lead();
   return KESTREL_OK;
 }
 

@@ -14,7 +14,7 @@ void fail(const char* format, ...) {
   va_start(arguments, format);
   std::vsnprintf(cause.data(), cause.size(), format, arguments);
   va_end(arguments);
-  throw Error{.exceeds_limit = false};
+  throw Error{Error::Kind::kInvalid};
 }
 
 void fail_limit(const char* format, ...) {
@@ -22,7 +22,12 @@ void fail_limit(const char* format, ...) {
   va_start(arguments, format);
   std::vsnprintf(cause.data(), cause.size(), format, arguments);
   va_end(arguments);
-  throw Error{.exceeds_limit = true};
+  throw Error{Error::Kind::kLimit};
+}
+
+void fail_replay(const char* reason) {
+  std::snprintf(cause.data(), cause.size(), "%s", reason);
+  throw Error{Error::Kind::kNotReplayable};
 }
 
 const char* failure_cause() { return cause.data(); }

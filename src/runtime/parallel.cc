@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/pace.h"
 #include "runtime/workers.h"
 
 namespace kestrel {
@@ -16,9 +17,39 @@ constexpr int64_t kLongestTask = 400'000;
 constexpr int64_t kUsualTask = 50'000;
 constexpr int64_t kFewestTasksPerThread = 8;
 constexpr int64_t kMostTasksPerThread = 16;
+// A loop that may pause looks up after this much work on each thread: 1 or 2 ms. Threads that
+// would get few items each get three times that, since they wait for each other at the end.
+constexpr int64_t kLongestBatch = 4'000'000;
 
-// Written only by the calling thread, and only while no job is open.
+// Written only by the leading thread, and only while no job is open.
 bool inside_job = false;
+
+void run_items(int first, int count, int64_t cycles, FunctionRef<void(int, int, int)> body) {
+  // What a lost task left unwritten may be a table of offsets.
+  if (workers::task_was_lost()) return;
+  const int64_t total = count * cycles;
+  const int threads = count == 1 ? 1 : threads_for(total);
+  int64_t tasks = total / kLongestTask + 1;
+  if (threads > 1) {
+    const int64_t each =
+        std::clamp(total / threads / kUsualTask, kFewestTasksPerThread, kMostTasksPerThread);
+    tasks = std::max(tasks, std::min(total / kShortestTask, threads * each));
+    tasks = (tasks + threads - 1) / threads * threads;
+  }
+  tasks = std::min<int64_t>({tasks, count, workers::kMaxTasks});
+  if (tasks == 1) return body(first, first + count, 0);
+  const auto run_task = [&](int task, int thread) {
+    const auto bound = [&](int64_t i) { return first + static_cast<int>(count * i / tasks); };
+    body(bound(task), bound(task + 1), thread);
+  };
+  if (threads == 1) {
+    for (int task = 0; task < tasks; ++task) run_task(task, 0);
+    return;
+  }
+  inside_job = true;
+  workers::run(static_cast<int>(tasks), threads, run_task);
+  inside_job = false;
+}
 
 }  // namespace
 
@@ -30,29 +61,29 @@ int threads_for(int64_t cycles) {
 }
 
 void parallel_for(int count, int64_t cycles, FunctionRef<void(int, int, int)> body) {
-  // What a lost task left unwritten may be a table of offsets.
-  if (count <= 0 || workers::task_was_lost()) return;
-  const int64_t total = count * std::clamp<int64_t>(cycles, 1, INT32_MAX);
-  const int threads = count == 1 ? 1 : threads_for(total);
-  int64_t tasks = total / kLongestTask + 1;
-  if (threads > 1) {
-    const int64_t each =
-        std::clamp(total / threads / kUsualTask, kFewestTasksPerThread, kMostTasksPerThread);
-    tasks = std::max(tasks, std::min(total / kShortestTask, threads * each));
-    tasks = (tasks + threads - 1) / threads * threads;
-  }
-  tasks = std::min<int64_t>({tasks, count, workers::kMaxTasks});
-  const auto run_task = [&](int task, int thread) {
-    const auto bound = [&](int64_t index) { return static_cast<int>(count * index / tasks); };
-    body(bound(task), bound(task + 1), thread);
-  };
-  if (threads == 1) {
-    for (int task = 0; task < tasks; ++task) run_task(task, 0);
-    return;
-  }
-  inside_job = true;
-  workers::run(static_cast<int>(tasks), threads, run_task);
+  if (count <= 0) return;
+  cycles = std::clamp<int64_t>(cycles, 1, INT32_MAX);
+  if (!pace::may_pause()) return run_items(0, count, cycles, body);
+  pace::run_part([&](int& done) {
+    const int threads = thread_count();
+    const int64_t each = kLongestBatch / cycles + 1;
+    const int64_t batch =
+        threads == 1 ? each : threads * std::max(each, std::min(kMostTasksPerThread, 3 * each));
+    for (bool is_due = false; done < count && !is_due;) {
+      // A short rest would not keep all threads busy.
+      const int items = count - done < batch + batch / 2 ? count - done : static_cast<int>(batch);
+      run_items(done, items, cycles, body);
+      done += items;
+      is_due = pace::is_due_after(items * cycles / threads);
+    }
+    return done == count;
+  });
+}
+
+void abandon_loop() {
+  workers::abandon_job();
   inside_job = false;
+  pace::reset();
 }
 
 }  // namespace kestrel

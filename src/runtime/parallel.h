@@ -17,8 +17,11 @@ int threads_for(int64_t cycles);
 // Calls body(begin, end, thread) on ranges that cover [0, count). `cycles` estimates the cost of
 // one item; a loop that is too cheap to pay for the hand-over stays on the calling thread. Each
 // thread starts on its own contiguous share, so consecutive layers find their rows in the same
-// cache.
+// cache. In a resumable kernel the loop is a part, and may pause between items: see pace.h.
 void parallel_for(int count, int64_t cycles,
                   FunctionRef<void(int begin, int end, int thread)> body);
+
+// For a leading thread that has trapped: ends the loop that it may have been in.
+void abandon_loop();
 
 }  // namespace kestrel

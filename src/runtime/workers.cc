@@ -46,6 +46,7 @@ struct Pool {
   std::atomic<bool> task_was_lost = false;
   // The caller's alone.
   alignas(128) bool took_part = false;
+  int widest_job = 1;
   Throttle throttle;
 };
 
@@ -74,19 +75,13 @@ void await_bell(Seat& seat, uint32_t heard) {
   seat.asleep = false;
 }
 
-// An engine may tell a thread late that another has grown the memory. Growing by nothing makes V8
-// look.
-bool sees_heap_of(Share share) {
-  if (__builtin_wasm_memory_size(0) < share.heap_pages) __builtin_wasm_memory_grow(0, 0);
-  return __builtin_wasm_memory_size(0) >= share.heap_pages;
-}
-
 // Takes a task from the front of a thread's own share, or from the back of another's. Returns -1
 // if there is none, or if the thread cannot reach the memory of this job.
 int take_task(int number, int owner) {
   std::atomic<Share>& share = pool.seats[owner].share;
   Share seen = share;
-  while (seen.begin < seen.end && number < static_cast<int>(seen.threads) && sees_heap_of(seen)) {
+  while (seen.begin < seen.end && number < static_cast<int>(seen.threads) &&
+         sees_heap(seen.heap_pages)) {
     Share rest = seen;
     const int task = static_cast<int>(number == owner ? rest.begin++ : --rest.end);
     if (share.compare_exchange_weak(seen, rest)) return task;
@@ -128,6 +123,7 @@ void stop() {
 void run(int tasks, int threads, FunctionRef<void(int, int)> task) {
   const double start = emscripten_get_now();
   threads = std::min({threads, tasks, pool.throttle.limit(start)});
+  pool.widest_job = std::max(pool.widest_job, threads);
   pool.task = &task;
   pool.unfinished = tasks;
   const auto bound = [&](int64_t number) {
@@ -155,11 +151,29 @@ void run(int tasks, int threads, FunctionRef<void(int, int)> task) {
   pool.took_part |= done < tasks;
 }
 
+void abandon_job() {
+  if (std::exchange(pool.seats[0].in_task, false)) --pool.unfinished;
+  for (int owner = 0; owner < kMaxThreads; ++owner) {
+    while (take_task(0, owner) >= 0) --pool.unfinished;
+  }
+  while (pool.unfinished != 0) {
+  }
+}
+
+int widest_job() { return std::exchange(pool.widest_job, 1); }
+
 bool task_was_lost() { return pool.task_was_lost; }
 
 void clear_lost_task() { pool.task_was_lost = false; }
 
 bool took_part() { return std::exchange(pool.took_part, false); }
+
+// An engine may tell a thread late that another has grown the memory. Growing by nothing makes V8
+// look.
+bool sees_heap(size_t pages) {
+  if (__builtin_wasm_memory_size(0) < pages) __builtin_wasm_memory_grow(0, 0);
+  return __builtin_wasm_memory_size(0) >= pages;
+}
 
 int take_seat() {
   for (int number = 1; number < kMaxThreads; ++number) {
@@ -174,7 +188,7 @@ bool serve(int number, bool may_renew) {
     const uint32_t heard = seat.bell;
     if (pool.count == 0) break;
     work(number);
-    const bool is_stale = !sees_heap_of(seat.share);
+    const bool is_stale = !sees_heap(seat.share.load().heap_pages);
     if (is_stale && may_renew) return false;
     await_bell(seat, heard);
   }

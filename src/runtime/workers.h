@@ -3,6 +3,8 @@
 // takes over the share of any thread that is asleep, late or gone.
 #pragma once
 
+#include <cstddef>
+
 #include "runtime/function_ref.h"
 
 namespace kestrel::workers {
@@ -10,7 +12,7 @@ namespace kestrel::workers {
 inline constexpr int kMaxThreads = 64;
 inline constexpr int kMaxTasks = (1 << 20) - 1;
 
-// ---- For the calling thread ----
+// ---- For the calling thread, or one that leads a plan in its place ----
 
 int count();
 void use(int count);
@@ -20,6 +22,12 @@ void stop();
 // Calls task(index, seat) for each index below `tasks`, on at most `threads` threads.
 void run(int tasks, int threads, FunctionRef<void(int index, int seat)> task);
 
+// After a trap within run(): drops the tasks that nobody has taken, and waits for the others.
+void abandon_job();
+
+// The most threads that a job has had since this was last asked.
+int widest_job();
+
 // Whether a worker has left a task half done since this was last cleared.
 bool task_was_lost();
 void clear_lost_task();
@@ -28,6 +36,9 @@ void clear_lost_task();
 bool took_part();
 
 // ---- For a worker ----
+
+// Whether this thread can reach a heap of that size, which another thread has seen.
+bool sees_heap(size_t pages);
 
 // Returns 0 if every seat is taken.
 int take_seat();

@@ -1,5 +1,6 @@
-// kestrel_threads_serve in parts, for js/loader/worker.ts, which can catch a trap and make a new
-// instance.
+// kestrel_threads_serve and kestrel_threads_advance in parts, for js/loader/worker.ts, which can
+// catch a trap and make a new instance.
+#include "graph/engine.h"
 #include "runtime/workers.h"
 
 using namespace kestrel;
@@ -11,6 +12,12 @@ using namespace kestrel;
 }
 
 [[clang::export_name("worker_abandon")]] void worker_abandon(int seat) { workers::abandon(seat); }
+
+[[clang::export_name("worker_lead")]] bool worker_lead() { return engine().flight.lead(); }
+
+[[clang::export_name("worker_abandon_lead")]] void worker_abandon_lead() {
+  engine().flight.abandon_lead();
+}
 
 // Lets the tests on each host tell that threads are really used.
 [[clang::export_name("worker_took_part")]] bool worker_took_part() { return workers::took_part(); }

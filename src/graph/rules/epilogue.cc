@@ -61,7 +61,7 @@ struct Follower {
   // NaN unless the operand is one element that is already known.
   [[nodiscard]] float known_scalar() const {
     const Vertex& source = *operand->source;
-    return source.count == 1 && source.op == nullptr ? *source.origin->data<float>() : NAN;
+    return source.count == 1 && source.is_known() ? *source.origin->data<float>() : NAN;
   }
 };
 

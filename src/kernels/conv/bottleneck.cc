@@ -131,7 +131,7 @@ bool suits_bottleneck(const Geometry& geometry, int out_channels, int outer_chan
 }
 
 KernelPtr prepare_bottleneck(const Bottleneck& bottleneck) {
-  return std::make_unique<BottleneckKernel>(bottleneck);
+  return resumable("row by row", std::make_unique<BottleneckKernel>(bottleneck));
 }
 
 }  // namespace kestrel

@@ -202,7 +202,7 @@ KernelPtr prepare_sliding_depthwise(const Convolution& convolution) {
       },
       scratch);
   kernel->packed_inputs = {{1, slide.packing()}};
-  return kernel;
+  return resumable("sliding depthwise", std::move(kernel));
 }
 
 }  // namespace kestrel

@@ -159,7 +159,7 @@ gemm::Driver direct_driver(const Convolution& convolution, Scratch& scratch) {
 }
 
 KernelPtr prepare_direct(const Convolution& convolution) {
-  return std::make_unique<DirectConvolution>(convolution);
+  return resumable("direct", std::make_unique<DirectConvolution>(convolution));
 }
 
 }  // namespace kestrel

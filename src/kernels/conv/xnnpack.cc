@@ -180,7 +180,7 @@ class XnnpackDepthwise final : public Kernel {
 }  // namespace
 
 KernelPtr prepare_xnnpack_depthwise(const Convolution& convolution) {
-  return std::make_unique<XnnpackDepthwise>(convolution);
+  return resumable("XNNPACK depthwise", std::make_unique<XnnpackDepthwise>(convolution));
 }
 
 }  // namespace kestrel

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/gemm/driver.h"
+#include "runtime/pace.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -69,9 +70,10 @@ class BatchedMatmul final : public Kernel {
       for (int i = begin, packed_index = -1; i < end; ++i) {
         const auto [left_index, right_index] = product_.batch.offsets(i);
         if (std::exchange(packed_index, right_index) != right_index) {
-          gemm::pack(small_.panels(), product_.transposed ? 1 : 0,
-                     operands.in<float>(1) + right_index * product_.depth * product_.columns,
-                     packed);
+          const float* right =
+              operands.in<float>(1) + right_index * product_.depth * product_.columns;
+          pace::run_whole(
+              [&] { gemm::pack(small_.panels(), product_.transposed ? 1 : 0, right, packed); });
         }
         const float* left = operands.in<float>(0) + left_index * rows * product_.depth;
         float* out = operands.out<float>() + i * rows * product_.columns;
@@ -121,13 +123,14 @@ void multiply_int32(const Matmul& product, const int32_t* left, const int32_t* r
 
 KernelPtr prepare_matmul(const Matmul& product, DType dtype) {
   if (dtype == DType::kInt32) {
-    return make_kernel([product](const Operands& operands) {
-      multiply_int32(product, operands.in<int32_t>(0), operands.in<int32_t>(1),
-                     operands.out<int32_t>());
-    });
+    const auto multiply = [product](const Operands& io) {
+      multiply_int32(product, io.in<int32_t>(0), io.in<int32_t>(1), io.out<int32_t>());
+    };
+    return resumable("int32 rows", make_kernel(multiply));
   }
-  if (has_one_right_matrix(product.batch)) return std::make_unique<SharedMatmul>(product);
-  return std::make_unique<BatchedMatmul>(product);
+  if (has_one_right_matrix(product.batch))
+    return resumable("gemm", std::make_unique<SharedMatmul>(product));
+  return resumable("batched gemm", std::make_unique<BatchedMatmul>(product));
 }
 
 }  // namespace kestrel

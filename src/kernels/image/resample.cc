@@ -167,9 +167,8 @@ KernelPtr on_resized_grid(const Resizing& resizing, Scratch scratch, Body body) 
 KernelPtr prepare_resize(const Resizing& resizing) {
   Scratch scratch;
   const auto rows = reserve_rows(resizing.sampling, scratch);
-  return on_resized_grid(resizing, scratch, [rows](const Grid& grid, const Operands& io) {
-    resample(grid, rows, io);
-  });
+  const auto resize = [rows](const Grid& grid, const Operands& io) { resample(grid, rows, io); };
+  return resumable("resize", on_resized_grid(resizing, scratch, resize));
 }
 
 KernelPtr prepare_resize_gradient(const Resizing& resizing) {

@@ -61,7 +61,7 @@ int number_slices(const Shape& shape, const int32_t* indices, int count, int32_t
       if (index < 0 || index >= size) return row;
       number = number * size + index;
     }
-    numbers[row] = number;
+    if (numbers != nullptr) numbers[row] = number;
   }
   return count;
 }

@@ -17,7 +17,8 @@ struct Extent {
 Extent extent_of(std::span<const int32_t> indices);
 
 // Numbers, in row-major order, the slices of `shape` that the `count` rows of `indices` address.
-// Stops at the first row that is out of range, and returns how many came before it.
+// Stops at the first row that is out of range, and returns how many came before it. With
+// `numbers` null, it only looks for that row.
 int number_slices(const Shape& shape, const int32_t* indices, int count, int32_t* numbers);
 
 // Writes [outer, count, inner], where `inner` counts bytes. `indices` is [batches, count], and the

@@ -81,7 +81,7 @@ KernelPtr prepare_sweeps(const Geometry& g) {
       }
     });
   };
-  return make_window_kernel(g, pool, scratch);
+  return resumable(collapse ? "separable sweep" : "sweep", make_window_kernel(g, pool, scratch));
 }
 
 void average_integers(const WindowWalk& walk, const Operands& io) {
@@ -147,7 +147,7 @@ KernelPtr prepare_dilation_as(const Geometry& g) {
   const auto run = [=](const WindowWalk& walk, const Operands& io) {
     dilate(walk, io.in<T>(0), io.in<T>(1), repeated.in(io), io.out<T>());
   };
-  return make_window_kernel(g, run, scratch);
+  return resumable("sweep", make_window_kernel(g, run, scratch));
 }
 
 }  // namespace

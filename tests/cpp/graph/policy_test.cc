@@ -9,17 +9,27 @@ constexpr int64_t kMiB = 1 << 20;
 
 TEST(DeferralPolicy, LetsAnOpWaitThrough767Others) {
   DeferralPolicy policy;
-  const Progress recorded = policy.count_op();
-  for (int i = 0; i < 767; ++i) policy.count_op();
+  const Progress recorded = policy.count_op(1);
+  for (int i = 0; i < 767; ++i) policy.count_op(1);
   EXPECT_FALSE(policy.is_overdue(recorded));
-  const Progress latest = policy.count_op();
+  const Progress latest = policy.count_op(1);
   EXPECT_TRUE(policy.is_overdue(recorded));
   EXPECT_FALSE(policy.is_overdue(latest));
 }
 
+TEST(DeferralPolicy, LargeOpsWaitLongerAndAwaitedOnesLongerStill) {
+  DeferralPolicy policy;
+  const Progress recorded = policy.count_op(4096);
+  for (int ops = 1; ops <= 16384; ++ops) {
+    policy.count_op(4096);
+    ASSERT_EQ(policy.is_overdue(recorded), ops >= 4096);
+    ASSERT_EQ(policy.is_overdue_though_awaited(recorded), ops >= 16384);
+  }
+}
+
 TEST(DeferralPolicy, LetsAnOpWaitThroughSevenReads) {
   DeferralPolicy policy;
-  const Progress recorded = policy.count_op();
+  const Progress recorded = policy.count_op(1);
   for (int i = 0; i < 7; ++i) policy.count_read();
   EXPECT_FALSE(policy.is_overdue(recorded));
   policy.count_read();
@@ -29,7 +39,7 @@ TEST(DeferralPolicy, LetsAnOpWaitThroughSevenReads) {
 TEST(DeferralPolicy, CountsOnlyDataThatIsNewerThanTheOp) {
   DeferralPolicy policy;
   policy.count_data(500 * kMiB);
-  const Progress recorded = policy.count_op();
+  const Progress recorded = policy.count_op(1);
   policy.count_data(4 * kMiB);
   EXPECT_FALSE(policy.is_overdue(recorded));
   policy.count_data(1);

@@ -81,6 +81,7 @@ class Call {
   int result_count = 0;
   std::array<kestrel_tensor, 4> results{};
   void* data = nullptr;
+  bool done = false;
   kestrel_tensor_info info{};
 
  private:
@@ -99,6 +100,7 @@ class Call {
   }
   kestrel_tensor* next(kestrel_tensor*) { return or_null(&results[result_count++]); }
   kestrel_tensor_info* next(kestrel_tensor_info*) { return or_null(&info); }
+  bool* next(bool*) { return or_null(&done); }
   void** next(void**) { return or_null(&data); }
   const void** next(const void**) { return or_null(const_cast<const void**>(&data)); }
 

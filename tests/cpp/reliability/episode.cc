@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "graph/engine.h"
 #include "reliability/recipes.h"
 
 namespace kestrel::test {
@@ -33,6 +34,9 @@ void meddle(Session& s) {
   const Operand x = s.operand(s.dice.among(handles));
   if (s.dice.one_in(3)) s.read(handles.back());
   if (s.dice.one_in(6)) s.order(ABI(compute), {x});
+  // The shortest slice does one step, so that two runs agree on where the work stands.
+  while (s.dice.one_in(3)) s.control(ABI(compute_some), {x, s.dice.pick({0.0, 1e-9, 1e-9, -1.0})});
+  if (s.dice.one_in(12)) s.control(ABI(threads_advance), {});
   if (s.dice.one_in(6)) s.order(ABI(describe), {x});
   if (s.dice.one_in(30)) s.order(ABI(compute_all), {});
   if (s.dice.one_in(60)) s.order(ABI(threads_use), {s.dice.between(1, 3)});
@@ -44,7 +48,8 @@ void play(Session& s) {
   s.order(ABI(threads_use), {s.dice.pick({1, 1, 2})});
   s.order(ABI(winograd_use), {!s.dice.one_in(8)});
   for (int step = 0; step < kSteps; ++step) {
-    const std::span recipes = s.dice.one_in(4)   ? window_recipes()
+    const std::span recipes = s.dice.one_in(10)  ? watching_recipes()
+                              : s.dice.one_in(4) ? window_recipes()
                               : s.dice.one_in(3) ? layout_recipes()
                                                  : array_recipes();
     cook(s, s.dice.among(recipes));
@@ -66,7 +71,10 @@ void run_episode(uint64_t number, Coverage& coverage, bool trace) {
     const HeapRules heap{.junk = junk,
                          .grants = number % 4 == 0 ? static_cast<int>(number % 97) : -1,
                          .stays_full = number % 8 == 0};
+    // The fuzzer's tensors are small, and would never be left under way.
+    const int64_t little_work = std::exchange(engine().little_work, 0);
     const uint64_t digest = Session::run({number, heap, true, trace}, coverage, &play).digest;
+    engine().little_work = little_work;
     kestrel_winograd_use(true);
     return digest;
   };

@@ -16,10 +16,13 @@ struct Recipe {
 std::span<const Recipe> array_recipes();
 std::span<const Recipe> layout_recipes();
 std::span<const Recipe> window_recipes();
+// These run the others under a trace or a profile.
+std::span<const Recipe> watching_recipes();
 
 inline std::vector<Recipe> all_recipes() {
   std::vector<Recipe> recipes;
-  for (const auto group : {array_recipes(), layout_recipes(), window_recipes()}) {
+  for (const auto group :
+       {array_recipes(), layout_recipes(), window_recipes(), watching_recipes()}) {
     recipes.insert(recipes.end(), group.begin(), group.end());
   }
   return recipes;

@@ -83,6 +83,18 @@ bool Session::order(Function function, std::initializer_list<Argument> arguments
   return make(call) == KESTREL_OK;
 }
 
+std::optional<int32_t> Session::control(Function function,
+                                        std::initializer_list<Argument> arguments) {
+  Call call(function, arguments);
+  return make(call, false) == KESTREL_OK ? std::optional(call.results[0]) : std::nullopt;
+}
+
+Operand Session::intact_op(Function function, std::initializer_list<Argument> arguments) {
+  Call call(function, arguments);
+  if (make(call) != KESTREL_OK) throw Refusal{};
+  return operand(call.results[0]);
+}
+
 Operand Session::upload(kestrel_dtype dtype, const Sizes& shape, int low, int high, float unit) {
   range_ = {low, high, unit};
   return op(ABI(create), {Code{dtype}, shape});
@@ -148,7 +160,7 @@ kestrel_status Session::attempt(Call& call) {
   return status;
 }
 
-kestrel_status Session::make(Call& call) {
+kestrel_status Session::make(Call& call, bool gives_tensors) {
   kestrel_status status = attempt(call);
   if (options_.heap.ran_out) {
     ran_out_ = true;
@@ -162,7 +174,7 @@ kestrel_status Session::make(Call& call) {
     if (hostile()) options_.heap.grants = dice.between(0, 400);
   }
   digest_ = mix(digest_, status);
-  if (status == KESTREL_OK) adopt(call);
+  if (status == KESTREL_OK && gives_tensors) adopt(call);
   return status;
 }
 
@@ -191,6 +203,8 @@ void Session::check_failure(const Call& call, kestrel_status status) {
     require(says("out of memory"), "The message does not say that memory ran out.");
   } else if (status == KESTREL_LIMIT_EXCEEDED) {
     require(says("limit of "), "The message does not name the limit.");
+  } else if (status == KESTREL_NOT_REPLAYABLE) {
+    require(message.starts_with("kestrel_compile:"), "Only kestrel_compile has that status.");
   } else {
     require(status == KESTREL_INVALID_ARGUMENT, "The status is none of the header's.");
   }

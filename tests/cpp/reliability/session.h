@@ -43,6 +43,12 @@ class Session {
   // For the functions that make no tensor. Returns whether the call was accepted.
   bool order(Function function, std::initializer_list<Argument> arguments);
 
+  // Makes a call that is never damaged, and takes no result for a tensor. Returns what it left in
+  // the first result's place, or nothing if it was refused.
+  std::optional<int32_t> control(Function function, std::initializer_list<Argument> arguments);
+  // As op, and never damaged.
+  Operand intact_op(Function function, std::initializer_list<Argument> arguments);
+
   // Floats and ints are whole numbers from `low` to `high`, times `unit`.
   Operand upload(kestrel_dtype dtype, const Sizes& shape, int low = -4, int high = 4,
                  float unit = 1);
@@ -75,7 +81,7 @@ class Session {
   Session(const Options& options, Coverage& coverage);
 
   kestrel_status attempt(Call& call);
-  kestrel_status make(Call& call);
+  kestrel_status make(Call& call, bool gives_tensors = true);
   void make_damaged(Call call);
   void check_failure(const Call& call, kestrel_status status);
   void adopt(const Call& call);

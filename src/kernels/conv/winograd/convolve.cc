@@ -7,6 +7,7 @@
 #include "kernels/conv/winograd/screen.h"
 #include "kernels/conv/winograd/tile.h"
 #include "kernels/gemm/tiles.h"
+#include "runtime/pace.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::winograd {
@@ -42,6 +43,7 @@ class WinogradConvolution final : public Kernel {
     slots_ = scratch.reserve<float>(int64_t{slot_} * (points_ + spare_slots()),
                                     shared_ ? 1 : thread_count());
     zeros_ = scratch.reserve<float>(tiling.channels);
+    has_overflown_ = scratch.reserve<std::atomic<bool>>(1);
     packed_inputs = {{1, filter_packing(tiling)}};
     table_bytes = product_.table_bytes() + direct_.table_bytes();
   }
@@ -55,33 +57,32 @@ class WinogradConvolution final : public Kernel {
     };
     const ErrorBound& bound = *operands.in<ErrorBound>(1);
     if (!bound.usable) return run_direct(nullptr);
+    std::atomic<bool>& has_overflown = *has_overflown_.in(operands);
+    pace::run_whole([&] { has_overflown = false; });
     const int marked = screen_.run(operands, bound, packed + layout_.channel_scales);
     // Computing the marked pixels twice would cost more than the others save.
     if (marked > tiling_.out_pixels() / 2) return run_direct(nullptr);
-    const bool finite = run_tiles(operands, epilogue);
-    if (marked > 0 || !finite) run_direct(screen_.marks(operands));
+    run_tiles(operands, epilogue);
+    if (marked > 0 || has_overflown) run_direct(screen_.marks(operands));
   }
 
  private:
   [[nodiscard]] int spare_slots() const { return shared_ ? points_ : 1; }
 
-  // Marks the tiles whose sums overflow, and returns whether there were none.
-  [[nodiscard]] bool run_tiles(const Operands& operands, const Epilogue& epilogue) const {
+  // Marks the tiles whose sums overflow.
+  void run_tiles(const Operands& operands, const Epilogue& epilogue) const {
     simd::fill_row(zeros_.in(operands), 0.0F, tiling_.channels);
-    std::atomic<bool> finite = true;
     const auto run_chunks = [&](int begin, int end, int thread) {
       for (int first = begin * chunk_; first < end * chunk_; first += chunk_) {
-        if (!run_chunk(operands, epilogue, first, thread)) finite = false;
+        run_chunk(operands, epilogue, first, thread);
       }
     };
     const int chunks = ceil_div(tiles_, chunk_);
     shared_ ? run_chunks(0, chunks, 0)
             : parallel_for(chunks, points_ * point_cycles_ * chunk_, run_chunks);
-    return finite;
   }
 
-  [[nodiscard]] bool run_chunk(const Operands& operands, const Epilogue& epilogue, int first,
-                               int thread) const {
+  void run_chunk(const Operands& operands, const Epilogue& epilogue, int first, int thread) const {
     const int count = std::min(chunk_, tiles_ - first);
     const int channels = tiling_.channels;
     const int columns = tiling_.columns();
@@ -109,16 +110,14 @@ class WinogradConvolution final : public Kernel {
                    operands.in<float>(1) + layout_.points + point * layout_.point_panels.floats(),
                    {}, products + point * slot_);
     });
-    std::atomic<bool> finite = true;
     stage(count, points_ * columns, [&](int i) {
       const Corner corner = corner_of(first + i);
       if (write_tile(tiling_, corner, products + i * columns, slot_, epilogue,
                      operands.out<float>()))
         return;
       screen_.mark_tile(operands, corner);
-      finite = false;
+      *has_overflown_.in(operands) = true;
     });
-    return finite;
   }
 
   Tiling tiling_;
@@ -136,12 +135,13 @@ class WinogradConvolution final : public Kernel {
   int slot_ = 0;
   ScratchArray<float> slots_;
   ScratchArray<float> zeros_;
+  ScratchArray<std::atomic<bool>> has_overflown_;
 };
 
 }  // namespace
 
 KernelPtr prepare(const Convolution& convolution, const Tiling& tiling) {
-  return std::make_unique<WinogradConvolution>(convolution, tiling);
+  return resumable("Winograd", std::make_unique<WinogradConvolution>(convolution, tiling));
 }
 
 }  // namespace kestrel::winograd

@@ -1,7 +1,6 @@
 #include "kernels/conv/winograd/screen.h"
 
-#include <atomic>
-
+#include "runtime/pace.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::winograd {
@@ -57,11 +56,16 @@ Screen::Screen(const Tiling& tiling, Scratch& scratch)
       pitch_(tiling.tiles_across() * tiling.side + tiling.window_size() + 2),
       sums_(scratch.reserve<float>(int64_t{tiling.batch} * rows_ * pitch_)),
       squares_(scratch.reserve<float>(int64_t{tiling.batch} * rows_ * pitch_)),
-      marks_(scratch.reserve<uint8_t>(tiling.out_pixels())) {}
+      marks_(scratch.reserve<uint8_t>(tiling.out_pixels())),
+      marked_(scratch.reserve<std::atomic<int>>(1)) {}
 
 int Screen::run(const Operands& operands, const ErrorBound& bound,
                 const float* channel_scales) const {
-  std::fill_n(marks_.in(operands), tiling_.out_pixels(), 0);
+  std::atomic<int>& marked = *marked_.in(operands);
+  pace::run_whole([&] {
+    std::fill_n(marks_.in(operands), tiling_.out_pixels(), 0);
+    marked = 0;
+  });
   parallel_for(tiling_.batch * rows_, int64_t{pitch_} * (tiling_.channels / 2 + 4),
                [&](int begin, int end, int) {
                  for (int row = begin; row < end; ++row) measure_row(operands, channel_scales, row);
@@ -72,7 +76,6 @@ int Screen::run(const Operands& operands, const ErrorBound& bound,
                       : side == 2 ? &Screen::screen_tiles<6, 2>
                       : side == 4 ? &Screen::screen_tiles<6, 4>
                                   : &Screen::screen_tiles<6, 5>;
-  std::atomic<int> marked = 0;
   parallel_for(tiling_.batch * tiling_.tiles_down(), int64_t{100} * tiling_.tiles_across(),
                [&](int begin, int end, int) {
                  for (int i = begin; i < end; ++i) marked += (this->*screen)(operands, bound, i);

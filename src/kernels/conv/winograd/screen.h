@@ -2,6 +2,8 @@
 // they are computed directly.
 #pragma once
 
+#include <atomic>
+
 #include "kernels/conv/winograd/error_bound.h"
 #include "kernels/kernel.h"
 
@@ -32,6 +34,7 @@ class Screen {
   ScratchArray<float> sums_;
   ScratchArray<float> squares_;
   ScratchArray<uint8_t> marks_;
+  ScratchArray<std::atomic<int>> marked_;
 };
 
 }  // namespace kestrel::winograd

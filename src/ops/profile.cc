@@ -1,0 +1,27 @@
+#include "graph/engine.h"
+#include "graph/record.h"
+#include "ops/abi.h"
+
+using namespace kestrel;
+
+kestrel_status kestrel_profile_begin() {
+  return guard(__func__, [] {
+    if (engine().profile) fail("a profile is already open. End it first.");
+    engine().flight.land();
+    engine().profile = std::make_unique<Profile>();
+    engine().profile->note_memory(engine().totals.stored);
+  });
+}
+
+kestrel_status kestrel_profile_end(kestrel_tensor* out) {
+  return produce(__func__, out, [] {
+    if (!engine().profile) fail("no profile is open. Call kestrel_profile_begin first.");
+    engine().profile->note_memory(engine().totals.stored);
+    std::string text = engine().profile->json();
+    text.resize((text.size() / 4 + 1) * 4, '\0');
+    const Tensor words = allocate(DType::kInt32, {static_cast<int>(text.size() / 4)});
+    text.copy(words.value->data<char>(), text.size());
+    engine().profile.reset();
+    return words;
+  });
+}
