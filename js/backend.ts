@@ -6,6 +6,7 @@ import {Bridge, type HeapUsage} from './native/bridge';
 import {forget} from './native/context';
 import {Operand, type Values} from './native/operand';
 import type {BackendWasm as PublicBackend} from './public';
+import {Reads} from './reads';
 import {Store} from './store';
 
 /** When false, every op is computed before its kernel returns, and nothing is fused across ops. */
@@ -21,6 +22,13 @@ export interface Backend extends PublicBackend {
   readonly store: Store;
 }
 
+/** The store of the active backend, if that is this package's. It starts none. */
+export function activeStore(tf: Core): Store | undefined {
+  const {backendName, registry} = tf.engine();
+  const store = (registry[backendName] as Partial<Backend> | undefined)?.store;
+  return store instanceof Store ? store : undefined;
+}
+
 /** The class of the backend, derived from the KernelBackend of one copy of tfjs-core. */
 export function defineBackend(tf: Core): new (instance: Instance) => Backend {
   tf.env().registerFlag(DEFERRED_FLAG, () => true);
@@ -28,6 +36,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
 
   return class BackendWasm extends tf.KernelBackend implements Backend {
     readonly store: Store;
+    private reads: Reads | undefined;
 
     constructor(instance: Instance) {
       super();
@@ -58,11 +67,16 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     }
 
     override readSync(dataId: DataId, start?: number, end?: number): Values {
+      this.store.watcher?.read?.(dataId);
       return this.store.bridge.copy(this.store.get(dataId), start, end);
     }
 
     override read(dataId: DataId): Promise<Values> {
-      return new Promise((resolve) => resolve(this.readSync(dataId)));
+      return new Promise((resolve, reject) => {
+        const {store} = this;
+        store.watcher?.read?.(dataId);
+        (this.reads ??= new Reads(store.bridge)).add({operand: store.get(dataId), resolve, reject});
+      });
     }
 
     override disposeData(dataId: DataId, force = false): boolean {
@@ -70,6 +84,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     }
 
     override incRef(dataId: DataId): void {
+      this.store.watcher?.assign?.();
       this.store.get(dataId).refCount++;
     }
 
@@ -99,6 +114,8 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     }
 
     override dispose(): void {
+      this.reads?.finish();
+      this.reads = undefined;
       forget(this.store.bridge);
       this.instance.stop();
       this.store.close();

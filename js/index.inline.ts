@@ -13,8 +13,10 @@ const host = webHost((binary) => [
 
 export const {
   BackendWasm,
+  compile,
   getBinaryName,
   getThreadsCount,
+  profile,
   register,
   setThreadsCount,
   setWasmModule,

@@ -6,8 +6,10 @@ import {registerOnLoad} from './loader/register';
 
 export const {
   BackendWasm,
+  compile,
   getBinaryName,
   getThreadsCount,
+  profile,
   register,
   setThreadsCount,
   setWasmModule,

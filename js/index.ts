@@ -7,8 +7,10 @@ import {webHost} from './loader/web';
 
 export const {
   BackendWasm,
+  compile,
   getBinaryName,
   getThreadsCount,
+  profile,
   register,
   setThreadsCount,
   setWasmModule,

@@ -96,3 +96,51 @@ export declare function setWasmModule(module: object): void;
  * @param tf The namespace of `@tensorflow/tfjs-core`, or one that includes it.
  */
 export declare function register(tf: object): void;
+
+/** A function that replays a kept plan where it can. */
+export interface CompiledFunction<Args extends unknown[], Result> {
+  (...args: Args): Result;
+  /** Frees the plans, and the weights that only they still hold. Results stay valid. */
+  dispose(): void;
+}
+
+/**
+ * Makes a synchronous function of tensors faster. From the third call with the same shapes, dtypes
+ * and other arguments, a plan is replayed and `fn` is not called. Each call runs in a `tf.tidy`, and
+ * the caller owns the results. What cannot be replayed calls `fn`, with one warning.
+ */
+export declare function compile<Args extends unknown[], Result>(
+  fn: (...args: Args) => Result,
+): CompiledFunction<Args, Result>;
+
+/** One step of a plan. */
+export interface ProfileStep {
+  /** The ops that it fused, with spaces between. */
+  ops: string;
+  /** The shapes of its inputs. */
+  inputs: string;
+  output: string;
+  kernel: string;
+  threads: number;
+  ms: number;
+  /** As the ops define them, whatever the kernel saves. 0 unless it is a product. */
+  gigaMultiplyAddsPerSecond: number;
+}
+
+/** The steps in the order in which they ran, for `console.table`. */
+export interface Profile<Result> extends Array<ProfileStep> {
+  /** The time outside all plans: TF.js, the program's own code, uploads and downloads. */
+  recordingMs: number;
+  /** The time to fuse ops, choose kernels and find memory. */
+  planningMs: number;
+  /** The sum of the steps. */
+  runningMs: number;
+  /** The most bytes at once in tensors, and in a plan and its packed weights. */
+  peakBytes: number;
+  /** What the function returned. */
+  readonly result: Result;
+}
+
+/** Calls `fn`, computes the tensors that it returns, and tells where the time went. */
+export declare function profile<Result>(fn: () => Promise<Result>): Promise<Profile<Result>>;
+export declare function profile<Result>(fn: () => Result): Profile<Result>;

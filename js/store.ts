@@ -16,8 +16,19 @@ interface OwnId {
   readonly id: number;
 }
 
+/** Is told what a program does with tensors while a compiled function runs it. */
+export interface Watcher {
+  /** A kernel takes `tensor`. What this returns, if anything, stands in for it. */
+  use?(tensor: TensorInfo, operand: Operand): Operand | undefined;
+  upload(values: Values, shape: readonly number[], dtype: DataType): void;
+  read?(dataId: DataId): void;
+  /** A variable is made or assigned. */
+  assign?(): void;
+}
+
 export class Store {
   size = 0;
+  watcher: Watcher | undefined = undefined;
   /** The operands by the number in their data id, because a WeakMap costs as much as a small op. */
   private readonly numbered: (Operand | undefined)[] = [];
   private readonly freeNumbers: number[] = [];
@@ -33,6 +44,10 @@ export class Store {
   get bridge(): Bridge {
     if (this.open !== undefined) return this.open;
     throw new Error("a tensor belongs to a 'wasm' backend that has been removed.");
+  }
+
+  get isOpen(): boolean {
+    return this.open !== undefined;
   }
 
   /** Lets go of the wasm memory, even if something still holds the backend. */
@@ -71,6 +86,7 @@ export class Store {
     const operand = new Operand(shape.slice(), dtype);
     if (dtype === 'string') operand.values = values;
     else operand.handle = this.bridge.upload(values as TypedArray, shape, dtype);
+    this.watcher?.upload(values, shape, dtype);
     return this.add(operand);
   }
 
@@ -92,11 +108,14 @@ export class Store {
   }
 
   /** A kernel's input. Tensors of several shapes can share one data id. */
-  operandOf({dataId, shape, dtype}: TensorInfo): Operand {
+  operandOf(tensor: TensorInfo): Operand {
+    const {dataId, shape, dtype} = tensor;
     const stored = this.get(dataId);
-    return stored.dtype === dtype && sameShape(stored.shape, shape)
-      ? stored
-      : stored.alias(shape, dtype);
+    const operand =
+      stored.dtype === dtype && sameShape(stored.shape, shape)
+        ? stored
+        : stored.alias(shape, dtype);
+    return this.watcher?.use?.(tensor, operand) ?? operand;
   }
 
   /** Hands a kernel's result to TF.js. Cannot fail. */

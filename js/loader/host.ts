@@ -10,24 +10,35 @@ export interface Source {
 }
 
 /**
- * What a worker is sent. It answers with READY and serves until the pool stops. Any other message
- * is the reason why it cannot serve, or cannot go on.
+ * What a worker is sent. It answers with READY and serves until the pool stops. One that `leads`
+ * answers with READY when it has led for as long as it can, and does so again at each AGAIN. Any
+ * other answer is the reason why it cannot work, or cannot go on.
  */
 export interface WorkerJob {
   readonly module: WebAssembly.Module;
   readonly memory: WebAssembly.Memory;
   readonly stackTop: number;
+  readonly leads?: boolean;
 }
 
 export const READY = 'ready';
+export const AGAIN = 'again';
 
 export interface StartedWorker {
-  postMessage(job: WorkerJob): void;
+  postMessage(job: WorkerJob | typeof AGAIN): void;
   terminate(): unknown;
+  /** Under Node, whether it keeps the process alive. At first it does not. */
+  ref?(): void;
+  unref?(): void;
 }
 
 /** `report` gets the worker's messages, and the reason why there will be no more. */
 export type WorkerStarter = (report: (message: unknown) => void) => StartedWorker;
+
+export interface Channel {
+  readonly port1: {onmessage: (() => void) | null; close(): void};
+  readonly port2: {postMessage(message: null): void};
+}
 
 /** What differs between Node, a bundle and a script tag. */
 export interface Host {
@@ -43,6 +54,8 @@ export interface Host {
   packaged(binary: BinaryName): Source[];
   /** The ways to start a worker, best first, given where the binary was found. There may be none. */
   workerStarters(binaryLocation: string | undefined): WorkerStarter[];
+  /** A MessageChannel, unless the host has none that can be relied on. */
+  readonly Channel: (new () => Channel) | undefined;
   /** Hears that a memory of this size is no longer in use. */
   reportGarbage?(bytes: number): void;
   /** Tells when the page goes away and when it comes back. Returns a function that ends that. */

@@ -2,8 +2,9 @@ import type {Core} from '../core';
 import type {BinaryName} from '../public';
 import {loadBinary} from './binary';
 import {chooseBinary, hasThreads} from './features';
-import type {Host} from './host';
+import type {Channel, Host} from './host';
 import {importsFor} from './imports';
+import type {Leader} from './leader';
 import {createMemory} from './memory';
 import {Pool, type PoolExports} from './pool';
 import {settings} from './settings';
@@ -16,6 +17,9 @@ export interface Instance {
   readonly binary: BinaryName;
   /** How many threads share the work, the caller included. */
   readonly threads: number;
+  readonly leader: Leader | undefined;
+  /** Calls back once other events have had their turn, on a host that can do so without a timer. */
+  readonly nextTurn: ((callback: () => void) => void) | undefined;
   /** Ends the workers. */
   stop(): void;
 }
@@ -41,6 +45,15 @@ async function reclaim(host: Host, bytes: number, workersEnded: Promise<unknown>
   host.reportGarbage?.(bytes);
 }
 
+/** A new channel each time, since Node serves one port for as long as it has messages. */
+function afterMessage({port1, port2}: Channel, callback: () => void): void {
+  port1.onmessage = () => {
+    port1.close();
+    callback();
+  };
+  port2.postMessage(null);
+}
+
 export async function startInstance(tf: Core, host: Host): Promise<Instance> {
   const wanted = await chooseBinary(tf);
   const asked = settings.threads;
@@ -63,10 +76,13 @@ export async function startInstance(tf: Core, host: Host): Promise<Instance> {
   // A program that names a count can tell from getThreadsCount whether it got that many.
   if (asked !== undefined) await pool.settle();
 
+  const {Channel} = host;
   const instance: Instance = {
     exports,
     memory,
     binary,
+    leader: pool.leader,
+    nextTurn: Channel && ((callback) => afterMessage(new Channel(), callback)),
     get threads() {
       return pool.threads;
     },

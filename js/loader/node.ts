@@ -1,7 +1,7 @@
 import {readFileSync} from 'node:fs';
 import {readFile} from 'node:fs/promises';
 import {join} from 'node:path';
-import {Worker} from 'node:worker_threads';
+import {MessageChannel, Worker} from 'node:worker_threads';
 
 import {compileBytes, compileResponse, embedded, fileOf} from './compile';
 import {usableCores} from './cores';
@@ -56,6 +56,7 @@ export const nodeHost: Host = {
     // A program that was bundled for Node has left the file behind, and has the module instead.
     return [{name: location, location, compile: compileNow}, embedded(binary)];
   },
+  Channel: MessageChannel as unknown as Host['Channel'],
   reportGarbage,
   workerStarters: () => [startWorker],
 };

@@ -1,5 +1,6 @@
 // The workers of one instance, from their start to their end.
 import {READY, type StartedWorker, type WorkerJob, type WorkerStarter} from './host';
+import {Leader} from './leader';
 import {messageOf, warnOnce} from './warn';
 
 const STACK_BYTES = 256 * 1024;
@@ -18,6 +19,7 @@ interface Member {
 }
 
 export class Pool {
+  readonly leader: Leader | undefined;
   private readonly members: Member[] = [];
   private state: 'running' | 'paused' | 'ended' = 'running';
   private firstFault: string | undefined;
@@ -30,16 +32,18 @@ export class Pool {
     private readonly exports: PoolExports,
     {module, memory}: Omit<WorkerJob, 'stackTop'>,
   ) {
-    const stacks = Array.from({length: count - 1}, () => exports.malloc(STACK_BYTES) >>> 0);
-    for (const stack of stacks) {
-      const stackTop = stack + STACK_BYTES - (stack % 16);
-      this.members.push({job: {module, memory, stackTop}, state: 'starting'});
-    }
+    const newJob = (): WorkerJob => {
+      const stack = exports.malloc(STACK_BYTES) >>> 0;
+      return {module, memory, stackTop: stack && stack + STACK_BYTES - (stack % 16)};
+    };
+    for (let i = 1; i < count; i++) this.members.push({job: newJob(), state: 'starting'});
+    const job = count > 1 ? newJob() : undefined;
+    this.leader = job?.stackTop ? new Leader(starters, {...job, leads: true}) : undefined;
     exports.kestrel_threads_use(count);
-    this.members.forEach((member, index) => {
-      if (stacks[index] === 0) this.fail(member, 'out of memory');
+    for (const member of this.members) {
+      if (member.job.stackTop === 0) this.fail(member, 'out of memory');
       else this.start(member, starters);
-    });
+    }
   }
 
   /** The caller, and every worker that has not failed. */
@@ -77,7 +81,8 @@ export class Pool {
   end(): Promise<unknown> {
     this.pause();
     this.state = 'ended';
-    return Promise.allSettled(this.members.map(({worker}) => worker?.terminate()));
+    const endings = this.members.map(({worker}) => worker?.terminate());
+    return Promise.allSettled([...endings, this.leader?.end()]);
   }
 
   private starting(): Member[] {

@@ -1,8 +1,10 @@
 import type {KernelBackend, KernelFunc} from '@tensorflow/tfjs-core';
 
 import {defineBackend} from '../backend';
+import {compileFor} from '../compile/index';
 import type {Core} from '../core';
 import {kernelConfigs} from '../kernels/index';
+import {profileFor} from '../profile';
 import * as shared from './exports';
 import {registerFlags} from './features';
 import type {Host} from './host';
@@ -16,7 +18,12 @@ const ALREADY_STARTED =
   "package before tf.ready(), or call tf.removeBackend('wasm') and then register(tf).";
 
 type BackendClass = ReturnType<typeof defineBackend>;
-type Exports = typeof shared & {BackendWasm: BackendClass; register: (tf: object) => void};
+type Exports = typeof shared & {
+  BackendWasm: BackendClass;
+  compile: ReturnType<typeof compileFor>;
+  profile: ReturnType<typeof profileFor>;
+  register: (tf: object) => void;
+};
 
 /** The key under which a factory shows its package's exports to other copies of this release. */
 const EXPORTS: unique symbol = Symbol.for(`tfjs-backend-kestrel ${BUILD_VERSION} ${BUILD_ABI}`);
@@ -137,7 +144,13 @@ function registerWith(tf: Core, host: Host): void {
 
 function exportsFor(tf: Core, host: Host): Exports {
   const register = (other: object) => registerWith(other as Core, host);
-  return {...shared, BackendWasm: backendClass(tf), register};
+  return {
+    ...shared,
+    BackendWasm: backendClass(tf),
+    compile: compileFor(tf),
+    profile: profileFor(tf),
+    register,
+  };
 }
 
 /** What loading the package does. Returns its exports. */

@@ -30,6 +30,11 @@ export function webHost(packaged: Host['packaged']): Host {
     compile: compileUrl,
     instantiate: (module, imports) => WebAssembly.instantiate(module, imports),
     packaged,
+    // Cloudflare drops the messages of a request that has ended, for which other requests would wait.
+    Channel:
+      globalThis.navigator?.userAgent === 'Cloudflare-Workers'
+        ? undefined
+        : (globalThis.MessageChannel as unknown as Host['Channel']),
     workerStarters(binary) {
       if (typeof Worker !== 'function') return [];
       // A Content Security Policy that refuses blobs may still allow a file of its own origin.

@@ -1,7 +1,7 @@
 // The whole of a worker, in browsers and under Node.
 import type {MessagePort} from 'node:worker_threads';
 
-import {READY, type WorkerJob} from './host';
+import {AGAIN, READY, type WorkerJob} from './host';
 import {importsFor} from './imports';
 
 /** Defined by the line that js/loader/node.ts puts before this script. */
@@ -13,6 +13,8 @@ interface WorkerExports extends WebAssembly.Exports {
   worker_take_seat(): number;
   worker_serve(seat: number): number;
   worker_abandon(seat: number): void;
+  worker_lead(): number;
+  worker_abandon_lead(): void;
 }
 
 function instantiate({module, memory, stackTop}: WorkerJob): WorkerExports {
@@ -36,9 +38,32 @@ function serve(job: WorkerJob, report: (message: string) => void): void {
   }
 }
 
+let leader: {job: WorkerJob; exports?: WorkerExports} | undefined;
+
+function lead(report: (message: string) => void): void {
+  const {job} = leader!;
+  try {
+    leader!.exports ??= instantiate(job);
+    while (!leader!.exports.worker_lead()) leader!.exports = instantiate(job);
+    report(READY);
+  } catch (error) {
+    // The calling thread goes on by itself, once it has its turn back.
+    leader!.exports?.worker_abandon_lead();
+    report(String(error));
+  }
+}
+
+function receive(job: WorkerJob | typeof AGAIN, report: (message: string) => void): void {
+  if (job !== AGAIN && !job.leads) return serve(job, report);
+  if (job !== AGAIN) leader = {job};
+  lead(report);
+}
+
 if (typeof parentPort === 'object') {
-  parentPort.on('message', (job: WorkerJob) => serve(job, (text) => parentPort.postMessage(text)));
+  parentPort.on('message', (job: WorkerJob) =>
+    receive(job, (text) => parentPort.postMessage(text)),
+  );
 } else {
-  onmessage = ({data}: MessageEvent<WorkerJob>) => serve(data, (text) => postMessage(text));
+  onmessage = ({data}: MessageEvent<WorkerJob>) => receive(data, (text) => postMessage(text));
   onmessageerror = () => postMessage('the shared memory did not arrive');
 }

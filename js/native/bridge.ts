@@ -62,8 +62,11 @@ export class Bridge {
 
   /** Wraps a result of the latest op. It is released with the kernel's other temporaries. */
   adopt(index: number): Operand {
+    return this.adoptHandle(this.scratch[RESULTS + index]!);
+  }
+
+  private adoptHandle(handle: number): Operand {
     const {scratch} = this;
-    const handle = scratch[RESULTS + index]!;
     this.exports.kestrel_describe(handle, this.address(INFO));
     const shape: number[] = [];
     const rank = scratch[INFO + TENSOR_INFO_FIELDS.rank]!;
@@ -183,6 +186,43 @@ export class Bridge {
     // Unlike slice, a constructor does not first fill the copy with zeros.
     const elements = this.elements(shape, dtype).subarray(start, end);
     return new (elements.constructor as new (from: TypedArray) => TypedArray)(elements);
+  }
+
+  /** The same elements under a handle of their own, which only `kestrel_release` gives back. */
+  retain(operand: Operand): Operand {
+    const retained = new Operand(operand.shape, operand.dtype);
+    retained.handle = this.reshape(this.handleOf(operand), operand.shape);
+    return retained;
+  }
+
+  /** Works on the elements for about that long, and says whether they are there. */
+  computeSome({handle}: Operand, milliseconds: number): boolean {
+    if (handle === 0) return true;
+    this.scratch[OWN_HANDLE] = 0;
+    const status = this.exports.kestrel_compute_some(
+      handle,
+      milliseconds,
+      this.address(OWN_HANDLE),
+    );
+    return this.ownResult(status, this.freeWord) !== 0;
+  }
+
+  /** Closes the trace, and returns the handle of its function. */
+  compile(outputs: readonly Operand[]): number {
+    const list = this.handles(outputs);
+    const status = this.exports.kestrel_compile(list, outputs.length, this.address(OWN_HANDLE));
+    return this.ownResult(status, LISTS);
+  }
+
+  /** Runs a compiled function. Its outputs are temporaries. */
+  run(compiled: number, inputs: readonly Operand[], outputCount: number): Operand[] {
+    const list = this.handles(inputs);
+    const outputs = this.integers(new Array<number>(outputCount).fill(0), 'outputs');
+    this.check(
+      this.exports.kestrel_function_run(compiled, list, inputs.length, outputs, outputCount),
+    );
+    const handles = new Int32Array(this.memory.buffer, outputs, outputCount);
+    return Array.from(handles, (handle) => this.adoptHandle(handle));
   }
 
   private release(temporary: Operand): void {

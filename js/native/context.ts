@@ -14,3 +14,13 @@ export function enter(core: Core, current: Bridge): void {
 export function forget(disposed: Bridge): void {
   if (bridge === disposed) bridge = undefined as never;
 }
+
+/** Uses the ABI outside a kernel. What `body` makes is released, unless TF.js then holds it. */
+export function within<T>(core: Core, current: Bridge, body: () => T): T {
+  enter(core, current);
+  try {
+    return body();
+  } finally {
+    current.endKernel();
+  }
+}

@@ -66,6 +66,18 @@ async function usesWorkers() {
   return false;
 }
 
+/** Whether long awaited reads of a compiled function are right, on a heap that grows meanwhile. */
+async function readsInTheBackground({compile}) {
+  const square = compile((x) => tf.matMul(x, x));
+  for (let value = 1; value <= 6; value++) {
+    const read = square(tf.fill([500, 500], value)).data();
+    tf.buffer([2 ** 21]).toTensor();
+    if (!(await read).every((sum) => sum === 500 * value * value)) return false;
+    await new Promise((resolve) => setTimeout(resolve, 30));
+  }
+  return true;
+}
+
 /** Starts the backend with `threads`, or with its default, and reports on the battery. */
 export async function report(wasm, model, threads) {
   const warnings = [];
@@ -73,6 +85,7 @@ export async function report(wasm, model, threads) {
   if (threads !== undefined) wasm.setThreadsCount(threads);
   if (!(await tf.setBackend('wasm'))) return {warnings};
   const results = await battery(model);
+  if (!(await readsInTheBackground(wasm))) warnings.push('An awaited read is wrong.');
   const count = wasm.getThreadsCount();
   return {results, warnings, threads: count, usesWorkers: count > 1 && (await usesWorkers())};
 }

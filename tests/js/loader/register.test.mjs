@@ -3,12 +3,14 @@ import {test} from 'node:test';
 
 import {BINARY, loadPackage, multiplies, require, restart, tf} from './support.mjs';
 
-test("the exports are the old package's, and three more", (t) => {
+test("the exports are the old package's, and five more", (t) => {
   const {wasm} = loadPackage(t);
   assert.deepEqual(Object.keys(wasm).sort(), [
     'BackendWasm',
+    'compile',
     'getBinaryName',
     'getThreadsCount',
+    'profile',
     'register',
     'setThreadsCount',
     'setWasmModule',

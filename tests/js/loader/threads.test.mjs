@@ -217,3 +217,20 @@ test('a worker that traps in the middle of overwriting an input fails its reader
   assert.throws(() => tf.sum(square).dataSync(), /a worker thread trapped/);
   for (let i = 0; i < 10; i++) assert.ok(multiplies());
 });
+
+test('a read ends right if the worker that leads it traps', {timeout: 60_000}, async (t) => {
+  const {wasm} = loadPackage(t);
+  // The clock is the binary's one import, and a leader reads it at each parallel loop.
+  const trap =
+    'let reads = 0; performance.now = () => { if (++reads > 20) throw new Error("trap"); return 0; };';
+  const workers = watchWorkers(t, (index, source) => (index === 1 ? trap + source : source));
+  wasm.setThreadsCount(2);
+  await tf.setBackend('wasm');
+  const ones = tf.ones([600, 600]);
+  do {
+    const product = tf.matMul(ones, ones);
+    assert.ok((await product.data()).every((value) => value === 600));
+    product.dispose();
+  } while (workers[1].threadId !== -1);
+  assert.deepEqual([multiplies(), workers.length], [true, 2]);
+});
