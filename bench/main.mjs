@@ -6,6 +6,7 @@ import {parseBinaries} from '../scripts/lib/cmake.mjs';
 import {ScriptError, main} from '../scripts/lib/shell.mjs';
 import {FOOTPRINT_SECTIONS} from './sections/footprint.mjs';
 import {PEAK_SECTION} from './sections/peak.mjs';
+import {READS_SECTION} from './sections/reads.mjs';
 import {SHARING_SECTION} from './sections/sharing.mjs';
 import {SPEED_SECTIONS} from './sections/speed.mjs';
 
@@ -13,6 +14,7 @@ import {SPEED_SECTIONS} from './sections/speed.mjs';
 const SECTIONS = {
   ...SPEED_SECTIONS,
   sharing: SHARING_SECTION,
+  reads: READS_SECTION,
   ...FOOTPRINT_SECTIONS,
   peak: PEAK_SECTION,
 };
@@ -36,6 +38,7 @@ await main(async () => {
       binary: {type: 'string', default: 'relaxed-simd'},
       threads: {type: 'string', default: '1'},
       rounds: {type: 'string'},
+      compile: {type: 'boolean', default: false},
       chart: {type: 'string'},
     },
   });
@@ -62,7 +65,7 @@ await main(async () => {
   console.log(`${os.cpus()[0].model}, ${os.availableParallelism()} cores`);
   for (const {title, workloads, pace, run} of chosen) {
     console.log(`\n== ${title}`);
-    const settings = {binary, threads, chart: options.chart};
+    const settings = {binary, threads, chart: options.chart, compiles: options.compile};
     await run(workloads, {...settings, pace: {...MODEL_PACE, ...pace, ...rounds}});
   }
 });

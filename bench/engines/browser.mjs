@@ -12,6 +12,14 @@ import {ONNX_TYPES, toOnnx} from './onnx.mjs';
 /** @typedef {import('../race.mjs').Engine} Engine */
 /** @typedef {Pick<Engine, 'label' | 'accepts'> & {scripts: string[]}} Runtime */
 
+/**
+ * @typedef {object} Setup
+ * @property {number} threads
+ * @property {boolean} [compiles] Whether kestrel compiles its models.
+ * @property {boolean} [isAlone] Whether to start none of the peers.
+ * @property {boolean} [isOpen] Whether the pages lack the headers that isolate them.
+ */
+
 const TFJS = '/node_modules/@tensorflow/tfjs/dist/tf.min.js';
 
 /** @type {Runtime[]} */
@@ -64,17 +72,17 @@ function replyTo(pathname) {
  * @param {import('playwright-core').Page} page
  * @param {string} origin
  * @param {Runtime} runtime
- * @param {number} threads
+ * @param {Setup} setup
  * @returns {Promise<Engine>}
  */
-async function openEngine(page, origin, {label, accepts}, threads) {
+async function openEngine(page, origin, {label, accepts}, {threads, compiles}) {
   // The old backend takes at most half of the cores that the browser reports.
   await page.addInitScript((value) => {
     Object.defineProperty(navigator, 'hardwareConcurrency', {value});
   }, 2 * threads);
   await page.goto(`${origin}/page/${label}`);
   const runner = await page.evaluateHandle(
-    `import('/bench/engines/page.mjs').then((page) => page.start(${threads}))`,
+    `import('/bench/engines/page.mjs').then((page) => page.start(${threads}, ${compiles}))`,
   );
   return {
     label,
@@ -92,16 +100,20 @@ async function openEngine(page, origin, {label, accepts}, threads) {
  * Starts the runtimes that can run any of the workloads, for the length of `use`.
  * @template T
  * @param {import('../workloads/workload.mjs').Workload[]} workloads
- * @param {number} threads
+ * @param {Setup} setup
  * @param {(engines: Engine[], version: string) => Promise<T>} use
  */
-export async function withBrowserEngines(workloads, threads, use) {
+export async function withBrowserEngines(workloads, setup, use) {
   const browser = await launchBrowser();
-  const {origin, close} = await startServer(replyTo);
+  const {origin, close} = await startServer((pathname) => ({
+    ...replyTo(pathname),
+    ...(setup.isOpen && {headers: {}}),
+  }));
+  const wanted = RUNTIMES.filter(({accepts}) => !accepts || workloads.some(accepts));
   try {
     const engines = [];
-    for (const runtime of RUNTIMES.filter(({accepts}) => !accepts || workloads.some(accepts))) {
-      engines.push(await openEngine(await browser.newPage(), origin, runtime, threads));
+    for (const runtime of setup.isAlone ? wanted.slice(0, 1) : wanted) {
+      engines.push(await openEngine(await browser.newPage(), origin, runtime, setup));
     }
     return await use(engines, `Chromium ${parseInt(browser.version())}`);
   } finally {

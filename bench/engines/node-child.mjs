@@ -27,20 +27,21 @@ async function setBackend(name) {
   if (!(await tf.setBackend(name))) throw new Error(`The ${name} backend did not start.`);
 }
 
-/** @typedef {{backend: 'kestrel' | 'old' | 'cpu', threads?: number, binary?: string}} Setup */
+/** @typedef {{backend: 'kestrel' | 'old' | 'cpu', threads?: number, binary?: string, compiles?: boolean}} Setup */
 
 /** @type {Record<string, (...args: any[]) => unknown>} */
 const METHODS = {
   ...createRunner((workload, options) => loadOnTfjs({...host, ...options}, workload)),
 
   /** @param {Setup} setup */
-  async start({backend, threads = 1, binary}) {
+  async start({backend, threads = 1, binary, compiles}) {
     if (backend === 'cpu') {
       // Silences its advice to install the native backend.
       tf.enableProdMode();
       return setBackend('cpu');
     }
     const wasm = require(PACKAGES[backend]);
+    if (compiles) host.compile = wasm.compile;
     wasm.setThreadsCount(threads);
     await setBackend('wasm');
     const running = [wasm.getBinaryName?.(), wasm.getThreadsCount()];

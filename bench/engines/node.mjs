@@ -23,9 +23,9 @@ export const CPU = {label: 'cpu backend', setup: {backend: 'cpu'}};
  * @param {Binary} binary
  * @returns {NodeEngine}
  */
-export const kestrel = (binary, threads = 1, label = 'kestrel') => ({
+export const kestrel = (binary, threads = 1, label = 'kestrel', compiles = false) => ({
   label,
-  setup: {backend: 'kestrel', binary, threads},
+  setup: {backend: 'kestrel', binary, threads, compiles},
 });
 
 /**

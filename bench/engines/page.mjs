@@ -8,15 +8,16 @@ const {tf, litert, ort} = /** @type {any} */ (globalThis);
 /** @param {string} file */
 const locate = (file) => `/node_modules/${file}`;
 
-/** @typedef {(threads: number) => Promise<Parameters<typeof createRunner>[0]>} Starter */
+/** @typedef {(threads: number, compiles: boolean) => Promise<Parameters<typeof createRunner>[0]>} Starter */
 
 /** @type {Starter} */
-async function startTfjs(threads) {
+async function startTfjs(threads, compiles) {
   tf.wasm.setThreadsCount(threads);
   if (!(await tf.setBackend('wasm')) || tf.wasm.getThreadsCount() !== threads) {
     throw new Error(`The backend did not start on ${threads} threads.`);
   }
-  return (workload) => loadOnTfjs({tf, locate, fetchFunc: fetch.bind(self)}, workload);
+  const compile = compiles ? tf.wasm.compile : undefined;
+  return (workload) => loadOnTfjs({tf, locate, compile, fetchFunc: fetch.bind(self)}, workload);
 }
 
 /** @type {Starter} */
@@ -59,8 +60,11 @@ async function startOnnxRuntime(threads) {
   };
 }
 
-/** @param {number} threads */
-export async function start(threads) {
+/**
+ * @param {number} threads
+ * @param {boolean} compiles
+ */
+export async function start(threads, compiles) {
   const starter = tf ? startTfjs : litert ? startLiteRt : startOnnxRuntime;
-  return createRunner(await starter(threads));
+  return createRunner(await starter(threads, compiles));
 }

@@ -7,7 +7,7 @@ const SAMPLE_SIZE = 5000;
 /**
  * A workload on some runtime. `run` reads every output back.
  * @typedef {object} Loaded
- * @property {(turn: number) => Promise<ArrayLike<number>[]>} run
+ * @property {(turn: number, isAwaited?: boolean) => Promise<ArrayLike<number>[]>} run
  * @property {() => unknown} dispose
  */
 
@@ -23,13 +23,15 @@ export async function loadOnTfjs(host, workload) {
   const job = await workload.prepare(host);
   return {
     dispose: job.dispose,
-    async run(turn) {
+    async run(turn, isAwaited) {
       // As tf.tidy, which refuses the promise that a training step returns.
       tf.engine().startScope();
       const result = await job.run(turn);
       const outputs = tf.tensor_util.getTensorsInContainer(result);
       tf.engine().endScope(outputs);
-      const values = outputs.map((output) => output.dataSync());
+      const values = isAwaited
+        ? await Promise.all(outputs.map((output) => output.data()))
+        : outputs.map((output) => output.dataSync());
       tf.dispose(outputs);
       return typeof result === 'number' ? [[result]] : values;
     },
@@ -48,6 +50,17 @@ export function createRunner(loadWorkload) {
   /** @type {Loaded} */
   let loaded;
   let turn = 0;
+  /**
+   * @param {number} ms
+   * @param {boolean} isAwaited
+   */
+  async function time(ms, isAwaited) {
+    const start = performance.now();
+    const firstTurn = turn;
+    do await loaded.run(turn++, isAwaited);
+    while (performance.now() - start < ms);
+    return (performance.now() - start) / (turn - firstTurn);
+  }
   return {
     /**
      * @param {string} name
@@ -66,12 +79,23 @@ export function createRunner(loadWorkload) {
      * Calls the workload at least once and for at least `ms`, and returns the mean time of a call.
      * @param {number} ms
      */
-    async time(ms) {
-      const start = performance.now();
-      const firstTurn = turn;
-      do await loaded.run(turn++);
-      while (performance.now() - start < ms);
-      return (performance.now() - start) / (turn - firstTurn);
+    time: (ms) => time(ms, false),
+
+    /** As `time`, with `await data()` for `dataSync()`. */
+    timeAwaited: (/** @type {number} */ ms) => time(ms, true),
+
+    /** The longest gap between the ticks of a 1 ms timer, during one call with awaited reads. */
+    async longestStall() {
+      let [last, longest] = [performance.now(), 0];
+      const tick = () => {
+        longest = Math.max(longest, performance.now() - last);
+        last = performance.now();
+      };
+      const timer = setInterval(tick, 1);
+      await time(0, true);
+      tick();
+      clearInterval(timer);
+      return longest;
     },
   };
 }

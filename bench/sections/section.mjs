@@ -3,6 +3,7 @@
  * @property {import('../../scripts/lib/cmake.mjs').Binary} binary
  * @property {number} threads In Chromium. Under Node the old backend has only one.
  * @property {import('../race.mjs').Pace} pace
+ * @property {boolean} compiles Whether kestrel compiles its models.
  * @property {string} [chart] A file for the SVG.
  */
 

@@ -6,7 +6,7 @@ import {withBrowserEngines} from '../engines/browser.mjs';
 import {CPU, OLD, kestrel, withNodeEngines} from '../engines/node.mjs';
 import {race} from '../race.mjs';
 import {FAMILIES, NEW_FAMILIES, SMALL_CALLS} from '../workloads/families.mjs';
-import {MODELS} from '../workloads/models.mjs';
+import {MODELS, RECURRENT_MODELS} from '../workloads/models.mjs';
 import {LARGE_CONVOLUTIONS, OPS, SMALL_LAYERS} from '../workloads/ops.mjs';
 import {TRAINING} from '../workloads/training.mjs';
 
@@ -21,8 +21,10 @@ const CALL_PACE = {warmUpMs: 120, roundMs: 25, rounds: 5};
  */
 const against =
   (peer) =>
-  (workloads, {binary, pace}) =>
-    withNodeEngines([kestrel(binary), peer], binary, (engines) => race(engines, workloads, pace));
+  (workloads, {binary, pace, compiles}) =>
+    withNodeEngines([kestrel(binary, 1, 'kestrel', compiles), peer], binary, (engines) =>
+      race(engines, workloads, pace),
+    );
 
 /** @type {Section['run']} */
 const againstOneThread = (workloads, {binary, pace}) =>
@@ -33,9 +35,9 @@ const againstOneThread = (workloads, {binary, pace}) =>
   );
 
 /** @type {Section['run']} */
-const inChromium = (workloads, {threads, pace, chart}) =>
-  withBrowserEngines(workloads, threads, async (engines, version) => {
-    const method = `${version}, ${threads === 1 ? 'one thread' : `${threads} threads`}`;
+const inChromium = (workloads, {threads, pace, chart, compiles}) =>
+  withBrowserEngines(workloads, {threads, compiles}, async (engines, version) => {
+    const method = `${version}, ${threads === 1 ? 'one thread' : `${threads} threads`}${compiles ? ', compiled' : ''}`;
     console.log(method);
     const rows = await race(engines, workloads, pace);
     if (chart) fs.writeFileSync(chart, drawChart(rows, method));
@@ -70,6 +72,7 @@ export const SPEED_SECTIONS = {
     run: against(CPU),
   },
   models: {title: 'Models', workloads: MODELS, run: against(OLD)},
+  recurrent: {title: 'Recurrent layers', workloads: RECURRENT_MODELS, run: against(OLD)},
   'models-simd': {
     title: 'Models on the plain SIMD binary',
     workloads: MODELS,

@@ -1,9 +1,19 @@
 import {FAMILIES, NEW_FAMILIES, SMALL_CALLS} from './families.mjs';
-import {MODELS} from './models.mjs';
+import {LONG_MODELS, MODELS, RECURRENT_MODELS} from './models.mjs';
 import {OPS, SMALL_LAYERS} from './ops.mjs';
 import {TRAINING} from './training.mjs';
 
-const ALL = [OPS, SMALL_LAYERS, FAMILIES, NEW_FAMILIES, SMALL_CALLS, MODELS, TRAINING].flat();
+const ALL = [
+  OPS,
+  SMALL_LAYERS,
+  FAMILIES,
+  NEW_FAMILIES,
+  SMALL_CALLS,
+  MODELS,
+  LONG_MODELS,
+  RECURRENT_MODELS,
+  TRAINING,
+].flat();
 
 /**
  * An engine lives in another process, and is told of a workload by its name.

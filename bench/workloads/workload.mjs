@@ -8,6 +8,7 @@
  * @property {(file: string) => string} locate The URL of a file of an npm package.
  * @property {typeof fetch} fetchFunc
  * @property {number} [batch]
+ * @property {typeof import('tfjs-backend-kestrel').compile} [compile] Given if a model is to use it.
  */
 
 /**

@@ -78,6 +78,11 @@ test('the section on sharing the machine prints its three situations', async () 
   assert.equal(stdout.match(/^facemesh: .*\d ms .*\dx$/gm).length, 3);
 });
 
+test('the section on awaited reads prints its four settings, compiled too', async () => {
+  const {stdout} = await bench(['reads', '--filter', '^selfie$', '--compile']);
+  assert.equal(stdout.match(/^(Node|Chromium), .*\d ms .*\d%$/gm).length, 4);
+});
+
 test('in Chromium every peer runs, and the chart is drawn', async () => {
   const cwd = emptyProject();
   const models = await bench(['browser', '--filter=detection-short', '--chart=chart.svg'], cwd);

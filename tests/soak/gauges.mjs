@@ -31,10 +31,16 @@ async function javaScriptObjects() {
   return bytes;
 }
 
+/** A training step leaves work pending, of a size that depends on when it last fell due. */
+async function settledBytesInUse() {
+  await tf.time(() => {});
+  return bytesInUse();
+}
+
 export const GAUGES = [
   {name: 'wasm heap', read: heapSize, noise: 0},
-  // The heap grows in steps, which a slow leak takes long to reach. A few ops are always pending.
-  {name: 'wasm in use', read: bytesInUse, noise: 16 * KiB},
+  // The heap grows in steps, which a slow leak takes long to reach.
+  {name: 'wasm in use', read: settledBytesInUse, noise: 16 * KiB},
   // The engine's notes on the code that it has optimised are on this heap too.
   {name: 'JS heap', read: javaScriptHeap, noise: 512 * KiB},
   {name: 'JS objects', read: javaScriptObjects, noise: 16 * KiB},

@@ -24,7 +24,7 @@ wasm.setThreadsCount(2);
 if (!(await tf.setBackend('wasm')) || wasm.getThreadsCount() !== 2) {
   throw new Error('The backend did not start on two threads.');
 }
-const jobs = await loadJobs(tf);
+const jobs = await loadJobs(tf, wasm.compile);
 const below = randomIntegers(seed);
 let rounds = 0;
 
