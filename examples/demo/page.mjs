@@ -7,11 +7,13 @@ import {counted, element, say, showPortrait, showProgress, showTimes} from './vi
 /** @typedef {import('./sources.mjs').Source} Source */
 
 const FRAMES_IN_MEDIAN = 15;
+const SOURCE_BUTTONS = ['sample', 'photo', 'camera'];
 
 /** @type {Source | undefined} */
 let source;
 let latestChoice = 0;
 let isPaused = false;
+let hasStopped = false;
 
 /**
  * Switches to another source, and keeps the present one if that cannot be opened.
@@ -20,19 +22,44 @@ let isPaused = false;
  * @param {() => Promise<Source>} open
  */
 async function choose(button, name, open) {
+  if (hasStopped) return;
   const choice = ++latestChoice;
   try {
     const opened = await open();
     if (choice !== latestChoice) return opened.close();
-    source?.close();
-    source = opened;
+    setSource(opened, button);
   } catch (error) {
-    return say('error', `Cannot open ${name}: ${/** @type {Error} */ (error).message}`);
+    if (choice !== latestChoice) return;
+    say('error', `Cannot open ${name}. ${/** @type {Error} */ (error).message}`);
   }
+}
+
+/**
+ * @param {Source} [opened]
+ * @param {string} [button]
+ */
+function setSource(opened, button) {
+  source?.close();
+  source = opened;
   say('error', '');
-  for (const id of ['sample', 'photo', 'camera']) element(id).ariaPressed = String(id === button);
+  for (const id of SOURCE_BUTTONS) element(id).ariaPressed = String(id === button);
   element('credit').hidden = button !== 'sample';
   setPaused(false);
+}
+
+function onCameraLost() {
+  setSource();
+  say('error', 'The camera has stopped. Press Camera to try again, or choose a photo.');
+}
+
+/** @param {Error} error */
+function stop(error) {
+  hasStopped = true;
+  latestChoice++;
+  setSource();
+  for (const id of [...SOURCE_BUTTONS, 'pause']) element(id).toggleAttribute('disabled', true);
+  element('loading').hidden = true;
+  say('error', `The demo stopped. Reload the page to try again. The cause: ${error.message}`);
 }
 
 const chooseSample = () =>
@@ -55,7 +82,7 @@ function connectControls() {
   };
   element('sample').onclick = chooseSample;
   element('photo').onclick = () => picker.click();
-  element('camera').onclick = () => choose('camera', 'the camera', openCamera);
+  element('camera').onclick = () => choose('camera', 'the camera', () => openCamera(onCameraLost));
   element('pause').onclick = () => setPaused(!isPaused);
   for (const type of /** @type {const} */ (['dragover', 'dragleave', 'drop'])) {
     addEventListener(type, (event) => {
@@ -66,39 +93,52 @@ function connectControls() {
   }
 }
 
+/** @type {ReturnType<typeof createEngine> | undefined} */
+let old;
+
+function giveUpOld() {
+  old = undefined;
+  say('old-setup', 'could not run here');
+}
+
+/** @param {number} threads */
+async function startOld(threads) {
+  const engine = createEngine();
+  say('old-setup', counted((await engine('startOld', threads)).threads, 'thread'));
+  await engine('loadModels');
+  old = engine;
+}
+
 async function run() {
   const ours = createEngine(showProgress);
   const {threads, binary} = await ours('startKestrel');
   say('ours-setup', `${binary}, ${counted(threads, 'thread')}`);
   await ours('loadModels');
+  startOld(threads).catch(giveUpOld);
 
-  const old = createEngine();
-  say('old-setup', counted((await old('startOld', threads)).threads, 'thread'));
-  await old('loadModels');
-
-  /** @type {{ours: number[], old: number[]}[]} */
-  let recent = [];
+  /** @type {{ours: number[][], old: number[][]}} */
+  const recent = {ours: [], old: []};
   let shown;
   for (;;) {
-    // Twice, so that painting the last figures is not timed. A hidden tab stops here.
+    // A hidden tab stops here. A photo waits twice, so that painting the last figures is not timed.
     await new Promise(requestAnimationFrame);
-    await new Promise(requestAnimationFrame);
+    if (!source?.isLive) await new Promise(requestAnimationFrame);
     if (isPaused || !source) continue;
+    const {isLive} = source;
     const frame = source.frame();
     const portrait = await ours('run', frame.pixels);
     if (frame !== shown) await showPortrait(frame, portrait);
     shown = frame;
-    // They take turns, so that neither slows the other down.
-    const times = {ours: portrait.times, old: (await old('run', frame.pixels)).times};
-    recent = [...recent, times].slice(-FRAMES_IN_MEDIAN);
-    showTimes(typicalTimes(recent.map((t) => t.ours)), typicalTimes(recent.map((t) => t.old)));
-    say('method', `Median of the last ${counted(recent.length, 'frame')}, measured in turns.`);
+    // They take turns, so that neither slows the other down. The camera would stutter if it waited.
+    const rival = isLive ? undefined : await old?.('run', frame.pixels).catch(giveUpOld);
+    recent.ours = [...recent.ours, portrait.times].slice(-FRAMES_IN_MEDIAN);
+    if (rival) recent.old = [...recent.old, rival.times].slice(-FRAMES_IN_MEDIAN);
+    showTimes(typicalTimes(recent.ours), recent.old.length > 0 ? typicalTimes(recent.old) : []);
+    const how = isLive ? "The old backend's are of the last photo." : 'The backends take turns.';
+    say('method', `Medians of the last ${counted(recent.ours.length, 'frame')}. ${how}`);
   }
 }
 
 connectControls();
 chooseSample();
-run().catch((error) => {
-  element('loading').hidden = true;
-  say('error', `The demo stopped: ${error.message}`);
-});
+run().catch(stop);

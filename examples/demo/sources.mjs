@@ -8,7 +8,14 @@ const MAX_SHOWN_SIZE = 1600;
  * @typedef {{image: OffscreenCanvas, pixels: ImageData}} Frame
  */
 
-/** @typedef {{frame(): Frame, close(): void}} Source */
+/** @typedef {{frame(): Frame, close(): void, isLive?: boolean}} Source */
+
+/** @type {Record<string, string | undefined>} */
+const CAMERA_ADVICE = {
+  NotAllowedError: "Allow this page to use it, with the icon in the browser's address bar.",
+  NotFoundError: 'None was found. Connect one, or choose a photo.',
+  NotReadableError: 'Close the other programs that use it, and try again.',
+};
 
 /**
  * @param {CanvasImageSource} image
@@ -42,19 +49,35 @@ function capture(source, width, height) {
  * @returns {Promise<Source>}
  */
 export async function openPhoto(file) {
-  const bitmap = await createImageBitmap(file);
+  const bitmap = await createImageBitmap(file).catch(() => {
+    throw new Error('This browser cannot read it. Save it as a JPEG or PNG, and try again.');
+  });
   const frame = capture(bitmap, bitmap.width, bitmap.height);
   return {frame: () => frame, close: () => bitmap.close()};
 }
 
-/** @returns {Promise<Source>} */
-export async function openCamera() {
-  const stream = await navigator.mediaDevices.getUserMedia({video: {facingMode: 'user'}});
+/**
+ * @param {() => void} onLost The camera was unplugged, or its permission revoked.
+ * @returns {Promise<Source>}
+ */
+export async function openCamera(onLost) {
+  if (!navigator.mediaDevices) throw new Error('Open this page over HTTPS or from localhost.');
+  const stream = await navigator.mediaDevices
+    .getUserMedia({video: {facingMode: 'user'}})
+    .catch(({name}) => {
+      throw new Error(CAMERA_ADVICE[name] ?? 'Try again, or choose a photo.');
+    });
+  const [track] = stream.getVideoTracks();
+  track.onended = onLost;
   const video = Object.assign(document.createElement('video'), {muted: true, playsInline: true});
   video.srcObject = stream;
-  await video.play();
+  await video.play().catch(() => {
+    track.stop();
+    throw new Error('It gives no picture. Try again, or choose a photo.');
+  });
   return {
     frame: () => capture(video, video.videoWidth, video.videoHeight),
-    close: () => stream.getTracks().forEach((track) => track.stop()),
+    close: () => track.stop(),
+    isLive: true,
   };
 }

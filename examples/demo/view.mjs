@@ -1,5 +1,5 @@
 // Everything that the page shows.
-import {BOX_COLOUR, STEPS, outline} from '../portrait/pipeline.mjs';
+import {BOX_COLOUR, NO_PEOPLE, STEPS, outline} from '../portrait/pipeline.mjs';
 
 /** @param {string} id */
 export const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -29,12 +29,13 @@ export function showProgress(fraction) {
  * @param {import('./sources.mjs').Frame} frame
  * @param {import('../portrait/pipeline.mjs').Portrait} portrait
  */
-export async function showPortrait({image}, {faces, shade}) {
+export async function showPortrait({image}, {faces, hasPeople, shade}) {
   const data = new ImageData(new Uint8ClampedArray(shade.data), shade.width);
   const shadow = await createImageBitmap(data);
   const {width, height} = image;
   const canvas = /** @type {HTMLCanvasElement} */ (element('picture'));
   Object.assign(canvas, {width, height});
+  element('stage').style.aspectRatio = `${width} / ${height}`;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
   context.drawImage(image, 0, 0);
   context.drawImage(shadow, 0, 0, width, height);
@@ -46,7 +47,7 @@ export async function showPortrait({image}, {faces, shade}) {
     context.roundRect(box.x, box.y, box.width, box.height, box.radius);
     context.stroke();
   }
-  say('faces', counted(faces.length, 'face'));
+  say('faces', hasPeople ? counted(faces.length, 'face') : NO_PEOPLE);
   element('loading').hidden = true;
 }
 
@@ -57,17 +58,18 @@ const stepCells = STEPS.map((step) => {
 });
 
 /**
- * Each list has the milliseconds of the steps, then of the frame.
+ * Each list has the milliseconds of the steps, then of the frame. The old backend's may be empty.
  * @param {number[]} ours
  * @param {number[]} old
  */
 export function showTimes(ours, old) {
   const frame = STEPS.length;
   Object.entries({ours, old}).forEach(([name, times], column) => {
+    if (times.length === 0) return;
     stepCells.forEach((cells, step) => (cells[column].textContent = times[step].toFixed(1)));
     say(`${name}-time`, `${times[frame].toFixed(1)} ms`);
-    const share = times[frame] / Math.max(ours[frame], old[frame]);
+    const share = times[frame] / Math.max(ours[frame], old[frame] ?? 0);
     element(`${name}-bar`).style.transform = `scaleX(${share})`;
   });
-  say('ratio', `${(old[frame] / ours[frame]).toFixed(1)}×`);
+  if (old.length > 0) say('ratio', `${(old[frame] / ours[frame]).toFixed(1)}×`);
 }

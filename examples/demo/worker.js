@@ -7,8 +7,8 @@ const scope = /** @type {{tf: Tf, importScripts(...urls: string[]): void}} */ (
 );
 const pipeline = import('../portrait/pipeline.mjs');
 
-/** @type {import('@tensorflow/tfjs-converter').GraphModel[]} */
-const models = [];
+/** @type {ReturnType<typeof import('../portrait/pipeline.mjs').portraitJob>} */
+let job;
 
 /** @param {string} folder */
 function loadScripts(folder) {
@@ -46,18 +46,19 @@ const METHODS = {
   },
 
   async loadModels() {
-    const {MODELS} = await pipeline;
+    const {MODELS, portraitJob} = await pipeline;
+    /** @type {import('@tensorflow/tfjs-converter').GraphModel[]} */
+    const models = [];
     for (const name of MODELS) {
       /** @param {number} done */
       const onProgress = (done) => postMessage({progress: (models.length + done) / MODELS.length});
       models.push(await scope.tf.loadGraphModel(`models/${name}.json`, {onProgress}));
     }
+    // The old backend has no compile.
+    job = portraitJob(scope.tf, models, scope.tf.wasm.compile);
   },
 
-  /** @param {import('../portrait/pipeline.mjs').Pixels} pixels */
-  async run(pixels) {
-    return (await pipeline).makePortrait(scope.tf, models, pixels);
-  },
+  run: (pixels) => job(pixels),
 };
 
 onmessage = ({data: {method, argument}}) =>

@@ -64,15 +64,15 @@ function merge(guesses) {
 }
 
 /**
- * @param {Tensor[]} outputs
+ * @param {Float32Array[]} outputs
  * @param {number} width The size of the picture inside the model's input.
  * @param {number} height
  */
 function decode(outputs, width, height) {
   return GRIDS.flatMap(({cells, guesses}) => {
     const count = cells * cells * guesses;
-    const [logits, boxes] = [count, count * GUESS_LENGTH].map((size) =>
-      /** @type {Tensor} */ (outputs.find((output) => output.size === size)).dataSync(),
+    const [logits, boxes] = [count, count * GUESS_LENGTH].map(
+      (size) => /** @type {Float32Array} */ (outputs.find(({length}) => length === size)),
     );
     /** @type {Face[]} */
     const found = [];
@@ -91,15 +91,18 @@ function decode(outputs, width, height) {
 }
 
 /**
- * Returns the faces from left to right.
+ * The model misses stretched faces, so the picture keeps its shape in a corner of the square.
+ * @param {number[]} sides
+ */
+const fitted = (sides) => sides.map((side) => Math.ceil((side * INPUT_SIZE) / Math.max(...sides)));
+
+/**
  * @param {Tf} tf
  * @param {import('@tensorflow/tfjs-converter').GraphModel} model
  * @param {import('@tensorflow/tfjs-core').Tensor4D} picture RGB from 0 to 1, in a batch of one.
  */
-export function findFaces(tf, model, picture) {
-  // The model misses stretched faces, so the picture keeps its shape in a corner of the square.
-  const sides = picture.shape.slice(1, 3);
-  const [height, width] = sides.map((side) => Math.ceil((side * INPUT_SIZE) / Math.max(...sides)));
+export function guessFaces(tf, model, picture) {
+  const [height, width] = fitted(picture.shape.slice(1, 3));
   const scaled = tf.image.resizeBilinear(picture, [height, width], false, true);
   const square = tf.pad(scaled, [
     [0, 0],
@@ -107,6 +110,15 @@ export function findFaces(tf, model, picture) {
     [0, INPUT_SIZE - width],
     [0, 0],
   ]);
-  const outputs = /** @type {Tensor[]} */ (model.predict(tf.sub(tf.mul(square, 2), 1)));
-  return merge(decode(outputs, width, height)).sort((a, b) => a.left - b.left);
+  return /** @type {Tensor[]} */ (model.predict(tf.sub(tf.mul(square, 2), 1)));
+}
+
+/**
+ * Returns the faces from left to right.
+ * @param {Float32Array[]} guesses The values of what guessFaces gave.
+ * @param {{width: number, height: number}} picture
+ */
+export function toFaces(guesses, picture) {
+  const [height, width] = fitted([picture.height, picture.width]);
+  return merge(decode(guesses, width, height)).sort((a, b) => a.left - b.left);
 }

@@ -5,8 +5,8 @@ import '@tensorflow/tfjs-backend-wasm';
 import * as tf from '@tensorflow/tfjs-core';
 
 import {loadModels} from './models.mjs';
-import {makePortrait} from './pipeline.mjs';
+import {portraitJob} from './pipeline.mjs';
 
 if (!(await tf.setBackend('wasm'))) throw new Error('The old backend did not start.');
-const models = await loadModels();
-parentPort?.on('message', (pixels) => parentPort?.postMessage(makePortrait(tf, models, pixels)));
+const job = portraitJob(tf, await loadModels());
+parentPort?.on('message', async (pixels) => parentPort?.postMessage(await job(pixels)));

@@ -28,11 +28,12 @@ export const stretch = (pixels, {width, height} = workingSize(pixels.width, pixe
   toPixels(toImage(pixels).resize(width, height, {fit: 'fill', kernel: 'mitchell'}));
 
 /**
- * Returns the bytes of a PNG.
+ * Returns the bytes of a file in `format`.
  * @param {Pixels} photo
  * @param {import('./pipeline.mjs').Portrait} portrait
+ * @param {'png' | 'jpeg' | 'webp'} format
  */
-export async function drawPortrait(photo, {faces, shade}) {
+export async function drawPortrait(photo, {faces, shade}, format) {
   const {width, height} = photo;
   const boxes = faces
     .map((face) => outline(face, width, height))
@@ -47,6 +48,6 @@ export async function drawPortrait(photo, {faces, shade}) {
       {input: Buffer.from(data), raw: {width, height, channels: 4}},
       {input: Buffer.from(`<svg width="${width}" height="${height}">${boxes.join('')}</svg>`)},
     ])
-    .png()
+    .toFormat(format, format === 'png' ? {} : {quality: 92, chromaSubsampling: '4:4:4'})
     .toBuffer();
 }

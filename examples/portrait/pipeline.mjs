@@ -1,7 +1,8 @@
 // The portrait job, for any backend and any host. The host scales the photo and draws the result.
-import {findFaces} from './faces.mjs';
+import {guessFaces, toFaces} from './faces.mjs';
 
 /** @typedef {import('./faces.mjs').Tf} Tf */
+/** @typedef {import('@tensorflow/tfjs-core').Tensor} Tensor */
 /** @typedef {import('@tensorflow/tfjs-core').Tensor4D} Tensor4D */
 /** @typedef {import('@tensorflow/tfjs-converter').GraphModel} GraphModel */
 
@@ -13,6 +14,7 @@ import {findFaces} from './faces.mjs';
 /**
  * @typedef {object} Portrait
  * @property {import('./faces.mjs').Face[]} faces
+ * @property {boolean} hasPeople
  * @property {Pixels} shade Dims the background when it is stretched over the photo.
  * @property {number[]} times Milliseconds, for each of STEPS.
  */
@@ -30,12 +32,16 @@ export const STEPS = [
 /** By Vladimir Mandic, under the MIT licence of that package. */
 export const SAMPLE_PHOTO = '@vladmandic/face-api/demo/sample3.jpg';
 
+export const NO_PEOPLE = 'No people found';
+
 export const BOX_COLOUR = '#ffb020';
 
 const WORKING_SIZE = 512;
 const SELFIE_SIZE = 256;
 const GROW_RADIUS = 2;
 const SHADE_OPACITY = 0.8;
+/** Below this share of the picture, a mask with no face in it is a smudge. */
+const SMALLEST_PERSON = 0.02;
 
 /**
  * The size to which the host scales a photo: twice what the models see, for a smooth mask.
@@ -116,43 +122,58 @@ function grow(tf, mask) {
 }
 
 /**
- * Black pixels, opaque where the mask is not.
- * @param {Tensor4D} mask
- * @returns {Pixels}
+ * The face model also sees faces in leaves and cups, where the mask sees nobody.
+ * @param {import('./faces.mjs').Face[]} guesses
+ * @param {Float32Array} mask
+ * @param {{width: number, height: number}} size
  */
-function toShade(mask) {
-  const [, height, width] = mask.shape;
-  const data = new Uint8ClampedArray(4 * mask.size);
-  mask.dataSync().forEach((value, i) => (data[4 * i + 3] = 255 * SHADE_OPACITY * (1 - value)));
-  return {data, width, height};
+function combine(guesses, mask, {width, height}) {
+  const faces = guesses.filter(({left, top, right, bottom}) => {
+    const [x, y] = [((left + right) / 2) * width, ((top + bottom) / 2) * height].map(Math.floor);
+    return mask[y * width + x] > 0.5;
+  });
+  const covered = mask.reduce((sum, value) => sum + value, 0) / mask.length;
+  const hasPeople = faces.length > 0 || covered >= SMALLEST_PERSON;
+  // Black pixels, opaque where the mask is not.
+  const data = new Uint8ClampedArray(4 * mask.length);
+  if (hasPeople) mask.forEach((value, i) => (data[4 * i + 3] = 255 * SHADE_OPACITY * (1 - value)));
+  return {faces, hasPeople, shade: {data, width, height}};
 }
 
 /**
+ * Returns the job, which takes a photo at its workingSize.
  * @param {Tf} tf
  * @param {GraphModel[]} models Those of MODELS.
- * @param {Pixels} pixels The photo at its workingSize.
- * @returns {Portrait}
+ * @param {(fn: (x: Tensor4D) => Tensor[]) => (x: Tensor4D) => Tensor[]} [compile] Kestrel's, if it runs.
+ * @returns {(pixels: Pixels) => Promise<Portrait>}
  */
-export function makePortrait(tf, [blazeface, selfie], pixels) {
-  /** @type {number[]} */
-  const times = [];
-  /**
-   * @template {import('@tensorflow/tfjs-core').TensorContainer} T
-   * @param {() => T} step
-   */
-  const timed = (step) => {
-    const start = performance.now();
-    const result = tf.tidy(step);
-    // A backend may put off its work until a read, which would bill it to a later step.
-    if (result instanceof tf.Tensor) result.dataSync();
-    times.push(performance.now() - start);
-    return result;
+export function portraitJob(
+  tf,
+  [blazeface, selfie],
+  compile = (fn) => (x) => tf.tidy(() => fn(x)),
+) {
+  const findFaces = compile((picture) => guessFaces(tf, blazeface, picture));
+  const findPeople = compile((picture) => [cutOut(tf, selfie, picture)]);
+  const growMask = compile((mask) => [grow(tf, mask)]);
+  return async (pixels) => {
+    /** @type {number[]} */
+    const times = [];
+    /** @param {() => Tensor[]} step */
+    const timed = async (step) => {
+      const start = performance.now();
+      const tensors = /** @type {Tensor4D[]} */ (step());
+      // A backend may put off its work until a read, which would bill it to a later step.
+      const values = /** @type {Float32Array[]} */ (
+        await Promise.all(tensors.map((t) => t.data()))
+      );
+      times.push(performance.now() - start);
+      return {tensors, values};
+    };
+    const [picture] = (await timed(() => [upload(tf, pixels)])).tensors;
+    const guesses = await timed(() => findFaces(picture));
+    const [mask] = (await timed(() => findPeople(picture))).tensors;
+    const grown = await timed(() => growMask(mask));
+    tf.dispose([picture, guesses.tensors, mask, grown.tensors]);
+    return {...combine(toFaces(guesses.values, pixels), grown.values[0], pixels), times};
   };
-  const picture = timed(() => upload(tf, pixels));
-  const faces = timed(() => findFaces(tf, blazeface, picture));
-  const mask = timed(() => cutOut(tf, selfie, picture));
-  const grown = timed(() => grow(tf, mask));
-  const shade = toShade(grown);
-  tf.dispose([picture, mask, grown]);
-  return {faces, shade, times};
 }

@@ -5,12 +5,27 @@ import fs from 'node:fs';
 import path from 'node:path';
 import {test} from 'node:test';
 
+import sharp from 'sharp';
+
 import {ROOT} from '../../scripts/lib/shell.mjs';
 import {launchBrowser, open} from './support/browser.mjs';
 import {OTHER, SAMPLE, assertPortrait} from './support/portrait.mjs';
 import {execute} from './support/project.mjs';
 
 const SERVE = path.join(ROOT, 'examples/demo/serve.mjs');
+
+/** Keeps the camera's tracks in `tracks`, and refuses the camera while `isRefused`. */
+function watchCamera() {
+  const {mediaDevices} = navigator;
+  const getUserMedia = mediaDevices.getUserMedia.bind(mediaDevices);
+  self.tracks = [];
+  mediaDevices.getUserMedia = async (constraints) => {
+    if (self.isRefused) throw new DOMException('Permission denied', 'NotAllowedError');
+    const stream = await getUserMedia(constraints);
+    self.tracks.push(...stream.getTracks());
+    return stream;
+  };
+}
 
 test('the demo', async (t) => {
   const server = spawn(process.execPath, [SERVE, '--port', '0'], {stdio: ['ignore', 'pipe', 2]});
@@ -23,6 +38,7 @@ test('the demo', async (t) => {
   const modelsMayLoad = Promise.withResolvers();
   const {page, errors} = await open(t, browser, url.href, async (page) => {
     page.setDefaultTimeout(90_000);
+    await page.addInitScript(watchCamera);
     await page.route('**/selfie.bin', (route) =>
       modelsMayLoad.promise.then(() => route.continue()),
     );
@@ -67,22 +83,83 @@ test('the demo', async (t) => {
     await assertPortrait(await picture(), OTHER);
   });
 
-  await t.test('names a file that is no picture, and keeps the photo', async () => {
-    const file = {name: 'notes.jpg', mimeType: 'image/jpeg', buffer: Buffer.from('no picture')};
-    await page.setInputFiles('#file', file);
-    await shows('error', 'Cannot open notes.jpg');
+  const choose = (name, buffer) =>
+    page.setInputFiles('#file', {name, mimeType: 'image/jpeg', buffer});
+  const chosen = () => page.locator('[aria-pressed=true]').allTextContents();
+  const tracks = () => page.evaluate(() => self.tracks.map((track) => track.readyState));
+
+  await t.test('says in view what to do about a file that is no picture', async () => {
+    await page.setViewportSize({width: 1366, height: 657});
+    await choose('notes.heic', Buffer.from('no picture'));
+    await shows('error', /Cannot open notes\.heic.*Save it as a JPEG/);
     assert.equal(await page.textContent('#faces'), '4 faces');
+    for (const id of ['error', 'camera', 'picture']) {
+      const {y, height} = await page.locator(`#${id}`).boundingBox();
+      assert.ok(y >= 0 && y + height <= 657, id);
+    }
   });
 
-  await t.test("finds no face in the test camera's pattern", async () => {
+  await t.test('says what to do about a refused camera, and keeps the photo', async () => {
+    await page.evaluate(() => (self.isRefused = true));
     await page.click('#camera');
-    await shows('faces', '0 faces');
-    assert.equal(await page.textContent('#error'), '');
+    await shows('error', /Cannot open the camera\. Allow this page/);
+    assert.deepEqual(await chosen(), ['Your photo']);
+    await page.evaluate(() => (self.isRefused = false));
   });
 
-  await t.test('fits a phone', async () => {
+  await t.test("finds nobody in the test camera's pattern, without the old backend", async () => {
+    await page.click('#camera');
+    await shows('faces', 'No people found');
+    await shows('method', /old backend's are of the last photo/);
+    assert.deepEqual([await page.textContent('#error'), await tracks()], ['', ['live']]);
+  });
+
+  await t.test('releases the camera for a photo, which it turns upright', async () => {
+    const onItsSide = sharp(OTHER.file).rotate(-90).withMetadata({orientation: 6});
+    await choose('side.jpg', await onItsSide.toBuffer());
+    await shows('faces', '4 faces');
+    await assertPortrait(await picture(), OTHER);
+    assert.deepEqual(await tracks(), ['ended']);
+  });
+
+  await t.test('says so when the camera is lost', async () => {
+    await page.click('#camera');
+    await shows('faces', 'No people found');
+    await page.evaluate(() => self.tracks.at(-1).dispatchEvent(new Event('ended')));
+    await shows('error', 'The camera has stopped');
+    assert.deepEqual([await chosen(), await tracks()], [[], ['ended', 'ended']]);
+  });
+
+  await t.test('fits a phone, and fills its width with a tall photo', async () => {
     await page.setViewportSize({width: 320, height: 640});
+    const tall = sharp(SAMPLE.file).extract({left: 400, top: 0, width: 560, height: 1300});
+    await choose('tall.jpg', await tall.toBuffer());
+    await shows('faces', '1 face');
+    const {width, height} = await page.locator('#picture').boundingBox();
+    assert.deepEqual([width, Math.round((560 * height) / width / 10)], [288, 130]);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+    await page.close();
+  });
+
+  const openWithout = (t, files) =>
+    open(t, browser, url.href, (other) => other.route(files, (route) => route.abort()));
+
+  await t.test('runs without the old backend', async (t) => {
+    const {page} = await openWithout(t, '**/tfjs-backend-wasm/**');
+    await page.locator('#old-setup', {hasText: 'could not run'}).waitFor();
+    await page.locator('#ours-time', {hasText: /ms/}).waitFor();
+    assert.deepEqual(
+      [await page.textContent('#faces'), await page.textContent('#error')],
+      ['3 faces', ''],
+    );
+  });
+
+  await t.test('keeps its message, and offers no source, if a model does not load', async (t) => {
+    const {page} = await openWithout(t, '**/selfie.bin');
+    await page.locator('#error', {hasText: 'Reload the page'}).waitFor();
+    await page.setInputFiles('#file', SAMPLE.file);
+    assert.ok(await page.isDisabled('#camera'));
+    assert.match(await page.textContent('#error'), /The demo stopped/);
   });
 
   await t.test('says so when its port is taken', async () => {

@@ -24,6 +24,7 @@ test('npm start draws the sample where it was typed, and reports what ran', asyn
     const row = stdout.split('\n').find((line) => line.startsWith(step));
     assert.match(row, / [\d.]+ ms +[\d.]+ ms +[\d.]+x$/);
   }
+  assert.match(stdout, /slowest of kestrel's \d+ steps[^]*kernel/);
   const {format, width, height} = await sharp(picture).metadata();
   assert.deepEqual([format, width, height], ['png', 1920, 1350]);
   await assertPortrait(picture, SAMPLE);
@@ -33,9 +34,24 @@ test('a photo that is stored on its side is drawn upright, on the plain binary',
   const cwd = emptyProject();
   await sharp(OTHER.file).rotate(-90).withMetadata({orientation: 6}).toFile(`${cwd}/side.jpg`);
   const {node, env} = nodeFor('simd');
-  const {stdout} = await execute(node, [MAIN, 'side.jpg', 'out.png'], {cwd, env});
+  const {stdout} = await execute(node, [MAIN, 'side.jpg', 'out.jpg'], {cwd, env});
   assert.match(stdout, /^Faces +4\nBinary +simd$/m);
-  await assertPortrait(path.join(cwd, 'out.png'), OTHER);
+  assert.equal((await sharp(path.join(cwd, 'out.jpg')).metadata()).format, 'jpeg');
+  await assertPortrait(path.join(cwd, 'out.jpg'), OTHER);
+});
+
+test('a photo without people is left as it is, and says so', async () => {
+  const cwd = emptyProject();
+  const wall = sharp(SAMPLE.file).extract({left: 0, top: 0, width: 400, height: 300});
+  await wall.toFile(`${cwd}/wall.png`);
+  const {stdout} = await execute(process.execPath, [MAIN, 'wall.png', 'out.png'], {cwd});
+  assert.match(stdout, /^Faces +0 \(No people found\)$/m);
+  const pixelsOf = (name) => sharp(path.join(cwd, name)).removeAlpha().raw().toBuffer();
+  assert.ok((await pixelsOf('out.png')).equals(await pixelsOf('wall.png')));
+});
+
+test('--help prints the usage', async () => {
+  assert.match((await execute(process.execPath, [MAIN, '--help'])).stdout, /^Usage: npm start/);
 });
 
 for (const [args, message] of [
@@ -44,6 +60,7 @@ for (const [args, message] of [
   [['text.jpg'], /^Cannot read the photo text\.jpg: .*unsupported image format/],
   [['empty.jpg'], /^Cannot read the photo empty\.jpg: .*empty/],
   [['cut.jpg'], /^Cannot read the photo cut\.jpg: .*premature end/i],
+  [[SAMPLE.file, 'out.bmp'], /^Cannot write out\.bmp: end its name in/],
   [['portrait.png'], /would overwrite the photo/],
   [[SAMPLE.file, 'absent/out.png'], /^Cannot write the picture absent\/out\.png: no such file/],
 ]) {
