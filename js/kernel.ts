@@ -4,6 +4,7 @@ import type {KernelConfig, NamedTensorInfoMap, TensorInfo} from '@tensorflow/tfj
 import {type Backend, DEFERRED_FLAG} from './backend';
 import type {Core} from './core';
 import {checkDtype, type Rule} from './dtypes';
+import {causeOf} from './native/arguments';
 import {enter} from './native/context';
 import type {Operand} from './native/operand';
 import type {Store} from './store';
@@ -105,7 +106,7 @@ export function configOf(tf: Core, {name, run}: Kernel): KernelConfig {
       } catch (cause) {
         const asItIs = cause instanceof SpecifiedError || cause instanceof WebAssembly.RuntimeError;
         if (asItIs || !(cause instanceof Error)) throw cause;
-        throw new Error(`${name}: ${cause.message.replace(/^kestrel_\w+: /, '')}`, {cause});
+        throw new Error(`${name}: ${causeOf(cause)}`, {cause});
       } finally {
         store.bridge.endKernel();
       }

@@ -3,6 +3,7 @@ import type {DataId, DataType, Tensor, TensorInfo, Variable} from '@tensorflow/t
 
 import type {Core} from '../core';
 import * as abi from '../generated/abi';
+import {causeOf} from '../native/arguments';
 import {within} from '../native/context';
 import type {Operand, Values} from '../native/operand';
 import type {Store, Watcher} from '../store';
@@ -120,7 +121,7 @@ export class Tracer implements Watcher {
       return new Replay(tf, store, {handle, variables, captured, consumed, template, outputCount});
     } catch (error) {
       if (error instanceof WebAssembly.RuntimeError) throw error;
-      return (error as Error).message.replace(/^kestrel_\w+: /, '');
+      return causeOf(error);
     }
   }
 }

@@ -21,3 +21,7 @@ export function dtypeCode(dtype: DataType): number {
     `the dtype must be ${DTYPES.slice(0, -1).join(', ')} or ${DTYPES.at(-1)}, but got ${dtype}.`,
   );
 }
+
+/** An error's message, without the name of the C function that refused. */
+export const causeOf = (error: unknown): string =>
+  (error as Error).message.replace(/^kestrel_\w+: /, '');
