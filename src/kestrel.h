@@ -388,6 +388,19 @@ KESTREL_API kestrel_status kestrel_scatter_nd(kestrel_tensor x, kestrel_tensor i
                                               kestrel_tensor updates, bool add,
                                               kestrel_tensor* out);
 
+/* Has the shape of `indices`. Each element is that of `x` in the same place, but at its index along
+ * `axis`. Both have one rank, and on no other axis is `indices` the longer. */
+KESTREL_API kestrel_status kestrel_gather_elements(kestrel_tensor x, kestrel_tensor indices,
+                                                   int32_t axis, kestrel_tensor* out);
+
+/* The reverse of kestrel_gather_elements: `x` with the elements of `updates` put in, in order. If
+ * `combine` is set, each is combined with what is there by `op`, as float32 or int32. That is a
+ * sum, product, minimum or maximum. */
+KESTREL_API kestrel_status kestrel_scatter_elements(kestrel_tensor x, kestrel_tensor indices,
+                                                    kestrel_tensor updates, int32_t axis,
+                                                    bool combine, kestrel_reduce_op op,
+                                                    kestrel_tensor* out);
+
 /* Slice i of the `count` in the result sums the float32 or int32 slices of `x` whose id is i. `ids`
  * has the leading axes of `x`. A negative id drops its slice. */
 KESTREL_API kestrel_status kestrel_segment_sum(kestrel_tensor x, kestrel_tensor ids, int32_t count,
@@ -495,6 +508,37 @@ KESTREL_API kestrel_status kestrel_rotate(kestrel_tensor images, double radians,
                                           double center_y, kestrel_tensor fill_pixel,
                                           kestrel_tensor* out);
 
+/* How the elements around a position give its value. */
+typedef int32_t kestrel_resampling;
+enum {
+  KESTREL_RESAMPLING_FLOOR = 0,
+  KESTREL_RESAMPLING_CEIL = 1,
+  KESTREL_RESAMPLING_HALF_DOWN = 2, /* the nearest element, and of two the lower */
+  KESTREL_RESAMPLING_HALF_UP = 3,
+  KESTREL_RESAMPLING_HALF_EVEN = 4,
+  KESTREL_RESAMPLING_LINEAR = 5, /* float32, as is the next */
+  KESTREL_RESAMPLING_CUBIC = 6,  /* Keys's cubic convolution */
+};
+
+/* Gives `axis` of any tensor `size` elements, of which element i is taken at position start + i *
+ * step. `cubic_a` is Keys's parameter. A `width` above 1 stretches a linear or cubic filter,
+ * against aliasing. Its taps beyond the ends repeat the outermost element, or with `drop_outside`
+ * are left out. With `fills`, a position beyond the outermost elements gives `fill_value`. */
+KESTREL_API kestrel_status kestrel_resize_axis(kestrel_tensor x, int32_t axis, int32_t size,
+                                               double start, double step,
+                                               kestrel_resampling resampling, double cubic_a,
+                                               double width, bool drop_outside, bool fills,
+                                               double fill_value, kestrel_tensor* out);
+
+/* float32. Samples each image at the points (x, y) of its `grid`, [batch, height, width, 2]. -1 and
+ * 1 are the image's edges, or with `align_corners` the centres of its outermost pixels. A
+ * reflection is about those, and a constant border is 0. A border cannot wrap. A cubic has the
+ * parameter -0.75.
+ */
+KESTREL_API kestrel_status kestrel_grid_sample(kestrel_tensor images, kestrel_tensor grid,
+                                               kestrel_resampling resampling, kestrel_border border,
+                                               bool align_corners, kestrel_tensor* out);
+
 /* The pixels of a canvas, as int32 [height, width] whose bytes are red, green, blue and alpha.
  * `image` is [height, width], or has a third axis of 1, 3 or 4 channels. Its values must be from 0
  * to 1 if float32, and from 0 to 255 if int32. `alpha`, from 0 to 1, is for an image that has none.
@@ -518,6 +562,37 @@ KESTREL_API kestrel_status kestrel_einsum(const kestrel_tensor* operands, int32_
                                           const int32_t* labels, int32_t label_count,
                                           const int32_t* result_labels, int32_t result_rank,
                                           kestrel_tensor* out);
+
+/* ---- Recurrent layers, in float32 ---------------------------------------------------------- */
+
+/* With x for a step's input, h and c for the state, R for the weights of each gate, and f, g and k
+ * for the three functions. A cell's gates lie side by side, in the order in which they are named.
+ */
+typedef int32_t kestrel_cell;
+enum {
+  /* h = f(x + h R) */
+  KESTREL_CELL_PLAIN = 0,
+  /* z and r are f(x + h R), n = g(x + (r h) R + b), and h = (1 - z) n + z h. `extra` is b. */
+  KESTREL_CELL_GRU = 1,
+  /* The same, with n = g(x + r (h R + b)). */
+  KESTREL_CELL_GRU_LATE_RESET = 2,
+  /* i, o and m are f(x + h R + p c), n = g(x + h R), c = m c + i n, and h = o k(c). o sees the new
+   * c. `extra` is p, for each of the three. */
+  KESTREL_CELL_LSTM = 3,
+};
+
+/* Runs a cell over a whole sequence. `inputs` is [steps, batch, gates * units]: the sequence times
+ * its own weights, plus the biases. `weights` is [gates * units, units]. `state` is [1, batch,
+ * units], or [2, batch, units] for h and c. An empty `extra` stands for zeros. `lengths` is int32
+ * [batch], or empty: from a row's length on, its state rests and its output is 0. The sums are held
+ * within `clip` either side of 0, and c within `cell_clip`. The functions give float32.
+ * `sequence` is every h, as [steps, batch, units], and `last_state` is shaped like `state`. */
+KESTREL_API kestrel_status kestrel_recurrent(kestrel_cell cell, kestrel_tensor inputs,
+                                             kestrel_tensor weights, kestrel_tensor state,
+                                             kestrel_tensor extra, kestrel_tensor lengths,
+                                             bool reverse, kestrel_unary_op f, kestrel_unary_op g,
+                                             kestrel_unary_op k, float clip, float cell_clip,
+                                             kestrel_tensor* sequence, kestrel_tensor* last_state);
 
 /* ---- Windows: convolution, pooling and dilation -------------------------------------------- */
 
@@ -566,6 +641,13 @@ KESTREL_API kestrel_status kestrel_depthwise_conv2d(kestrel_tensor x, kestrel_te
                                                     const kestrel_window* window,
                                                     kestrel_tensor* out);
 
+/* float32, of rank 4 or 5. The channels of `x` and of the result each form `groups` runs, and a run
+ * of the result sees only its own. `filter` is [(depth,) height, width, input channels / groups,
+ * output channels]. */
+KESTREL_API kestrel_status kestrel_grouped_conv(kestrel_tensor x, kestrel_tensor filter,
+                                                int32_t groups, const kestrel_window* window,
+                                                kestrel_tensor* out);
+
 /* float32 or int32: the maximum of x + filter over each window, channel by channel. `filter` is
  * [height, width, channels], with the dtype of `x`. Padding and NaN never win. */
 KESTREL_API kestrel_status kestrel_dilation2d(kestrel_tensor x, kestrel_tensor filter,
@@ -612,6 +694,10 @@ KESTREL_API kestrel_status kestrel_conv3d_backprop_input(kestrel_tensor dy, kest
 KESTREL_API kestrel_status kestrel_depthwise_conv2d_backprop_input(
     kestrel_tensor dy, kestrel_tensor filter, const int32_t* input_shape, int32_t rank,
     const kestrel_window* window, kestrel_tensor* out);
+
+KESTREL_API kestrel_status kestrel_grouped_conv_backprop_input(
+    kestrel_tensor dy, kestrel_tensor filter, int32_t groups, const int32_t* input_shape,
+    int32_t rank, const kestrel_window* window, kestrel_tensor* out);
 
 KESTREL_API kestrel_status kestrel_conv2d_backprop_filter(kestrel_tensor x, kestrel_tensor dy,
                                                           const int32_t* filter_shape, int32_t rank,

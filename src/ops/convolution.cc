@@ -17,28 +17,72 @@ Tensor record_convolution(const Convolution& convolution, const Shape& shape, co
   return record(DType::kFloat32, shape, convolution, {in, filter});
 }
 
-Tensor forward(ConvolutionKind kind, kestrel_tensor x, kestrel_tensor filter,
-               const Window& window) {
-  const Tensor in = window.channels_last(float_arg(x, "x"), "x");
-  const Tensor& weights = float_arg(filter, "filter");
+// These two work on channels-last tensors.
+
+Tensor convolve(ConvolutionKind kind, const Tensor& in, const Tensor& weights,
+                const Window& window) {
   require_filter(weights.shape, in.shape);
   const Geometry geometry = window.over(in.shape, weights.shape);
   const int channels = weights.shape.back() * (kind == kDense ? 1 : geometry.channels);
-  const Shape shape = window.output_shape(geometry, channels);
   const Convolution convolution{kind, geometry, channels, engine().may_use_winograd};
-  return window.restore_layout(record_convolution(convolution, shape, in, weights));
+  return record_convolution(convolution, window.output_shape(geometry, channels), in, weights);
 }
 
-Tensor transposed(kestrel_tensor dy, kestrel_tensor filter, const Shape& input_shape,
+Tensor spread(const Tensor& in, const Tensor& weights, const Shape& shape, const Window& window) {
+  const Convolution convolution{kTransposed, window.over(shape, weights.shape),
+                                weights.shape.back(), engine().may_use_winograd};
+  return record_convolution(convolution, shape, in, weights);
+}
+
+Tensor forward(ConvolutionKind kind, kestrel_tensor x, kestrel_tensor filter,
+               const Window& window) {
+  const Tensor in = window.channels_last(float_arg(x, "x"), "x");
+  return window.restore_layout(convolve(kind, in, float_arg(filter, "filter"), window));
+}
+
+int window_rank(const Shape& shape) { return shape.size() == 5 ? 5 : 4; }
+
+// The shape of one group's input.
+Shape group_of(Shape input, const Shape& filter, int groups) {
+  constexpr int kMostGroups = 1 << 14;
+  require_at_least(groups, 1, "groups");
+  require_rank(filter, "filter", input.size());
+  if (input.back() % groups != 0 || filter.back() % groups != 0) {
+    fail("%d input and %d output channels do not part into %d groups.", input.back(), filter.back(),
+         groups);
+  }
+  if (groups > kMostGroups) fail_limit("%d groups are above the limit of %d.", groups, kMostGroups);
+  input.back() /= groups;
+  require_filter(filter, input);
+  return input;
+}
+
+// Joins the results of `op` on each group of the last axes of `in` and `weights`.
+Tensor by_groups(const Tensor& in, const Tensor& weights, int groups,
+                 FunctionRef<Tensor(const Tensor& in, const Tensor& weights)> op) {
+  const auto part = [&](const Tensor& x, int group) {
+    Shape size = x.shape;
+    Dims begin = Dims::filled(x.rank(), 0);
+    begin.back() = group * (size.back() /= groups);
+    return slice(x, begin, size, Dims::filled(x.rank(), 1));
+  };
+  std::vector<Tensor> results;
+  results.reserve(groups);
+  for (int i = 0; i < groups; ++i) results.push_back(op(part(in, i), part(weights, i)));
+  return concat(std::move(results), in.rank() - 1);
+}
+
+Tensor transposed(kestrel_tensor dy, kestrel_tensor filter, int groups, const Shape& input_shape,
                   const Window& window) {
   const Shape shape = window.channels_last(input_shape, "input_shape");
   const Tensor& weights = float_arg(filter, "filter");
-  require_filter(weights.shape, shape);
-  const Geometry geometry = window.over(shape, weights.shape);
-  const int channels = weights.shape.back();
-  const Tensor in = window.gradient(float_arg(dy, "dy"), geometry, channels);
-  const Convolution convolution{kTransposed, geometry, channels, engine().may_use_winograd};
-  return window.restore_layout(record_convolution(convolution, shape, in, weights));
+  const Shape group = group_of(shape, weights.shape, groups);
+  const Tensor in =
+      window.gradient(float_arg(dy, "dy"), window.over(shape, weights.shape), weights.shape.back());
+  if (groups == 1) return window.restore_layout(spread(in, weights, shape, window));
+  return window.restore_layout(
+      by_groups(in, weights, groups,
+                [&](const Tensor& x, const Tensor& w) { return spread(x, w, group, window); }));
 }
 
 }  // namespace
@@ -65,7 +109,7 @@ kestrel_status kestrel_conv2d_backprop_input(kestrel_tensor dy, kestrel_tensor f
                                              const int32_t* input_shape, int32_t rank,
                                              const kestrel_window* window, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    return transposed(dy, filter, dims_arg(input_shape, rank, "input_shape"), {window, 4});
+    return transposed(dy, filter, 1, dims_arg(input_shape, rank, "input_shape"), {window, 4});
   });
 }
 
@@ -73,6 +117,33 @@ kestrel_status kestrel_conv3d_backprop_input(kestrel_tensor dy, kestrel_tensor f
                                              const int32_t* input_shape, int32_t rank,
                                              const kestrel_window* window, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    return transposed(dy, filter, dims_arg(input_shape, rank, "input_shape"), {window, 5});
+    return transposed(dy, filter, 1, dims_arg(input_shape, rank, "input_shape"), {window, 5});
+  });
+}
+
+kestrel_status kestrel_grouped_conv(kestrel_tensor x, kestrel_tensor filter, int32_t groups,
+                                    const kestrel_window* window, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& input = float_arg(x, "x");
+    const Window moving(window, window_rank(input.shape));
+    const Tensor in = moving.channels_last(input, "x");
+    const Tensor& weights = float_arg(filter, "filter");
+    if (group_of(in.shape, weights.shape, groups).back() == 1 && groups > 1 && in.rank() == 4) {
+      const Shape shape{weights.shape[0], weights.shape[1], groups, weights.shape[3] / groups};
+      return moving.restore_layout(convolve(kDepthwise, in, {weights.value, shape}, moving));
+    }
+    return moving.restore_layout(by_groups(
+        in, weights, groups,
+        [&](const Tensor& part, const Tensor& w) { return convolve(kDense, part, w, moving); }));
+  });
+}
+
+kestrel_status kestrel_grouped_conv_backprop_input(kestrel_tensor dy, kestrel_tensor filter,
+                                                   int32_t groups, const int32_t* input_shape,
+                                                   int32_t rank, const kestrel_window* window,
+                                                   kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Shape shape = dims_arg(input_shape, rank, "input_shape");
+    return transposed(dy, filter, groups, shape, {window, window_rank(shape)});
   });
 }

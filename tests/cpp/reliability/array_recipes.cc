@@ -124,6 +124,19 @@ Operand gather_and_scatter(Session& s) {
   return s.op(ABI(scatter_nd), {tensor(s, x.dtype, x.shape), rows, slices, add});
 }
 
+Operand elements(Session& s) {
+  const Operand x = some_tensor(s, kAny, 1);
+  const int axis = some_axis(s, x);
+  Sizes shape = x.shape;
+  for (int& size : shape) size = s.dice.between(std::min(size, 1), size);
+  shape[axis] = some_size(s, 5);
+  const Operand places = indices(s, shape, x.shape[axis]);
+  const Operand picked = s.op(ABI(gather_elements), {x, places, axis});
+  const bool combine = x.dtype <= kInt && s.dice.flip();
+  return s.op(ABI(scatter_elements),
+              {x, places, picked, axis, combine, Code{s.dice.between(0, KESTREL_REDUCE_MAX)}});
+}
+
 Operand segment_sum(Session& s) {
   Operand x = some_tensor(s, kNumeric, 1);
   if (s.dice.flip()) {
@@ -182,6 +195,25 @@ Operand resize(Session& s) {
                mode == 2});
 }
 
+Operand resize_axis(Session& s) {
+  const int filter = s.dice.between(0, KESTREL_RESAMPLING_CUBIC);
+  const Operand x =
+      filter < KESTREL_RESAMPLING_LINEAR ? some_tensor(s, kAny, 1) : some_tensor(s, {kFloat}, 1);
+  return s.op(ABI(resize_axis),
+              {x, some_axis(s, x), some_size(s, 9), some_real(s), some_real(s), Code{filter}, -0.5,
+               s.dice.pick({1.0, 1.5}), s.dice.flip(), s.dice.flip(), some_real(s)});
+}
+
+Operand grid_sample(Session& s) {
+  const Operand x = some_images(s);
+  const Operand grid =
+      s.upload(kFloat, {x.shape[0], some_size(s), some_size(s), 2}, -12, 12, 0.125);
+  const int border =
+      s.dice.pick<int>({KESTREL_BORDER_CONSTANT, KESTREL_BORDER_REFLECT, KESTREL_BORDER_NEAREST});
+  return s.op(ABI(grid_sample), {x, grid, Code{s.dice.between(0, KESTREL_RESAMPLING_CUBIC)},
+                                 Code{border}, s.dice.flip()});
+}
+
 Operand crop_and_resize(Session& s) {
   const Operand x = some_images(s);
   const int count = some_size(s, 5);
@@ -215,33 +247,21 @@ Operand rotate(Session& s) {
 
 std::span<const Recipe> array_recipes() {
   static constexpr Recipe kRecipes[] = {
-      RECIPE(unary),
-      RECIPE(binary),
-      RECIPE(select),
-      RECIPE(cast),
-      RECIPE(formula),
-      RECIPE(reduce),
-      RECIPE(einsum),
-      RECIPE(scan),
-      RECIPE(extreme),
-      RECIPE(softmax),
-      RECIPE(batch_norm),
-      RECIPE(lrn),
-      RECIPE(gather),
-      RECIPE(gather_and_scatter),
-      RECIPE(segment_sum),
-      RECIPE(bincount),
-      RECIPE(one_hot),
-      RECIPE(top_k),
-      RECIPE(search_sorted),
-      RECIPE(unique),
-      RECIPE(non_max_suppression),
-      RECIPE(multinomial),
-      RECIPE(fft),
-      RECIPE(resize),
-      RECIPE(pack_rgba),
-      RECIPE(crop_and_resize),
-      RECIPE(transform),
+      RECIPE(unary),           RECIPE(binary),
+      RECIPE(select),          RECIPE(cast),
+      RECIPE(formula),         RECIPE(reduce),
+      RECIPE(einsum),          RECIPE(scan),
+      RECIPE(extreme),         RECIPE(softmax),
+      RECIPE(batch_norm),      RECIPE(lrn),
+      RECIPE(gather),          RECIPE(gather_and_scatter),
+      RECIPE(elements),        RECIPE(segment_sum),
+      RECIPE(bincount),        RECIPE(one_hot),
+      RECIPE(top_k),           RECIPE(search_sorted),
+      RECIPE(unique),          RECIPE(non_max_suppression),
+      RECIPE(multinomial),     RECIPE(fft),
+      RECIPE(resize),          RECIPE(resize_axis),
+      RECIPE(grid_sample),     RECIPE(pack_rgba),
+      RECIPE(crop_and_resize), RECIPE(transform),
       RECIPE(rotate),
   };
   return kRecipes;

@@ -84,6 +84,22 @@ Operand matmul(Session& s) {
   return dtype == kFloat ? with_epilogue(s, y) : y;
 }
 
+Operand recurrent(Session& s) {
+  const int cell = s.dice.between(0, KESTREL_CELL_LSTM);
+  const bool is_lstm = cell == KESTREL_CELL_LSTM;
+  const int gates = cell == KESTREL_CELL_PLAIN ? 1 : is_lstm ? 4 : 3;
+  const int batch = some_size(s, 8);
+  const int units = some_size(s, 20);
+  const int extras = s.dice.flip() || gates == 1 ? 0 : is_lstm ? 3 : 1;
+  const Code squash{KESTREL_UNARY_TANH};
+  return s.op(ABI(recurrent),
+              {Code{cell}, tensor(s, kFloat, {some_size(s, 6), batch, gates * units}),
+               tensor(s, kFloat, {gates * units, units}),
+               tensor(s, kFloat, {is_lstm ? 2 : 1, batch, units}),
+               tensor(s, kFloat, {extras * units}), indices(s, {s.dice.flip() ? batch : 0}, 7),
+               s.dice.flip(), Code{KESTREL_UNARY_SIGMOID}, squash, squash, 9.0, 3.0});
+}
+
 struct Convolution {
   Function forward;
   Function backprop_input;
@@ -112,6 +128,18 @@ Operand conv2d(Session& s) {
 Operand conv3d(Session& s) {
   return convolve(s, {ABI(conv3d), ABI(conv3d_backprop_input), ABI(conv3d_backprop_filter)}, 3,
                   some_size(s, 12));
+}
+
+Operand grouped(Session& s) {
+  const auto [channels, taps, window, x] = Scene(s, s.dice.pick({2, 2, 3}), {kFloat});
+  int groups = s.dice.between(1, 5);
+  while (channels % groups != 0) --groups;
+  const Operand filter =
+      tensor(s, kFloat, taps + Sizes{channels / groups, groups * some_size(s, 4)});
+  Operand y = s.op(ABI(grouped_conv), {x, filter, groups, window});
+  if (s.dice.flip())
+    y = s.op(ABI(grouped_conv_backprop_input), {y, filter, groups, x.shape, window});
+  return with_epilogue(s, y);
 }
 
 constexpr Convolution kDepthwise{ABI(depthwise_conv2d), ABI(depthwise_conv2d_backprop_input),
@@ -206,8 +234,10 @@ Operand avg_pool(Session& s) {
 std::span<const Recipe> window_recipes() {
   static constexpr Recipe kRecipes[] = {
       RECIPE(matmul),
+      RECIPE(recurrent),
       RECIPE(conv2d),
       RECIPE(conv3d),
+      RECIPE(grouped),
       RECIPE(depthwise),
       RECIPE(depthwise_with_multiplier),
       RECIPE(shared_filter),
