@@ -1,6 +1,7 @@
 import type {BackendTimingInfo, DataId, DataType, TensorInfo} from '@tensorflow/tfjs-core';
 
 import type {Core} from './core';
+import {DEFERRED_FLAG, WINOGRAD_FLAG} from './flags';
 import type {Instance} from './loader/instance';
 import {Bridge, type HeapUsage} from './native/bridge';
 import {forget} from './native/context';
@@ -8,12 +9,6 @@ import {Operand, type Values} from './native/operand';
 import type {BackendWasm as PublicBackend} from './public';
 import {Reads} from './reads';
 import {Store} from './store';
-
-/** When false, every op is computed before its kernel returns, and nothing is fused across ops. */
-export const DEFERRED_FLAG = 'WASM_DEFERRED_EXECUTION';
-
-/** When false, no convolution uses Winograd's method. */
-export const WINOGRAD_FLAG = 'WASM_WINOGRAD_CONVOLUTION';
 
 export interface Backend extends PublicBackend {
   /** @internal */

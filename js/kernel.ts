@@ -1,10 +1,11 @@
 // What all kernels share: checked inputs, released temporaries, and errors that name the op.
 import type {KernelConfig, NamedTensorInfoMap, TensorInfo} from '@tensorflow/tfjs-core';
 
-import {type Backend, DEFERRED_FLAG} from './backend';
+import type {Backend} from './backend';
 import type {Core} from './core';
 import {checkDtype, type Rule} from './dtypes';
 import {causeOf} from './native/arguments';
+import {DEFERRED_FLAG} from './flags';
 import {enter} from './native/context';
 import type {Operand} from './native/operand';
 import type {Store} from './store';

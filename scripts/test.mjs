@@ -1,6 +1,6 @@
 // Builds what is missing and runs the tests. See docs/development.md.
 //
-//   node scripts/test.mjs [cpp|js|package|hosts|sanitize|git|FILE ...] [--binary B] [--filter F]
+//   node scripts/test.mjs [cpp|js|package|hosts|vectors|sanitize|git|FILE ...] [--binary B] [--filter F]
 import {parseArgs} from 'node:util';
 
 import {parseBinaries, runProgram} from './lib/cmake.mjs';
@@ -14,7 +14,7 @@ const TEST_FILE = /\.test\.mjs$/;
 const GIT_INSTALL = 'tests/package/git-install.test.mjs';
 
 /** @param {string} file */
-const isPackageTest = (file) => !/^tests\/(js|hosts)\//.test(file) && file !== GIT_INSTALL;
+const isPackageTest = (file) => !/^tests\/(js|hosts|vectors)\//.test(file) && file !== GIT_INSTALL;
 
 await main(async () => {
   const {values: options, positionals} = parseArgs({
@@ -56,8 +56,8 @@ await main(async () => {
       }
     } else if (suite === 'sanitize') {
       runProgram('sanitize', 'kestrel_tests', gtestArgs);
-    } else if (suite === 'js') {
-      await runOnEachBinary(filesUnder('tests/js', TEST_FILE));
+    } else if (suite === 'js' || suite === 'vectors') {
+      await runOnEachBinary(filesUnder(`tests/${suite}`, TEST_FILE));
     } else if (suite === 'package') {
       await runPackageTests(filesUnder('tests', TEST_FILE).filter(isPackageTest));
     } else if (suite === 'hosts') {
@@ -68,7 +68,7 @@ await main(async () => {
       await (suite.includes('tests/js/') ? runOnEachBinary : runPackageTests)([suite]);
     } else {
       throw new ScriptError(
-        `'${suite}' is none of cpp, js, package, hosts, sanitize, git or a test file.`,
+        `'${suite}' is none of cpp, js, package, hosts, vectors, sanitize, git or a test file.`,
       );
     }
   }

@@ -2,11 +2,13 @@
 // and later ones replay the trace.
 import type {Tensor, TensorContainer} from '@tensorflow/tfjs-core';
 
-import {activeStore, DEFERRED_FLAG, WINOGRAD_FLAG} from '../backend';
+import {activeStore} from '../backend';
 import type {Core} from '../core';
+import {DEFERRED_FLAG, WINOGRAD_FLAG} from '../flags';
 import {warn} from '../loader/warn';
 import type {compile} from '../public';
 import type {Store} from '../store';
+import {remember} from './recent';
 import {Replay} from './replay';
 import {mapLeaves, Obstacle, signatureOf} from './structure';
 import {Tracer} from './tracer';
@@ -15,16 +17,6 @@ import {fingerprintOf} from './uploads';
 const MOST_PLANS = 32;
 /** Kinds of arguments that come only once must not drive the plans out. */
 const MOST_SEEN = 256;
-
-/** Sets a key as the most recent, and returns the value that had to make way. */
-function remember<T>(map: Map<string, T>, key: string, value: T, most: number): T | undefined {
-  map.delete(key);
-  map.set(key, value);
-  if (map.size <= most) return undefined;
-  const [oldestKey, oldest] = map.entries().next().value!;
-  map.delete(oldestKey);
-  return oldest;
-}
 
 class Compiled {
   private store: Store | undefined;

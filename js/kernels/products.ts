@@ -2,7 +2,7 @@
 // them for every bias shape; the graph folds them into the product again where it can.
 import type {BatchMatMulAttrs} from '@tensorflow/tfjs-core';
 
-import {WINOGRAD_FLAG} from '../backend';
+import {WINOGRAD_FLAG} from '../flags';
 import {FLOAT, NUMERIC, optional, sameAs} from '../dtypes';
 import * as abi from '../generated/abi';
 import {type Kernel, kernel} from '../kernel';

@@ -13,7 +13,7 @@ import {
 import type {Instance} from '../loader/instance';
 import type {WasmMemoryInfo} from '../public';
 import {dtypeCode, integer} from './arguments';
-import {Operand, type Values} from './operand';
+import {MOST_HOST_VALUES, Operand, type Values} from './operand';
 
 // The size of the C library's struct mallinfo, and the word that holds its uordblks.
 const MALLINFO_WORDS = 10;
@@ -85,7 +85,8 @@ export class Bridge {
       base?.dtype === dtype
         ? this.reshape(this.handleOf(base), shape)
         : this.upload(this.read(operand) as TypedArray, shape, dtype);
-    operand.values = undefined;
+    // A model's shape arithmetic goes on reading short lists.
+    if (operand.size > MOST_HOST_VALUES) operand.values = undefined;
     this.temporaries.push(operand);
     return operand.handle;
   }
@@ -106,7 +107,7 @@ export class Bridge {
     });
   }
 
-  /** Releases the handles that were made since the last call, unless TF.js now holds them. */
+  /** Releases the handles that were made since the last call, unless TF.js or a model now holds them. */
   endKernel(): void {
     const {temporaries, longLists, exports} = this;
     for (let operand; (operand = temporaries.pop());) this.release(operand);
@@ -226,7 +227,9 @@ export class Bridge {
   }
 
   private release(temporary: Operand): void {
-    if (temporary.dataId === undefined) this.exports.kestrel_release(temporary.handle);
+    if (temporary.refCount > 0 || temporary.handle === 0) return;
+    this.exports.kestrel_release(temporary.handle);
+    temporary.handle = 0;
   }
 
   private reshape(handle: number, shape: readonly number[]): number {

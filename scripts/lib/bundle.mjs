@@ -11,6 +11,10 @@ import {ROOT, ScriptError} from './shell.mjs';
 /** What a browser may download, gzipped: the shim and one binary. */
 const MAX_DOWNLOAD_BYTES = 350_000;
 
+/** What each loader may add to that. */
+const MAX_LOADER_BYTES = 60_000;
+const LOADERS = ['onnx', 'tflite'];
+
 const CORE = '@tensorflow/tfjs-core';
 const EMBEDDED = ['./kestrel-simd.mjs', './kestrel-relaxed-simd.mjs'];
 
@@ -90,6 +94,55 @@ const globalCore = {
   },
 };
 
+/**
+ * Resolves the package's own name to the file beside the bundle, which holds under an alias too.
+ * @param {string} file
+ * @returns {esbuild.Plugin}
+ */
+const backendAt = (file) => ({
+  name: 'backend',
+  setup: (build) =>
+    build.onResolve({filter: /^tfjs-backend-kestrel$/}, () => ({path: file, external: true})),
+});
+
+/**
+ * @param {string} name
+ * @param {esbuild.BuildOptions} shared
+ */
+async function emitLoader(name, shared) {
+  const folder = `js/formats/${name}`;
+  const [forBundlers, forNode, forScriptTags] = await Promise.all([
+    compile(`${folder}/index.ts`, {...shared, format: 'esm', plugins: [backendAt('./index.mjs')]}),
+    compile(`${folder}/index.node.ts`, {
+      ...shared,
+      format: 'cjs',
+      platform: 'node',
+      mainFields: ['module', 'main'],
+      plugins: [backendAt('./index.node.cjs')],
+    }),
+    compile(`${folder}/index.script.ts`, {
+      ...shared,
+      external: [],
+      plugins: [globalCore],
+      minify: true,
+    }),
+  ]);
+  const bytes = gzipSync(forBundlers, {level: 9}).length;
+  if (bytes > MAX_LOADER_BYTES)
+    throw new ScriptError(
+      `The ${name} loader has ${bytes} bytes gzipped, above ${MAX_LOADER_BYTES}.`,
+    );
+  emit(`${name}.mjs`, forBundlers);
+  emit(`${name}.node.cjs`, forNode);
+  emit(`${name}.node.mjs`, `export * from './${name}.node.cjs';\n`);
+  emit(`kestrel-${name}.min.js`, forScriptTags);
+  const own = read(`${folder}/public.d.ts`)
+    .toString()
+    .replace(/^import .*\n/, '');
+  for (const kind of ['cts', 'mts'])
+    emit(`${name}.d.${kind}`, read('js/formats/public.d.ts') + own);
+}
+
 export async function emitShim() {
   const {name, version} = JSON.parse(read('package.json').toString());
   const worker = await compile('js/loader/worker.ts', {minify: true});
@@ -124,6 +177,7 @@ export async function emitShim() {
   emit('tf-backend-wasm.js', forScriptTags);
   emit('tf-backend-wasm.min.js', minified);
   emit('kestrel-worker.js', worker);
+  await Promise.all(LOADERS.map((loader) => emitLoader(loader, shared)));
 }
 
 /**

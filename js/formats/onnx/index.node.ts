@@ -1,0 +1,11 @@
+// The entry point for Node.
+import 'tfjs-backend-kestrel';
+
+import * as tf from '@tensorflow/tfjs-core';
+
+import {disk} from '../disk';
+import {loaderFor} from '../load';
+import {parseOnnx} from './parse';
+import type * as declared from './public';
+
+export const loadOnnxModel: typeof declared.loadOnnxModel = loaderFor(tf, 'ONNX', parseOnnx, disk);

@@ -1,0 +1,10 @@
+// The entry point for bundlers, and for browsers as a plain ES module.
+import 'tfjs-backend-kestrel';
+
+import * as tf from '@tensorflow/tfjs-core';
+
+import {loaderFor} from '../load';
+import {parseOnnx} from './parse';
+import type * as declared from './public';
+
+export const loadOnnxModel: typeof declared.loadOnnxModel = loaderFor(tf, 'ONNX', parseOnnx);

@@ -1,0 +1,16 @@
+// The entry point for bundlers, and for browsers as a plain ES module.
+import 'tfjs-backend-kestrel';
+
+import * as tf from '@tensorflow/tfjs-core';
+
+import {loaderFor} from '../load';
+import {parseTFLite} from './parse';
+import type * as declared from './public';
+
+export const loadTFLiteModel: typeof declared.loadTFLiteModel = loaderFor(
+  tf,
+  'TFLite',
+  parseTFLite,
+);
+
+export const setWasmPath: typeof declared.setWasmPath = () => undefined;

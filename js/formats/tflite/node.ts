@@ -1,0 +1,26 @@
+// One operator, as an op's definition sees it while the model loads.
+import type {ElementType} from '../elements';
+import type {Graph, Run} from '../program';
+import type {Table} from './table';
+
+export interface Node {
+  /** Its fields are in the order of the op's options in schema.fbs. */
+  readonly options: Pick<Table, 'byte' | 'flag' | 'int' | 'float' | 'ints'>;
+  readonly customOptions: Uint8Array;
+  readonly outputTypes: ElementType[];
+  has(input: number): boolean;
+  lack(what: string): void;
+  graph(index: number): Graph;
+  /** Replaces an input by what `run` makes of some. For weights, that is done once, at loading. */
+  prepare(index: number, run: Run, from?: number[]): void;
+  /** Leaves out inputs that only `prepare` needed. */
+  release(inputs: number[]): void;
+  /** Says that the op's results from `first` on are the new values of these variable inputs. */
+  assigns(first: number, inputs: number[]): void;
+}
+
+/**
+ * A quantized tensor reaches an op as the floats that it stands for, and a result is rounded to the
+ * steps of its own. An op that `moves` elements needs no rounding, and one that is `raw` sees steps.
+ */
+export type Op = [least: number, most: number, define: (node: Node) => Run, kind?: 'moves' | 'raw'];
