@@ -91,3 +91,8 @@ test('in Chromium every peer runs, and the chart is drawn', async () => {
   const ops = await bench(['browser-ops', '--filter=transposed 2x2']);
   assert.match(ops.stdout, /Against onnxruntime-web: .*\d/);
 });
+
+test('files are raced, and their start is timed', async () => {
+  const {stdout} = await bench(['files', 'files-startup', '--filter=^face detection|^voice']);
+  assert.equal(stdout.match(/^(face|voice) .*\d ms .*\dx$/gm).length, 4);
+});

@@ -12,7 +12,14 @@ test('publint finds nothing', async () => {
 
 test('the types are right under every module resolution', async () => {
   // The other exports are scripts and binaries, which have no types.
-  await execute(npmTool('attw'), [tarball(), '--no-definitely-typed', '--entrypoints', '.']);
+  await execute(npmTool('attw'), [
+    tarball(),
+    '--no-definitely-typed',
+    '--entrypoints',
+    '.',
+    'onnx',
+    'tflite',
+  ]);
 });
 
 test('the tarball holds the build, the licence and the notices, and nothing else', async () => {
@@ -30,13 +37,25 @@ test('the tarball holds the build, the licence and the notices, and nothing else
     'dist/index.node.cjs',
     'dist/index.node.mjs',
     'dist/inline.mjs',
+    'dist/kestrel-onnx.min.js',
     'dist/kestrel-relaxed-simd.mjs',
     'dist/kestrel-relaxed-simd.wasm',
     'dist/kestrel-simd.mjs',
     'dist/kestrel-simd.wasm',
+    'dist/kestrel-tflite.min.js',
     'dist/kestrel-worker.js',
+    'dist/onnx.d.cts',
+    'dist/onnx.d.mts',
+    'dist/onnx.mjs',
+    'dist/onnx.node.cjs',
+    'dist/onnx.node.mjs',
     'dist/tf-backend-wasm.js',
     'dist/tf-backend-wasm.min.js',
+    'dist/tflite.d.cts',
+    'dist/tflite.d.mts',
+    'dist/tflite.mjs',
+    'dist/tflite.node.cjs',
+    'dist/tflite.node.mjs',
     'package.json',
   ]);
 });
