@@ -20,8 +20,8 @@ const TOLERANCE = 1e-3;
  * @property {string} label
  * @property {(method: string, ...args: unknown[]) => Promise<any>} call
  * @property {() => unknown} close
- * @property {(workload: Workload) => boolean} [accepts] Present if it is not TF.js. It then has its
- *   own weights or layout, so its outputs are not compared.
+ * @property {(workload: Workload) => boolean} [accepts] Present if it is not TF.js. Unless the
+ *   workload is a file, it then has its own weights or layout, so its outputs are not compared.
  */
 
 /** @typedef {{rounds: number, roundMs: number, warmUpMs: number}} Pace */
@@ -69,7 +69,7 @@ async function largestDifference(engines) {
  * @param {Pace} pace
  */
 export async function race(engines, workloads, pace) {
-  const widths = [34, 11, ...engines.slice(1).map(() => 19)];
+  const widths = [34, 16, ...engines.slice(1).map(() => 19)];
   console.log(tableRow(widths, ['', ...engines.map(({label}) => label)]));
   /** @type {Row[]} */
   const rows = [];
@@ -77,7 +77,7 @@ export async function race(engines, workloads, pace) {
     const {name, tolerance = TOLERANCE} = workload;
     const runners = engines.filter(({accepts}) => accepts?.(workload) ?? true);
     for (const engine of runners) await engine.call('load', name);
-    const error = await largestDifference(runners.filter(({accepts}) => !accepts));
+    const error = await largestDifference(runners.filter(({accepts}) => workload.file || !accepts));
     const timed = await interleave(runners.map(timerOf), pace);
     const results = Object.fromEntries(runners.map(({label}, i) => [label, timed[i]]));
     rows.push({name, results});

@@ -10,6 +10,7 @@ import {findWorkload} from '../workloads/index.mjs';
 import {ONNX_TYPES, toOnnx} from './onnx.mjs';
 
 /** @typedef {import('../race.mjs').Engine} Engine */
+/** @typedef {Engine & {again(): Promise<PageEngine>}} PageEngine `again` opens a page with empty caches. */
 /** @typedef {Pick<Engine, 'label' | 'accepts'> & {scripts: string[]}} Runtime */
 
 /**
@@ -33,18 +34,35 @@ const RUNTIMES = [
     label: 'LiteRT.js',
     // Made on request, and named as if it lay beside the binaries, where its workers look.
     scripts: ['/node_modules/@litertjs/core/wasm/bundle.js'],
-    accepts: ({tflite}) => tflite !== undefined,
+    accepts: ({tflite, file = tflite}) => file?.endsWith('.tflite') ?? false,
   },
   {
     label: 'onnxruntime-web',
     scripts: ['/node_modules/onnxruntime-web/dist/ort.wasm.min.js'],
-    accepts: ({op}) => op !== undefined && op.kind in ONNX_TYPES,
+    accepts: ({op, file}) => file?.endsWith('.onnx') ?? (op !== undefined && op.kind in ONNX_TYPES),
   },
+];
+
+/** The loaders need only the core of TF.js. */
+const FILE_RUNTIMES = [
+  {
+    label: 'kestrel loaders',
+    scripts: [
+      '/node_modules/@tensorflow/tfjs-core/dist/tf-core.min.js',
+      ...['tf-backend-wasm', 'kestrel-onnx', 'kestrel-tflite'].map(
+        (name) => `/dist/${name}.min.js`,
+      ),
+    ],
+  },
+  ...RUNTIMES.slice(2),
 ];
 
 const FOLDERS = Object.fromEntries(
   ['bench', 'dist', 'node_modules'].map((name) => [`/${name}/`, path.join(ROOT, name)]),
 );
+
+/** @type {string | undefined} */
+let liteRtBundle;
 
 function bundleLiteRt() {
   const stdin = {contents: "export * from '@litertjs/core'", resolveDir: ROOT};
@@ -57,25 +75,29 @@ function bundleLiteRt() {
  */
 function replyTo(pathname) {
   const [, kind, name] = pathname.split('/').map(decodeURIComponent);
-  const runtime = kind === 'page' && RUNTIMES.find(({label}) => label === name);
+  const runtime =
+    kind === 'page' && [...RUNTIMES, ...FILE_RUNTIMES].find(({label}) => label === name);
   if (runtime) {
     const tags = runtime.scripts.map((src) => `<script src="${src}"></script>`);
     return {type: 'text/html', body: `<body>${tags.join('')}`};
   }
   const op = kind === 'onnx' && findWorkload(name).op;
   if (op) return {body: toOnnx(op)};
-  if (pathname.endsWith('/wasm/bundle.js')) return {type: 'text/javascript', body: bundleLiteRt()};
+  if (pathname.endsWith('/wasm/bundle.js'))
+    return {type: 'text/javascript', body: (liteRtBundle ??= bundleLiteRt())};
   return folderReply(FOLDERS, pathname);
 }
 
 /**
- * @param {import('playwright-core').Page} page
+ * @param {import('playwright-core').Browser} browser
  * @param {string} origin
  * @param {Runtime} runtime
  * @param {Setup} setup
- * @returns {Promise<Engine>}
+ * @returns {Promise<PageEngine>}
  */
-async function openEngine(page, origin, {label, accepts}, {threads, compiles}) {
+async function openEngine(browser, origin, runtime, {threads, compiles}) {
+  const {label, accepts} = runtime;
+  const page = await browser.newPage();
   // The old backend takes at most half of the cores that the browser reports.
   await page.addInitScript((value) => {
     Object.defineProperty(navigator, 'hardwareConcurrency', {value});
@@ -88,6 +110,7 @@ async function openEngine(page, origin, {label, accepts}, {threads, compiles}) {
     label,
     accepts,
     close: () => page.close(),
+    again: () => openEngine(browser, origin, runtime, {threads, compiles}),
     call: (method, ...args) =>
       runner.evaluate((/** @type {any} */ self, {method, args}) => self[method](...args), {
         method,
@@ -101,7 +124,7 @@ async function openEngine(page, origin, {label, accepts}, {threads, compiles}) {
  * @template T
  * @param {import('../workloads/workload.mjs').Workload[]} workloads
  * @param {Setup} setup
- * @param {(engines: Engine[], version: string) => Promise<T>} use
+ * @param {(engines: PageEngine[], version: string) => Promise<T>} use
  */
 export async function withBrowserEngines(workloads, setup, use) {
   const browser = await launchBrowser();
@@ -109,11 +132,13 @@ export async function withBrowserEngines(workloads, setup, use) {
     ...replyTo(pathname),
     ...(setup.isOpen && {headers: {}}),
   }));
-  const wanted = RUNTIMES.filter(({accepts}) => !accepts || workloads.some(accepts));
+  /** @type {Runtime[]} */
+  const runtimes = workloads.some(({file}) => file) ? FILE_RUNTIMES : RUNTIMES;
+  const wanted = runtimes.filter(({accepts}) => !accepts || workloads.some(accepts));
   try {
     const engines = [];
     for (const runtime of setup.isAlone ? wanted.slice(0, 1) : wanted) {
-      engines.push(await openEngine(await browser.newPage(), origin, runtime, setup));
+      engines.push(await openEngine(browser, origin, runtime, setup));
     }
     return await use(engines, `Chromium ${parseInt(browser.version())}`);
   } finally {

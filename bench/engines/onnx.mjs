@@ -1,15 +1,8 @@
 // Writes an op as an ONNX model, in the NCHW layout that ONNX Runtime is fastest in.
-import {createRequire} from 'node:module';
-
+import {OnnxGraph} from '../../scripts/lib/onnx-file.mjs';
 import {randomValues} from '../workloads/workload.mjs';
 
 /** @typedef {import('../workloads/ops.mjs').Op} Op */
-
-const {onnx} = createRequire(import.meta.url)(
-  '../../node_modules/onnxruntime-web/lib/onnxjs/ort-schema/protobuf/onnx.js',
-);
-const {FLOAT} = onnx.TensorProto.DataType;
-const {INT, INTS} = onnx.AttributeProto.AttributeType;
 
 /** @type {Partial<Record<Op['kind'], string>>} */
 export const ONNX_TYPES = {
@@ -28,32 +21,24 @@ function windowed({kind, x: [batch, side, , depth], w: [size, , inner, outer], s
   const covered = kind === 'transposed' ? stride : side - (Math.ceil(side / stride) - 1) * stride;
   const padding = Math.max(size - covered, 0);
   const [before, after] = [Math.floor(padding / 2), Math.ceil(padding / 2)];
-  const group = kind === 'depthwise' ? [{name: 'group', type: INT, i: depth}] : [];
   const filters = kind === 'depthwise' ? [depth, 1] : [outer, inner];
   return {
     x: [batch, depth, side, side],
     w: kind === 'maxpool' ? undefined : [...filters, size, size],
-    attribute: [
-      {name: 'kernel_shape', type: INTS, ints: [size, size]},
-      {name: 'strides', type: INTS, ints: [stride, stride]},
-      {name: 'pads', type: INTS, ints: [before, before, after, after]},
-      ...group,
-    ],
+    attributes: {
+      kernel_shape: [size, size],
+      strides: [stride, stride],
+      pads: [before, before, after, after],
+      group: kind === 'depthwise' ? depth : undefined,
+    },
   };
 }
 
 /** @param {Op} op */
 export function toOnnx(op) {
-  const {x, w, attribute} = op.kind === 'matmul' ? {...op, attribute: []} : windowed(op);
-  const rawData = w && new Uint8Array(randomValues(w, 0, -0.5, 0.5).buffer);
-  const shape = {dim: x.map((dimValue) => ({dimValue}))};
-  const graph = {
-    name: op.kind,
-    node: [{opType: ONNX_TYPES[op.kind], input: w ? ['x', 'w'] : ['x'], output: ['y'], attribute}],
-    initializer: w ? [{name: 'w', dims: w, dataType: FLOAT, rawData}] : [],
-    input: [{name: 'x', type: {tensorType: {elemType: FLOAT, shape}}}],
-    output: [{name: 'y', type: {tensorType: {elemType: FLOAT}}}],
-  };
-  const model = {irVersion: 8, opsetImport: [{version: 17}], graph};
-  return Buffer.from(onnx.ModelProto.encode(model).finish());
+  const {x, w, attributes} = op.kind === 'matmul' ? {...op, attributes: {}} : windowed(op);
+  const graph = new OnnxGraph();
+  const inputs = [graph.input(x, 'float32', 'x')];
+  if (w) inputs.push(graph.constant(randomValues(w, 0, -0.5, 0.5), w));
+  return graph.output(graph.op(String(ONNX_TYPES[op.kind]), inputs, attributes), 'y').encode(17);
 }

@@ -8,7 +8,51 @@ const {tf, litert, ort} = /** @type {any} */ (globalThis);
 /** @param {string} file */
 const locate = (file) => `/node_modules/${file}`;
 
+/** @typedef {import('../workloads/workload.mjs').Session} Session */
+/** @typedef {import('../workloads/workload.mjs').Workload} Workload */
 /** @typedef {(threads: number, compiles: boolean) => Promise<Parameters<typeof createRunner>[0]>} Starter */
+
+/**
+ * @param {Session} session
+ * @param {Workload} workload If it is no file, it has one input, of `shape`.
+ * @param {number[]} shape
+ * @returns {import('./runner.mjs').Loaded}
+ */
+function loadedOn(session, {drive}, shape = []) {
+  const {upload, read, release, dispose} = session;
+  if (drive) return {run: drive(session), dispose};
+  const input = alternatingInputs(shape);
+  return {
+    dispose,
+    async run(turn) {
+      const outputs = await session.run([upload({shape, values: input(turn)})]);
+      const values = outputs.map(read);
+      outputs.forEach(release);
+      return values;
+    },
+  };
+}
+
+/**
+ * @param {string} file
+ * @returns {Promise<Session>}
+ */
+async function openHere(file) {
+  const model = await (file.endsWith('.onnx') ? tf.wasm.loadOnnxModel : tf.wasm.loadTFLiteModel)(
+    locate(file),
+  );
+  return {
+    upload: ({values, shape}) => tf.tensor(values, shape),
+    run(inputs) {
+      const outputs = [model.execute(inputs)].flat();
+      tf.dispose(inputs);
+      return outputs;
+    },
+    read: (tensor) => tensor.dataSync(),
+    release: (tensor) => tensor.dispose(),
+    dispose: () => model.dispose(),
+  };
+}
 
 /** @type {Starter} */
 async function startTfjs(threads, compiles) {
@@ -16,8 +60,14 @@ async function startTfjs(threads, compiles) {
   if (!(await tf.setBackend('wasm')) || tf.wasm.getThreadsCount() !== threads) {
     throw new Error(`The backend did not start on ${threads} threads.`);
   }
-  const compile = compiles ? tf.wasm.compile : undefined;
-  return (workload) => loadOnTfjs({tf, locate, compile, fetchFunc: fetch.bind(self)}, workload);
+  const host = {
+    tf,
+    locate,
+    compile: compiles ? tf.wasm.compile : undefined,
+    fetchFunc: fetch.bind(self),
+  };
+  return async (workload) =>
+    workload.file ? loadedOn(await openHere(workload.file), workload) : loadOnTfjs(host, workload);
 }
 
 /** @type {Starter} */
@@ -27,36 +77,48 @@ async function startLiteRt(threads) {
   const Module = {mainScriptUrlOrBlob: `${folder}litert_wasm_threaded_internal.js`};
   if (threads > 1) Object.assign(self, {Module});
   await litert.loadLiteRt(folder, {threads: threads > 1});
-  return async ({tflite}) => {
+  return async (workload) => {
     const settings = {accelerator: 'wasm', cpuOptions: {numThreads: threads}};
-    const model = await litert.loadAndCompile(locate(String(tflite)), settings);
-    const shape = [...model.getInputDetails()[0].shape];
-    const input = alternatingInputs(shape);
-    return {
+    const model = await litert.loadAndCompile(
+      locate(String(workload.file ?? workload.tflite)),
+      settings,
+    );
+    /** @type {Session} */
+    const session = {
+      upload: ({values, shape}) => new litert.Tensor(values, shape),
+      run: (inputs) => model.run(inputs).finally(() => inputs.forEach(session.release)),
+      read: (tensor) => tensor.toTypedArray(),
+      release: (tensor) => tensor.delete(),
       dispose: () => model.delete(),
-      async run(turn) {
-        const x = new litert.Tensor(input(turn), shape);
-        /** @type {any[]} */
-        const outputs = await model.run([x]);
-        const values = outputs.map((output) => output.toTypedArray());
-        for (const tensor of [x, ...outputs]) tensor.delete();
-        return values;
-      },
     };
+    return loadedOn(session, workload, [...model.getInputDetails()[0].shape]);
   };
 }
 
 /** @type {Starter} */
 async function startOnnxRuntime(threads) {
   ort.env.wasm.numThreads = threads;
-  return async ({name}) => {
-    const session = await ort.InferenceSession.create(`/onnx/${encodeURIComponent(name)}`);
-    const [{shape}] = session.inputMetadata;
-    const input = alternatingInputs(shape);
-    return {
-      dispose: () => session.release(),
-      run: async (turn) => [(await session.run({x: new ort.Tensor(input(turn), shape)})).y.data],
+  return async (workload) => {
+    const {file, name} = workload;
+    const model = await ort.InferenceSession.create(
+      file ? locate(file) : `/onnx/${encodeURIComponent(name)}`,
+    );
+    /** @type {Session} */
+    const session = {
+      upload: ({values, shape}) =>
+        new ort.Tensor(
+          values instanceof Int32Array ? BigInt64Array.from(values, BigInt) : values,
+          shape,
+        ),
+      run: async (inputs) =>
+        Object.values(
+          await model.run(Object.fromEntries(inputs.map((x, i) => [model.inputNames[i], x]))),
+        ),
+      read: (tensor) => tensor.data,
+      release() {},
+      dispose: () => model.release(),
     };
+    return loadedOn(session, workload, model.inputMetadata[0].shape);
   };
 }
 
@@ -66,5 +128,18 @@ async function startOnnxRuntime(threads) {
  */
 export async function start(threads, compiles) {
   const starter = tf ? startTfjs : litert ? startLiteRt : startOnnxRuntime;
-  return createRunner(await starter(threads, compiles));
+  const runner = createRunner(await starter(threads, compiles));
+  return {
+    ...runner,
+
+    /**
+     * Milliseconds from the page's request for its first script to the first result.
+     * @param {string} name
+     */
+    async firstResult(name) {
+      await runner.load(name);
+      await runner.time(0);
+      return performance.now() - performance.getEntriesByType('resource')[0].startTime;
+    },
+  };
 }

@@ -20,7 +20,8 @@ const SAMPLE_SIZE = 5000;
  */
 export async function loadOnTfjs(host, workload) {
   const {tf} = host;
-  const job = await workload.prepare(host);
+  const job = await workload.prepare?.(host);
+  if (!job) throw new Error(`${workload.name} runs only in Chromium.`);
   return {
     dispose: job.dispose,
     async run(turn, isAwaited) {

@@ -1,8 +1,10 @@
 // The sections that need a new process for each figure: start-up, the heap, and batches.
 import {tableRow} from '../../scripts/lib/table.mjs';
+import {withBrowserEngines} from '../engines/browser.mjs';
 import {OLD, kestrel, spawnEngine, withNodeEngines} from '../engines/node.mjs';
 import {interleave, timerOf} from '../race.mjs';
 import {formatBytes, formatMs, formatRatio, median, summary} from '../statistics.mjs';
+import {FILES} from '../workloads/files.mjs';
 import {BATCHED_MODELS, MODELS} from '../workloads/models.mjs';
 
 /** @typedef {import('./section.mjs').Section} Section */
@@ -81,6 +83,32 @@ async function startUp(workloads, {binary, pace}) {
 }
 
 /** @type {Section['run']} */
+const startUpOfFiles = (workloads, {threads, pace}) =>
+  withBrowserEngines(workloads, {threads}, async (engines) => {
+    console.log(tableRow(WIDTHS, ['', 'kestrel', 'its runtime']));
+    const ratios = [];
+    for (const workload of workloads) {
+      const starts = engines
+        .filter(({accepts}) => accepts?.(workload) ?? true)
+        .map(({again}) => async () => {
+          const engine = await again();
+          return engine.call('firstResult', workload.name).finally(engine.close);
+        });
+      const [ours, peer] = await interleave(starts, pace);
+      console.log(
+        tableRow(WIDTHS, [
+          workload.name,
+          formatMs(ours.ms),
+          formatMs(peer.ms),
+          formatRatio(peer.ratio),
+        ]),
+      );
+      ratios.push(peer.ratio);
+    }
+    console.log(summary("The runtime's time over ours", ratios));
+  });
+
+/** @type {Section['run']} */
 async function batches(workloads, {binary, pace}) {
   console.log(
     tableRow(WIDTHS, ['', 'batch 1', `batch ${BATCH}`, '', 'heap at 1', `heap at ${BATCH}`]),
@@ -103,6 +131,12 @@ export const FOOTPRINT_SECTIONS = {
     workloads: MODELS,
     pace: {rounds: 3},
     run: startUp,
+  },
+  'files-startup': {
+    title: 'From loading the scripts to the first result of a file, in Chromium',
+    workloads: FILES,
+    pace: {rounds: 5},
+    run: startUpOfFiles,
   },
   batch: {title: `A batch of ${BATCH} against one`, workloads: BATCHED_MODELS, run: batches},
 };

@@ -6,6 +6,7 @@ import {withBrowserEngines} from '../engines/browser.mjs';
 import {CPU, OLD, kestrel, withNodeEngines} from '../engines/node.mjs';
 import {race} from '../race.mjs';
 import {FAMILIES, NEW_FAMILIES, SMALL_CALLS} from '../workloads/families.mjs';
+import {FILES} from '../workloads/files.mjs';
 import {MODELS, RECURRENT_MODELS} from '../workloads/models.mjs';
 import {LARGE_CONVOLUTIONS, OPS, SMALL_LAYERS} from '../workloads/ops.mjs';
 import {TRAINING} from '../workloads/training.mjs';
@@ -85,4 +86,5 @@ export const SPEED_SECTIONS = {
     run: inChromium,
   },
   browser: {title: 'Models in Chromium', workloads: MODELS, run: inChromium},
+  files: {title: 'ONNX and TFLite files in Chromium', workloads: FILES, run: inChromium},
 };

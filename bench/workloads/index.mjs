@@ -1,4 +1,5 @@
 import {FAMILIES, NEW_FAMILIES, SMALL_CALLS} from './families.mjs';
+import {FILES} from './files.mjs';
 import {LONG_MODELS, MODELS, RECURRENT_MODELS} from './models.mjs';
 import {OPS, SMALL_LAYERS} from './ops.mjs';
 import {TRAINING} from './training.mjs';
@@ -13,6 +14,7 @@ const ALL = [
   LONG_MODELS,
   RECURRENT_MODELS,
   TRAINING,
+  FILES,
 ].flat();
 
 /**

@@ -17,10 +17,25 @@
  * @property {() => void} dispose
  */
 
+/** @typedef {{shape: number[], values: Float32Array | Int32Array}} Feed */
+
 /**
+ * A file on some runtime, with that runtime's own tensors.
+ * @typedef {object} Session
+ * @property {(feed: Feed) => any} upload
+ * @property {(inputs: any[]) => any[] | Promise<any[]>} run Releases its inputs.
+ * @property {(tensor: any) => ArrayLike<number>} read
+ * @property {(tensor: any) => void} release
+ * @property {() => unknown} dispose
+ */
+
+/**
+ * It has either `prepare`, or `file` and `drive`.
  * @typedef {object} Workload
  * @property {string} name
- * @property {(host: Host) => Job | Promise<Job>} prepare
+ * @property {(host: Host) => Job | Promise<Job>} [prepare]
+ * @property {string} [file] An ONNX or TFLite file of an npm package.
+ * @property {(session: Session) => (turn: number) => Promise<ArrayLike<number>[]>} [drive]
  * @property {number} [tolerance] Of an output's largest magnitude, where rounding is amplified.
  * @property {string} [tflite] The same model for LiteRT.js.
  * @property {import('./ops.mjs').Op} [op]
