@@ -1,5 +1,7 @@
 #include "kernels/index/elements.h"
 
+#include <cmath>
+
 #include "kernels/nest.h"
 
 namespace kestrel {
@@ -13,7 +15,8 @@ void combine_as(Reduction reduction, std::span<const int32_t> numbers, const T* 
     const T update = *updates++;
     if (reduction == Reduction::kProduct) {
       to = static_cast<T>(static_cast<Wrapping>(to) * static_cast<Wrapping>(update));
-    } else if (update != update || (reduction == Reduction::kMinimum ? update < to : update > to)) {
+    } else if (std::isnan(update) ||
+               (reduction == Reduction::kMinimum ? update < to : update > to)) {
       to = update;
     }
   }
