@@ -1,7 +1,8 @@
 import type {BackendTimingInfo, DataId, DataType, TensorInfo} from '@tensorflow/tfjs-core';
 
 import type {Core} from './core';
-import {DEFERRED_FLAG, WINOGRAD_FLAG} from './flags';
+import {DEFERRED_FLAG, TILES_FLAG, WINOGRAD_FLAG} from './flags';
+import {TILES_AUTO, TILES_NARROW, TILES_WIDE} from './generated/constants';
 import type {Instance} from './loader/instance';
 import {Bridge, type HeapUsage} from './native/bridge';
 import {forget} from './native/context';
@@ -24,10 +25,27 @@ export function activeStore(tf: Core): Store | undefined {
   return store instanceof Store ? store : undefined;
 }
 
+const TILES = new Map<unknown, number>([
+  ['auto', TILES_AUTO],
+  ['narrow', TILES_NARROW],
+  ['wide', TILES_WIDE],
+]);
+
+/** For the start of a read. Tiles change no result, so other work keeps the latest choice. */
+export function followTilesFlag(tf: Core, bridge: Bridge): void {
+  const value = tf.env().get(TILES_FLAG);
+  const tiles = TILES.get(value);
+  if (tiles === undefined) {
+    throw new Error(`${TILES_FLAG} must be 'auto', 'narrow' or 'wide', but is ${String(value)}.`);
+  }
+  bridge.exports.kestrel_tiles_use(tiles);
+}
+
 /** The class of the backend, derived from the KernelBackend of one copy of tfjs-core. */
 export function defineBackend(tf: Core): new (instance: Instance) => Backend {
   tf.env().registerFlag(DEFERRED_FLAG, () => true);
   tf.env().registerFlag(WINOGRAD_FLAG, () => true);
+  tf.env().registerFlag(TILES_FLAG, () => 'auto');
 
   return class BackendWasm extends tf.KernelBackend implements Backend {
     readonly store: Store;
@@ -63,6 +81,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
 
     override readSync(dataId: DataId, start?: number, end?: number): Values {
       this.store.watcher?.read?.(dataId);
+      followTilesFlag(tf, this.store.bridge);
       return this.store.bridge.copy(this.store.get(dataId), start, end);
     }
 
@@ -70,6 +89,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
       return new Promise((resolve, reject) => {
         const {store} = this;
         store.watcher?.read?.(dataId);
+        followTilesFlag(tf, store.bridge);
         (this.reads ??= new Reads(store.bridge)).add({operand: store.get(dataId), resolve, reject});
       });
     }

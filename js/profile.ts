@@ -1,7 +1,7 @@
 // profile(): the steps of the plans that a function really runs.
 import type {TensorContainer} from '@tensorflow/tfjs-core';
 
-import {activeStore} from './backend';
+import {activeStore, followTilesFlag} from './backend';
 import type {Core} from './core';
 import * as abi from './generated/abi';
 import {within} from './native/context';
@@ -22,6 +22,7 @@ interface Report {
   computingMs: number;
   planningMs: number;
   peakBytes: number;
+  tiles: 'narrow' | 'wide';
 }
 
 const rounded = (value: number, digits: number): number => Number(value.toFixed(digits));
@@ -58,6 +59,7 @@ function run(tf: Core, fn: () => unknown): Profile<unknown> | Promise<Profile<un
   const store = activeStore(tf);
   if (store === undefined) throw new Error("profile: await tf.setBackend('wasm') first.");
   const {bridge} = store;
+  followTilesFlag(tf, bridge);
   // Earlier work is not the function's.
   bridge.check(bridge.exports.kestrel_compute_all());
   bridge.check(bridge.exports.kestrel_profile_begin());
@@ -77,7 +79,7 @@ function run(tf: Core, fn: () => unknown): Profile<unknown> | Promise<Profile<un
       abort(error);
     }
     const elapsed = performance.now() - start;
-    const {steps, computingMs, planningMs, peakBytes} = end(tf, store);
+    const {steps, computingMs, planningMs, peakBytes, tiles} = end(tf, store);
     const rows = Object.assign(steps.map(rowOf), {
       recordingMs: rounded(Math.max(0, elapsed - computingMs), 3),
       planningMs: rounded(planningMs, 3),
@@ -86,6 +88,7 @@ function run(tf: Core, fn: () => unknown): Profile<unknown> | Promise<Profile<un
         3,
       ),
       peakBytes,
+      tiles,
     });
     // Not enumerable, so that console.table leaves it out.
     return Object.defineProperty(rows, 'result', {value: result}) as Profile<unknown>;

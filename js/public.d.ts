@@ -137,6 +137,8 @@ export interface Profile<Result> extends Array<ProfileStep> {
   runningMs: number;
   /** The most bytes at once in tensors, and in a plan and its packed weights. */
   peakBytes: number;
+  /** The kind of tile that the kernels used: see the flag `WASM_TILES`. */
+  tiles: 'narrow' | 'wide';
   /** What the function returned. */
   readonly result: Result;
 }

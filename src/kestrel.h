@@ -116,6 +116,16 @@ KESTREL_API kestrel_status kestrel_threads_stop(void);
  * first. It is faster, but an output's rounding then depends on inputs beside its window. */
 KESTREL_API kestrel_status kestrel_winograd_use(bool allowed);
 
+typedef int32_t kestrel_tiles;
+enum {
+  KESTREL_TILES_AUTO = 0, /* narrow, until short timings at some reads show wide to be faster */
+  KESTREL_TILES_NARROW = 1,
+  KESTREL_TILES_WIDE = 2, /* for 32 vector registers, or an engine that joins pairs of vectors */
+};
+
+/* How many sums a kernel keeps in registers. It changes the speed and no result. */
+KESTREL_API kestrel_status kestrel_tiles_use(kestrel_tiles tiles);
+
 /* ---- Compiled functions -------------------------------------------------------------------- */
 
 /* A handle. 0 never names a function, and a released handle is refused. */
@@ -158,7 +168,7 @@ KESTREL_API kestrel_status kestrel_profile_begin(void);
 /* Ends the profile. The bytes of the int32 tensor `out` are JSON text, followed by zeros:
  *   {"steps": [{"ops": ["conv", "add"], "inputs": [[1, 8, 8, 4], ...], "output": [1, 8, 8, 4],
  *               "kernel": "direct", "multiplyAdds": 1024, "threads": 1, "ms": 0.01}, ...],
- *    "computingMs": 0.03, "planningMs": 0.02, "peakBytes": 2304}
+ *    "computingMs": 0.03, "planningMs": 0.02, "peakBytes": 2304, "tiles": "narrow"}
  * Computing is all the time within plans. The peak is of tensors, plans and their packed weights.
  */
 KESTREL_API kestrel_status kestrel_profile_end(kestrel_tensor* out);

@@ -192,6 +192,8 @@ export function checkSize(binary) {
   const line =
     `Download with ${binary}, gzipped: ${kb(shim + wasm)} of at most ${kb(MAX_DOWNLOAD_BYTES)} ` +
     `(shim ${kb(shim)}, binary ${kb(wasm)})`;
-  if (shim + wasm > MAX_DOWNLOAD_BYTES) throw new ScriptError(line);
+  // A build with function names is for a profiler, and does not ship.
+  const ships = !process.env.KESTREL_FUNCTION_NAMES;
+  if (ships && shim + wasm > MAX_DOWNLOAD_BYTES) throw new ScriptError(line);
   return line;
 }

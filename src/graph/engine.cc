@@ -1,5 +1,7 @@
 #include "graph/engine.h"
 
+#include <emscripten/emscripten.h>
+
 #include <algorithm>
 #include <new>
 
@@ -55,6 +57,7 @@ void Engine::compute(Value& value) {
   if (flight.is_open() && Survey({{&value}}).meets_flight) flight.land();
   if (value.node() == nullptr) return;
   policy.count_read();
+  consider_tile_trial();
   if (try_to_run({{&value}}, false, policy.room(totals))) return;
   retry_through(value.node()->entry.recorded.ops);
   if (value.node() != nullptr) throw std::bad_alloc();
@@ -101,7 +104,14 @@ void Engine::catch_up() {
   }
 }
 
+// A plan in flight would disturb the timing, and the trial would disturb a profile.
+void Engine::consider_tile_trial() {
+  if (flight.is_open() || profile) return;
+  tile_trials.run_if_due([] { return emscripten_get_now(); }, [] { gemm::multiply_sample(); });
+}
+
 bool Engine::try_to_start(const Survey& survey) {
+  consider_tile_trial();
   try {
     flight.start(survey, policy.room(totals));
   } catch (const std::exception&) {

@@ -11,6 +11,7 @@
 #include "graph/policy.h"
 #include "graph/profile.h"
 #include "graph/trace.h"
+#include "kernels/gemm/trial.h"
 
 namespace kestrel {
 
@@ -39,6 +40,7 @@ class Engine {
   ByteTotals totals;
   DeferralPolicy policy;
   Flight flight;
+  gemm::TileTrials tile_trials;
   std::unique_ptr<Trace> trace;      // null unless one is open
   std::unique_ptr<Profile> profile;  // likewise
   // In cycles: about 3 ms. Beyond it, a hand-over or a turn of the event loop is a small share.
@@ -54,6 +56,7 @@ class Engine {
   void run_all_that_are(Backlog::State state);
   bool try_to_start(const Survey& survey);
   void look_at_queue();
+  void consider_tile_trial();
 
   uint64_t serials_ = 0;
   // No value that is awaited and not yet running is older. Empty if there is none.

@@ -98,4 +98,12 @@ using Op = std::variant<op::View, op::Pad, op::Concat, op::Gather, op::Scatter, 
                         op::Reduce, op::Softmax, op::MatrixProduct, Convolution, Pooling,
                         op::Opaque, op::ElementwiseGroup, op::RowByRow>;
 
+// Null unless `op` is a product.
+template <class AnyOp>
+auto* epilogue_of(AnyOp& op) {
+  if (auto* product = std::get_if<op::MatrixProduct>(&op)) return &product->epilogue;
+  auto* convolution = std::get_if<Convolution>(&op);
+  return convolution != nullptr ? &convolution->epilogue : nullptr;
+}
+
 }  // namespace kestrel

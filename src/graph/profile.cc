@@ -9,6 +9,7 @@
 #include "graph/cost.h"
 #include "graph/engine.h"
 #include "graph/names.h"
+#include "kernels/tile_width.h"
 #include "runtime/workers.h"
 
 namespace kestrel {
@@ -137,7 +138,8 @@ std::string Profile::json() const {
   }
   return R"({"steps":)" + steps + R"(],"computingMs":)" + time_json(times_.computing) +
          R"(,"planningMs":)" + time_json(times_.computing - times_.overhead - running) +
-         R"(,"peakBytes":)" + json_of(peak_bytes_) + '}';
+         R"(,"peakBytes":)" + json_of(peak_bytes_) + R"(,"tiles":)" +
+         json_of(uses_wide_tiles() ? "wide" : "narrow") + '}';
 }
 
 }  // namespace kestrel

@@ -23,6 +23,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"fold_residual", Stage::kEpilogue, fold_residual},
     {"fold_clamp", Stage::kEpilogue, fold_clamp},
     {"fold_slope", Stage::kEpilogue, fold_slope},
+    {"fold_curve", Stage::kEpilogue, fold_curve},
     {"run_row_by_row", Stage::kRegion, run_row_by_row},
     {"group_elementwise", Stage::kRegion, group_elementwise},
 });

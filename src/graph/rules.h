@@ -47,6 +47,9 @@ bool fold_residual(Draft& draft, Vertex& vertex);
 bool fold_clamp(Draft& draft, Vertex& vertex);
 bool fold_slope(Draft& draft, Vertex& vertex);
 
+// rules/curves.cc
+bool fold_curve(Draft& draft, Vertex& vertex);
+
 // rules/regions.cc
 bool run_row_by_row(Draft& draft, Vertex& vertex);
 bool group_elementwise(Draft& draft, Vertex& vertex);

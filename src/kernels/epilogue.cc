@@ -52,7 +52,8 @@ Epilogue EpilogueBinder::bind(const Operands& operands) const {
   Epilogue epilogue{
       .activation = spec_.activation,
       .floor = clamps || spec_.activation == Activation::kFloor ? spec_.floor : -kInfinity,
-      .ceiling = clamps ? spec_.ceiling : kInfinity};
+      .ceiling = clamps ? spec_.ceiling : kInfinity,
+      .curve = spec_.curve.get()};
   int copies = 0;
   for_each_vector(spec_, [&](const ChannelOperand& operand, float neutral, auto pointer) {
     const float* from =
@@ -86,6 +87,7 @@ void apply_epilogue(const Epilogue& epilogue, float* sums, int pixels, int chann
       store_lanes(at, sum[0][0], lanes);
     }
   }
+  if (epilogue.curve != nullptr) epilogue.curve->apply(sums, pixels * channels);
 }
 
 }  // namespace kestrel

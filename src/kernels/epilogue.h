@@ -2,11 +2,14 @@
 //
 //   activation((((sum + bias) + centre) * scale + shift) + residual)
 //
+// A curve may follow. The kernel applies it to each few rows, while they are still in the cache.
 // Each operation is rounded on its own and in this order, so the bits are those of the loose ops.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
+#include "kernels/elementwise/curve.h"
 #include "kernels/kernel.h"
 #include "kernels/simd.h"
 
@@ -35,6 +38,7 @@ struct EpilogueSpec {
   Activation activation = Activation::kNone;
   float floor = 0;    // for kFloor and kClamp
   float ceiling = 0;  // for kClamp
+  std::shared_ptr<const Curve> curve{};
 };
 
 // The parts that a loop compiles in, if a branch for each would cost it too much. Each includes
@@ -54,6 +58,7 @@ struct Epilogue {
   Activation activation = Activation::kNone;
   float floor = 0;  // both are infinite where they do not apply
   float ceiling = 0;
+  const Curve* curve = nullptr;  // which `finish` leaves out
 
   // For the part of the output that starts at `pixel`.
   [[nodiscard]] Epilogue from_pixel(int pixel) const {
@@ -84,10 +89,15 @@ struct Epilogue {
       unroll<Pixels>([&](int i) { pin(sums[i][j] = op(sums[i][j], operand)); });
     };
     const auto per_channel = [&](const float* from, const auto& op) __attribute__((always_inline)) {
-      unroll<Vectors>([&](int j) { apply(j, load(from + channel + 4 * j), op); });
+      from += channel;
+      if (Vectors > 1) pin(from);
+      std::array<F32, Vectors> operands;
+      unroll<Vectors>([&](int j) { operands[j] = load(from + 4 * j); });
+      unroll<Vectors>([&](int j) { apply(j, operands[j], op); });
     };
     const auto with_scalar = [&](float value, const auto& op) __attribute__((always_inline)) {
-      unroll<Vectors>([&](int j) { apply(j, splat(value), op); });
+      const F32 operand = splat(value);
+      unroll<Vectors>([&](int j) { apply(j, operand, op); });
     };
     const auto add = [](F32 a, F32 b) { return a + b; };
 
@@ -117,21 +127,26 @@ struct Epilogue {
     const float* first = residual + channel;
     const int step = residual_channels;
     // Adding the zero of an absent channel turns -0 into 0, as the loose op does.
-    const auto add = [&](auto present) __attribute__((always_inline)) {
+    const auto add = [&](const auto& term) __attribute__((always_inline)) {
       unroll<Pixels>([&](int i) {
         const float* from = first;
-        if (present > 0) pin(from += pixel_of(i) * step);
-        unroll<Vectors>(
-            [&](int j) { pin(sums[i][j] += j < present ? load(from + 4 * j) : F32{}); });
+        pin(from += pixel_of(i) * step);
+        unroll<Vectors>([&](int j) { pin(sums[i][j] += term(from + 4 * j, j)); });
       });
     };
     static_assert(Vectors <= 2);
-    if (Vectors == 2 && channel + 4 < step) {
-      add(std::integral_constant<int, Vectors>{});
-    } else if (channel < step) {
-      add(std::integral_constant<int, 1>{});
+    if (channel + 4 * int{Vectors - 1} < step) {
+      add([](const float* from, int) { return load(from); });
+    } else if (Vectors == 2 && channel < step) {
+      // Both vectors take the same steps, so that they can be joined.
+      static constexpr std::array<int32_t, 16> kMasks{-1, -1, -1, -1, -1, -1, -1, -1};
+      const int32_t* masks = kMasks.data() + 8 - (step - channel);
+      pin(masks);
+      add([&](const float* from, int j) {
+        return as<F32>(as<I32>(load(from)) & load(masks + 4 * j));
+      });
     } else {
-      add(std::integral_constant<int, 0>{});
+      add([](const float*, int) { return F32{}; });
     }
   }
 };

@@ -1,7 +1,16 @@
 #include "graph/engine.h"
-#include "kestrel.h"
+#include "ops/abi.h"
+
+using namespace kestrel;
 
 kestrel_status kestrel_winograd_use(bool allowed) {
-  kestrel::engine().may_use_winograd = allowed;
+  engine().may_use_winograd = allowed;
   return KESTREL_OK;
+}
+
+kestrel_status kestrel_tiles_use(kestrel_tiles tiles) {
+  return guard(__func__, [&] {
+    const bool is_auto = code_arg(tiles, KESTREL_TILES_WIDE, "tiles") == KESTREL_TILES_AUTO;
+    engine().tile_trials.force(is_auto ? std::nullopt : std::optional(tiles == KESTREL_TILES_WIDE));
+  });
 }

@@ -51,3 +51,18 @@ test('it ends when the function fails, and names misuse', async (t) => {
   assert.throws(() => wasm.profile(() => wasm.profile(() => {})), /already open/);
   assert.equal(wasm.profile(() => {}).length, 0);
 });
+
+test('it names the tiles that the flag forces, which give the same bits', async (t) => {
+  const {profile} = await start(t);
+  t.after(() => tf.env().set('WASM_TILES', 'auto'));
+  const [run, x] = [layer(), pattern([1, 9, 9, 64])];
+  const [narrow, wide] = ['narrow', 'wide'].map((tiles) => {
+    tf.env().set('WASM_TILES', tiles);
+    const steps = profile(() => run(x));
+    assert.equal(steps.tiles, tiles);
+    return steps.result.dataSync();
+  });
+  assert.deepEqual(wide, narrow);
+  tf.env().set('WASM_TILES', 'broad');
+  assert.throws(() => x.dataSync(), /WASM_TILES must be 'auto', 'narrow' or 'wide', but is broad/);
+});

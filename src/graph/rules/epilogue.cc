@@ -69,22 +69,23 @@ enum class Sides : uint8_t { kLeft = 1, kEither = 2 };
 
 using Accept = FunctionRef<bool(Follower&)>;
 
-template <class Product>
 bool fold_into(Draft& draft, Vertex& vertex, int side, Accept accept) {
   const Vertex& source = *vertex.inputs[side].source;
-  const auto* product = source.as<Product>();
-  if (product == nullptr || source.uses != 1 || source.count != vertex.count) return false;
-  Follower follower{vertex, source.shape.back(), product->epilogue,
+  const EpilogueSpec* epilogue = source.op != nullptr ? epilogue_of(*source.op) : nullptr;
+  if (epilogue == nullptr || epilogue->curve || source.uses != 1 || source.count != vertex.count) {
+    return false;
+  }
+  Follower follower{vertex, source.shape.back(), *epilogue,
                     static_cast<int>(source.inputs.size()) - 1, std::nullopt};
   if (vertex.inputs.size() == 2) follower.operand = vertex.inputs[1 - side];
   if (!accept(follower)) return false;
-  Product folded = *product;
-  folded.epilogue = follower.epilogue;
+  Op folded = *source.op;
+  *epilogue_of(folded) = follower.epilogue;
   std::vector<Edge> inputs;
   inputs.reserve(source.inputs.size() + 1);
   inputs = source.inputs;
   if (follower.operand) inputs.push_back(*follower.operand);
-  draft.rewrite(vertex, source.shape, folded, std::move(inputs));
+  draft.rewrite(vertex, source.shape, std::move(folded), std::move(inputs));
   return true;
 }
 
@@ -96,10 +97,7 @@ bool fold(Draft& draft, Vertex& vertex, ElementFunction function, Sides sides, A
     return false;
   }
   for (int side = 0; side < static_cast<int>(sides); ++side) {
-    if (fold_into<Convolution>(draft, vertex, side, accept) ||
-        fold_into<op::MatrixProduct>(draft, vertex, side, accept)) {
-      return true;
-    }
+    if (fold_into(draft, vertex, side, accept)) return true;
   }
   return false;
 }

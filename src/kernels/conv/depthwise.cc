@@ -1,6 +1,7 @@
 #include "kernels/conv/depthwise.h"
 
 #include "kernels/conv/depthwise_strip.h"
+#include "kernels/tile_width.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -10,83 +11,99 @@ using namespace simd;
 
 // Neighbouring outputs of one row. Their columns are the input pixels under their windows.
 struct Tile {
-  const float* weights;  // of the first filter row that counts
-  const Epilogue* epilogue;
-  int channels;
-  int weights_step;  // in bytes from one vector of channels to the next, like the other steps
-  const float* const* rows;
-  int row_count;
-  int column_step;
-  int out_step;
+  const DepthwiseRow& row;
+  int column_step;  // in bytes, of the input and the output
   int pixel_step;
-  uintptr_t start;   // of the first column within a row; it wraps if that is padding
-  unsigned padding;  // a bit for each column that is outside the input
-  int pixel;
-  float* out;
+  uintptr_t start = 0;   // of the first column within a row; it wraps if that is padding
+  unsigned padding = 0;  // a bit for each column that is outside the input
+  int pixel = 0;
 };
 
 // The most outputs whose sums fit the registers beside a filter row and an input.
 constexpr int longest_tile(int width) { return kFusedMultiplyAdd ? std::min(8, 13 - width) : 4; }
 
-template <int Width, int Stride, int Outputs>
-void run_tile(const Tile& tile) {
+template <int Width, int Stride, int Outputs, int Vectors>
+void run_tile(const Tile& tile, Range channels) {
   constexpr int kColumns = (Outputs - 1) * Stride + Width;
+  using Vector = std::array<F32, Vectors>;
+  const auto read = [](const float* from) __attribute__((always_inline)) {
+    Vector value;
+    unroll<Vectors>([&](int j) { pin(value[j] = load(from + 4 * j)); });
+    return value;
+  };
   const int column_step = tile.column_step;
   const unsigned tile_padding = tile.padding;
-  const float* vector_weights = tile.weights;
-  for (int next = 0; next < tile.channels; next += 4) {
-    // The last vector overlaps the one before it.
-    const int channel = std::min(next, tile.channels - 4);
-    std::array<std::array<F32, 1>, Outputs> sums{};
+  const int last = std::max(0, channels.end - 4);
+  for (int next = channels.begin; next < channels.end; next += 4 * Vectors) {
+    const int channel = std::min(next, last);
+    std::array<Vector, Outputs> sums{};
 
-    const float* weights = vector_weights;
-    vector_weights = offset_bytes(vector_weights, tile.weights_step);
+    const float* weights = tile.row.weights_of(next);
     const uintptr_t start = tile.start + 4 * channel;
-    const float* const* row = tile.rows;
-    const float* const weights_end = weights + 4 * Width * tile.row_count;
+    const float* const* row = tile.row.rows;
+    const float* const weights_end = weights + 8 * Width * tile.row.row_count;
 #pragma clang loop unroll(disable)
     while (weights != weights_end) {
-      std::array<F32, Width> taps;
-      unroll<Width>([&](int k) { pin(taps[k] = load(weights + 4 * k)); });
-      uintptr_t address = reinterpret_cast<uintptr_t>(*row++) + start;
+      std::array<Vector, Width> taps;
+      unroll<Width>([&](int k) { taps[k] = read(weights + 8 * k); });
+      const float* address =
+          reinterpret_cast<const float*>(reinterpret_cast<uintptr_t>(*row++) + start);
+      pin(address);
       unsigned padding = tile_padding;
       pin(padding);
       unroll<kColumns>([&](auto column) {
         constexpr bool kInner = column >= Width / 2 && column < kColumns - Width / 2;
         if (kInner || (padding & 1U << column) == 0) [[likely]] {
-          const F32 value = load(reinterpret_cast<const float*>(address));
+          const Vector value = read(address);
           unroll<Width>([&](auto k) {
             constexpr int kStart = column - k;
             if constexpr (kStart >= 0 && kStart % Stride == 0 && kStart / Stride < Outputs) {
-              F32& sum = sums[kStart / Stride][0];
-              pin(sum = madd(value, taps[k], sum));
+              Vector& sum = sums[kStart / Stride];
+              unroll<Vectors>([&](int j) { pin(sum[j] = madd(value[j], taps[k][j], sum[j])); });
             }
           });
         }
-        if (column + 1 < kColumns) pin(address += column_step);
+        if (column + 1 < kColumns) {
+          pin(address = reinterpret_cast<const float*>(reinterpret_cast<uintptr_t>(address) +
+                                                       column_step));
+        }
       });
-      pin(weights += 4 * Width);
+      pin(weights += 8 * Width);
     }
 
-    tile.epilogue->finish(sums, channel, [&](int i) { return tile.pixel + i * tile.pixel_step; });
-    float* out = tile.out + channel;
-    const int out_step = tile.out_step;
-    unroll<Outputs>([&](int i) {
-      if (i > 0) pin(out = offset_bytes(out, out_step));
-      store(out, sums[i][0]);
-    });
+    tile.row.epilogue.finish(sums, channel,
+                             [&](int i) { return tile.pixel + i * tile.pixel_step; });
+    float* out = tile.row.out + tile.pixel * tile.row.channels + channel;
+    const auto store_each = [&](const auto& put) __attribute__((always_inline)) {
+      unroll<Outputs>([&](int i) {
+        pin(out = offset_bytes(out, i > 0 ? column_step : 0));
+        unroll<Vectors>([&](int j) { put(out + 4 * j, sums[i][j]); });
+      });
+    };
+    if (Vectors == 1 && channels.end < 4) [[unlikely]] {
+      store_each([&](float* to, F32 sum) {
+        to[0] = sum[0];
+        to[1] = sum[1];
+        to[channels.end - 1] = channels.end == 2 ? sum[1] : sum[2];
+      });
+    } else {
+      store_each(store<float>);
+    }
   }
 }
 
-using TileKernel = void (*)(const Tile&);
-using TileKernels = std::array<TileKernel, 8>;
+using TileKernel = void (*)(const Tile&, Range channels);
+// By the number of outputs, from 1, and then by that of vectors.
+using TileKernels = std::array<std::array<TileKernel, 2>, 8>;
 
 template <int Width, int Stride>
 constexpr TileKernels kKernels = []<int... I>(std::integer_sequence<int, I...>) {
-  return TileKernels{run_tile<Width, Stride, I + 1>...};
+  // Short tiles are rare, and so not worth a wide form.
+  return TileKernels{std::array{run_tile<Width, Stride, I + 1, 1>,
+                                run_tile<Width, Stride, I + 1, (I < 3 ? 1 : 2)>}...};
 }(std::make_integer_sequence<int, longest_tile(Width)>{});
 
-// By the number of outputs, from 1. Null if there are none for this axis.
+// Null if there are none for this axis.
 const TileKernels* kernels_for(const Axis& width) {
   if (width.size == 3 && width.stride == 1) return &kKernels<3, 1>;
   if (width.size == 3 && width.stride == 2) return &kKernels<3, 2>;
@@ -96,59 +113,26 @@ const TileKernels* kernels_for(const Axis& width) {
   return nullptr;
 }
 
-// The result is [channels / 4, taps, 4].
+// As DepthwiseRow has it.
 void pack_filter(const Dims& key, const Operands& operands) {
   const int taps = key[0];
   const int channels = key[1];
-  float* to = operands.out<float>();
   for (int channel = 0; channel < channels; channel += 4) {
-    const float* from = operands.in<float>(0) + std::min(channel, channels - 4);
-    for (int tap = 0; tap < taps; ++tap, to += 4) store(to, load(from + tap * channels));
+    const float* from = operands.in<float>(0) + std::max(0, std::min(channel, channels - 4));
+    float* to = operands.out<float>() + (channel & -8) * taps + (channel & 4);
+    for (int tap = 0; tap < taps; ++tap) {
+      store(to + 8 * tap, F32{});
+      store_lanes(to + 8 * tap, load(from + tap * channels), std::min(channels, 4));
+    }
   }
 }
 
-}  // namespace
-
-bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
-  const Axis& width = geometry.width;
-  return out_channels == geometry.channels && out_channels >= 4 && kernels_for(width) != nullptr &&
-         geometry.height.size <= kTallestFilter &&
-         (width.dilation == 1 || (width.stride == 1 && width.dilation < width.in)) &&
-         std::max(width.pad, width.trailing_pad()) <= width.size / 2 * width.dilation;
-}
-
-Packing SlidingDepthwise::packing() const {
-  const int taps = geometry_.taps();
-  return {
-      pack_filter, {taps, geometry_.channels}, int64_t{4} * taps * round_up(geometry_.channels, 4)};
-}
-
-int64_t SlidingDepthwise::cycles_per_row() const {
-  return int64_t{geometry_.width.out} * geometry_.channels * (geometry_.taps() + 6) / 5;
-}
-
-void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed,
-                               const Epilogue& epilogue, float* out) const {
-  const Axis& width = geometry_.width;
-  const int channels = geometry_.channels;
-  const int pixel_bytes = 4 * channels;
+void run_tiles(const DepthwiseRow& row, const Axis& width) {
+  const int pixel_bytes = 4 * row.channels;
   const int dilation = width.dilation;
-  const Range taps = geometry_.height.taps(y);
-  const float* weights = packed + 4 * taps.begin * width.size;
-  const int weights_step = 16 * geometry_.taps();
-  if (run_strip({weights, weights_step, rows.data(), taps.size(), channels, width, epilogue, out}))
-    return;
-
-  Tile tile;
-  tile.weights = weights;
-  tile.epilogue = &epilogue;
-  tile.channels = channels;
-  tile.weights_step = weights_step;
-  tile.rows = rows.data();
-  tile.row_count = taps.size();
-  tile.column_step = tile.out_step = dilation * pixel_bytes;
-  tile.pixel_step = dilation;
+  const int paired = paired_channels(row.channels);
   const TileKernels& kernels = *kernels_for(width);
+  Tile tile{row, dilation * pixel_bytes, dilation};
 
   // The outputs that are a dilation apart are an undilated convolution of their own.
   for (int phase = 0; phase < std::min(dilation, width.out); ++phase) {
@@ -164,11 +148,46 @@ void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed,
       const int before = dilation == 1 ? -x : ceil_div(-x, dilation);
       const int end = dilation == 1 ? width.in - x : ceil_div(width.in - x, dilation);
       tile.padding = ~(~0U << std::max(before, 0)) | ~0U << std::min(end, 31);
-      tile.out = out + tile.pixel * channels;
-      kernels[length - 1](tile);
+      if (paired > 0) kernels[length - 1][1](tile, {0, paired});
+      if (paired < row.channels) kernels[length - 1][0](tile, {paired, row.channels});
       tile.pixel += length * dilation;
     }
   }
+}
+
+}  // namespace
+
+bool SlidingDepthwise::suits(const Geometry& geometry, int out_channels) {
+  const Axis& width = geometry.width;
+  return out_channels == geometry.channels && out_channels >= 2 && kernels_for(width) != nullptr &&
+         geometry.height.size <= kTallestFilter &&
+         (width.dilation == 1 || (width.stride == 1 && width.dilation < width.in)) &&
+         std::max(width.pad, width.trailing_pad()) <= width.size / 2 * width.dilation;
+}
+
+Packing SlidingDepthwise::packing() const {
+  const int taps = geometry_.taps();
+  return {
+      pack_filter, {taps, geometry_.channels}, int64_t{4} * taps * round_up(geometry_.channels, 8)};
+}
+
+int64_t SlidingDepthwise::cycles_per_row() const {
+  return int64_t{geometry_.width.out} * geometry_.channels * (geometry_.taps() + 6) / 5;
+}
+
+void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed,
+                               const Epilogue& epilogue, float* out) const {
+  const Axis& width = geometry_.width;
+  const Range taps = geometry_.height.taps(y);
+  const DepthwiseRow row{packed + 8 * taps.begin * width.size,
+                         geometry_.taps(),
+                         rows.data(),
+                         taps.size(),
+                         geometry_.channels,
+                         epilogue,
+                         out};
+  if (!run_strip(row, width)) run_tiles(row, width);
+  if (epilogue.curve != nullptr) epilogue.curve->apply(out, width.out * row.channels);
 }
 
 void SlidingDepthwise::run(const float* in, const float* packed, const Epilogue& epilogue,

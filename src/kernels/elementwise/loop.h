@@ -54,10 +54,13 @@ void map_loop(const void* a, const void* b, const void* /*c*/, void* out, int co
   T* to = static_cast<T*>(out);
 #pragma clang loop unroll(disable)
   for (T* const end = to + count * Parts; to != end;) {
+    // All loads come before the stores, which might overwrite them, so that V8 can join pairs.
+    std::array<simd::Vector<T>, Vectors> results;
     simd::unroll<Vectors>([&](int i) {
-      const auto result = apply_at<Function>(left + i * kLanes, right + i * kLanes);
-      simd::store(to + i * kLanes, simd::as<simd::Vector<T>>(result));
+      results[i] =
+          simd::as<simd::Vector<T>>(apply_at<Function>(left + i * kLanes, right + i * kLanes));
     });
+    simd::unroll<Vectors>([&](int i) { simd::store(to + i * kLanes, results[i]); });
     simd::pin(left += Vectors * kLanes);
     simd::pin(to += Vectors * kLanes);
     if constexpr (!std::is_invocable_v<decltype(Function), simd::Vector<T>>) {
@@ -79,10 +82,10 @@ void test_loop(const void* a, const void* b, const void* /*c*/, void* out, int c
   }
 }
 
-// Only the cheapest functions gain from unrolling.
+// Only the cheapest functions gain from unrolling. The costliest are calls, which do not join.
 template <auto Function, int Cycles = 1>
 constexpr ElementOp on_float32(DType result = DType::kFloat32) {
-  return {map_loop<float, Function, (Cycles <= 2 ? 4 : 1)>, result, Cycles};
+  return {map_loop<float, Function, (Cycles <= 2 ? 4 : Cycles <= 24 ? 2 : 1)>, result, Cycles};
 }
 
 // T is uint32_t for arithmetic that wraps.

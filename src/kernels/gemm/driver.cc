@@ -1,5 +1,6 @@
 #include "kernels/gemm/driver.h"
 
+#include "kernels/gemm/trial.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::gemm {
@@ -11,6 +12,7 @@ constexpr int64_t kGroupFloats = 48 << 10;
 // What it costs to enter a block, and to finish a column of a row.
 constexpr int kBlockCycles = 2000;
 constexpr int kProductsPerFinish = 8;
+constexpr int kCyclesWorthATrial = 20'000;
 // A large filter has many blocks, each of many segments.
 constexpr int64_t kMostKeptSegments = 1 << 16;
 
@@ -102,6 +104,7 @@ void Driver::run(const Operands& operands, const float* left, const float* packe
       }
     }
   };
+  if (cycles_ >= kCyclesWorthATrial) has_multiplied.store(true, std::memory_order_relaxed);
   const int tasks = groups_ * bands_;
   parallel_for(tasks, cycles_ / tasks, [&](int begin, int end, int thread) {
     while (begin < end) {

@@ -22,9 +22,9 @@ class LongSum {
     F32* group = group_.data();
     pin(group);
     if (pieces % kGroup != 0) {
-      each([&](int i, int j) { pin(sums[i][j] += group[i * Vectors + j]); });
+      each(sums, [&](F32& sum, int n) { pin(sum += group[n]); });
     }
-    each([&](int i, int j) { group[i * Vectors + j] = std::exchange(sums[i][j], F32{}); });
+    each(sums, [&](F32& sum, int n) { group[n] = std::exchange(sum, F32{}); });
     if (pieces % kGroup != kGroup - 1) return;
 #pragma clang loop unroll(disable)
     for (int i = 0; i < Rows * Vectors; ++i) {
@@ -45,15 +45,15 @@ class LongSum {
         group[i] = __builtin_convertvector(totals_[i] + __builtin_convertvector(rest, F64x4), F32);
       }
     }
-    each([&](int i, int j) { pin(sums[i][j] = group[i * Vectors + j]); });
+    each(sums, [&](F32& sum, int n) { pin(sum = group[n]); });
   }
 
  private:
   static constexpr int kGroup = 32;
 
   template <class Body>
-  KESTREL_INLINE static void each(const Body& body) {
-    simd::unroll<Rows * Vectors>([&](int n) { body(n / Vectors, n % Vectors); });
+  KESTREL_INLINE static void each(Sums& sums, const Body& body) {
+    simd::unroll<Rows * Vectors>([&](int n) { body(sums[n / Vectors][n % Vectors], n); });
   }
 
   std::array<simd::F32, size_t{Rows} * Vectors> group_;

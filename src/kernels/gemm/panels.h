@@ -9,7 +9,7 @@
 
 namespace kestrel::gemm {
 
-// How a matrix is cut: into wide panels of 8 columns, and the rest into panels of 4. A last panel
+// How a matrix is cut: into full panels of 8 columns, and the rest into panels of 4. A last panel
 // overlaps the one before it, so that no tile has a partial vector. A matrix of fewer than 4
 // columns has a panel for each.
 class Panels {
@@ -17,15 +17,15 @@ class Panels {
   Panels(int depth, int columns)
       : depth_(depth),
         columns_(columns),
-        wide_(columns < 8 ? 0 : (columns + 3) / 8),
+        full_(columns < 8 ? 0 : (columns + 3) / 8),
         rest_width_(columns < 4 ? 1 : 4),
-        count_(wide_ + std::max(0, columns - 8 * wide_ + rest_width_ - 1) / rest_width_) {}
+        count_(full_ + std::max(0, columns - 8 * full_ + rest_width_ - 1) / rest_width_) {}
 
   [[nodiscard]] int depth() const { return depth_; }
   [[nodiscard]] int columns() const { return columns_; }
   [[nodiscard]] int count() const { return count_; }
-  [[nodiscard]] int wide_count() const { return wide_; }
-  [[nodiscard]] int width(int panel) const { return panel < wide_ ? 8 : rest_width_; }
+  [[nodiscard]] int full_count() const { return full_; }
+  [[nodiscard]] int width(int panel) const { return panel < full_ ? 8 : rest_width_; }
   [[nodiscard]] int first_column(int panel) const {
     return std::min(widths_before(panel), columns_ - width(panel));
   }
@@ -36,19 +36,23 @@ class Panels {
   [[nodiscard]] int most_groups() const {
     return columns_ % rest_width_ == 0 ? count_ : std::max(1, count_ / 2);
   }
+  // Groups hold whole pairs, for wide tiles, if there are enough.
   [[nodiscard]] Range group(int64_t index, int groups) const {
-    return {static_cast<int>(count_ * index / groups),
-            static_cast<int>(count_ * (index + 1) / groups)};
+    const int unit = count_ >= 2 * groups ? 2 : 1;
+    const auto start = [&](int64_t i) {
+      return i == groups ? count_ : static_cast<int>(count_ / unit * i / groups) * unit;
+    };
+    return {start(index), start(index + 1)};
   }
 
  private:
   [[nodiscard]] int widths_before(int panel) const {
-    return panel < wide_ ? 8 * panel : 8 * wide_ + rest_width_ * (panel - wide_);
+    return panel < full_ ? 8 * panel : 8 * full_ + rest_width_ * (panel - full_);
   }
 
   int depth_;
   int columns_;
-  int wide_;
+  int full_;
   int rest_width_;
   int count_;
 };

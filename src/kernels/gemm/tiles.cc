@@ -1,6 +1,7 @@
 #include "kernels/gemm/tiles.h"
 
 #include "kernels/gemm/long_sum.h"
+#include "kernels/tile_width.h"
 
 namespace kestrel::gemm {
 namespace {
@@ -10,7 +11,7 @@ using namespace simd;
 // Node 20, which has no FMA, moves all loads of an unrolled loop to its front, and then spills.
 constexpr int kUnroll = kFusedMultiplyAdd ? 8 : 1;
 
-// A call covers few enough tiles that their rows are still in the cache for the narrow panels.
+// A call covers few enough tiles that their rows are still in the cache for the last panels.
 constexpr int kMostRepeats = 8;
 
 // The rows of a tile, and of further tiles that follow at even steps.
@@ -45,11 +46,12 @@ Strip strip_of(const Pass& pass, int first, int end) {
           width * panels.depth(), column, column + (end - first) * width, panels.columns() - width};
 }
 
-// Finishes a tile, which lies `pixel_offset` rows after the first of `rows`.
-template <size_t Rows, size_t Vectors>
+// Finishes one panel of a tile, which lies `pixel_offset` rows after the first of `rows`.
+template <int Rows, size_t Vectors>
 KESTREL_INLINE void store_tile(const Pass& pass, const TileRows& rows,
-                               std::array<std::array<F32, Vectors>, Rows>& tile, int column,
-                               int pixel_offset) {
+                               const std::array<F32, Vectors>* sums, int column, int pixel_offset) {
+  std::array<std::array<F32, Vectors>, Rows> tile;
+  unroll<Rows>([&](int i) { tile[i] = sums[i]; });
   pass.epilogue.finish(tile, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
   int out_bytes = 4 * (pixel_offset * pass.right.panels.columns() + column);
   pin(out_bytes);
@@ -60,15 +62,32 @@ KESTREL_INLINE void store_tile(const Pass& pass, const TileRows& rows,
   });
 }
 
+// The sums of a tile, by panel and then by row.
+template <int Rows, int Vectors, int Panels>
+using Sums = std::array<std::array<F32, Vectors>, size_t{Panels} * Rows>;
+
 // Adds term `k` to each row's sums.
-template <int Rows, size_t Vectors>
-KESTREL_INLINE void add_term(const std::array<const float*, Rows>& left, const float* right, int k,
-                             std::array<F32, Vectors>* sums) {
-  std::array<F32, Vectors> weights;
-  unroll<Vectors>([&](int j) { pin(weights[j] = load(right + k * 4 * int{Vectors} + 4 * j)); });
-  unroll<Rows>([&](int i) {
-    const F32 value = splat(left[i][k]);
-    unroll<Vectors>([&](int j) { pin(sums[i][j] = madd(value, weights[j], sums[i][j])); });
+template <int Rows, int Vectors, int Panels>
+KESTREL_INLINE void add_term(const std::array<const float*, Rows>& left,
+                             const std::array<const float*, Panels>& right, int k,
+                             Sums<Rows, Vectors, Panels>& sums) {
+  // A short tile has no registers for the weights of all its panels.
+  constexpr int kAtOnce = Rows > 2 ? Panels : 1;
+  unroll<Panels / kAtOnce>([&](int first) {
+    std::array<F32, size_t{kAtOnce} * Vectors> weights;
+    unroll<kAtOnce * Vectors>([&](int n) {
+      // As one sum, the two distances would not end up as a constant offset within the load.
+      const float* const term = right[first + n / Vectors] + 4 * k * Vectors;
+      pin(weights[n] = load(term + 4 * (n % Vectors)));
+    });
+    unroll<Rows>([&](int i) {
+      F32 value = splat(left[i][k]);
+      if (kAtOnce > 1) pin(value);
+      unroll<kAtOnce * Vectors>([&](int n) {
+        F32& sum = sums[(first + n / Vectors) * Rows + i][n % Vectors];
+        pin(sum = madd(value, weights[n], sum));
+      });
+    });
   });
 }
 
@@ -79,40 +98,45 @@ bool is_one_run(const Pass& pass) {
          length > 0;
 }
 
-// For wide panels and sums of one run. These are short, so the work between tiles counts.
-template <int Rows>
+// For full panels and sums of one run. These are short, so the work between tiles counts.
+template <int Rows, int Panels>
 [[gnu::noinline]] void multiply_run(const Pass& pass, const TileRows& rows, const Strip& strip) {
+  constexpr int kSteps = std::max(kUnroll / Panels, 1);
   std::array<const float*, Rows> left;
   unroll<Rows>([&](int i) { left[i] = rows.left[i]; });
   int pixel_offset = 0;
   for (int repeats = rows.repeats; repeats > 0; --repeats, pixel_offset += rows.pixel_step) {
-    const float* right = strip.right;
-    for (int column = strip.first_column; column != strip.end_column; column += 8) {
-      std::array<std::array<F32, 2>, Rows> sums{};
-      const float* const end = right + strip.panel_step;
+    std::array<const float*, Panels> right;
+    right.back() = strip.right;
+    for (int column = strip.first_column; column != strip.end_column; column += 8 * Panels) {
+      Sums<Rows, 2, Panels> sums{};
+      right[0] = right.back();
+      const float* const end = right[0] + strip.panel_step;
+      if (Panels > 1) right.back() = end;
       const auto steps = [&](auto count) __attribute__((always_inline)) {
-        unroll<count>([&](int k) { add_term<Rows>(left, right, k, sums.data()); });
+        unroll<count>([&](int k) { add_term<Rows, 2, Panels>(left, right, k, sums); });
         advance<Rows>(left, count);
-        pin(right += 8 * count);
+        advance<Panels>(right, 8 * count);
       };
-      if (kUnroll > 4 && (strip.panel_step & 32) != 0) steps(std::integral_constant<int, 4>{});
+      if (kSteps > 4 && (strip.panel_step & 32) != 0) steps(std::integral_constant<int, 4>{});
 #pragma clang loop unroll(disable)
-      while (right != end) steps(std::integral_constant<int, kUnroll>{});
+      while (right[0] != end) steps(std::integral_constant<int, kSteps>{});
       advance<Rows>(left, -pass.right.panels.depth());
-      store_tile(pass, rows, sums, std::min(column, strip.last_column), pixel_offset);
+      unroll<Panels>([&](int p) {
+        store_tile<Rows>(pass, rows, &sums[p * Rows], std::min(column + 8 * p, strip.last_column),
+                         pixel_offset);
+      });
     }
     advance<Rows>(left, rows.left_step);
   }
 }
 
-// `Vectors` is a panel's width over 4.
-template <int Rows, int Vectors>
+// `Vectors` is a panel's width over 4. With few sums each multiply-add would wait for the one
+// before, so a short tile takes several panels at once too.
+template <int Rows, int Vectors, int kPanels = Vectors == 2 && Rows <= 2 ? 4 / Rows : 1>
 [[gnu::noinline]] void multiply_panels(const Pass& pass, const TileRows& rows, const Strip& strip) {
   constexpr int kWidth = 4 * Vectors;
-  // With few sums each multiply-add would wait for the one before, so a short tile takes several
-  // panels at once.
-  constexpr int kPanels = Vectors == 2 && Rows <= 2 ? 4 / Rows : 1;
-  constexpr int kSteps = std::max(Rows > 4 ? kUnroll : kUnroll / 2, 1);
+  constexpr int kSteps = std::max(Rows > 4 && kPanels == 1 ? kUnroll : kUnroll / 2, 1);
   LongSum<kPanels * Rows, Vectors> long_sum;
   const float* panel = strip.right;
   int next_column = strip.first_column;
@@ -125,15 +149,12 @@ template <int Rows, int Vectors>
       const bool exists = p == 0 || next_column + p * kWidth < strip.end_column;
       right[p] = exists ? std::exchange(panel, panel + strip.panel_step) : right[0];
     });
-    std::array<std::array<F32, Vectors>, size_t{kPanels} * Rows> sums{};
+    Sums<Rows, Vectors, kPanels> sums{};
     std::array<const float*, Rows> left;
     unroll<Rows>([&](int i) { left[i] = rows.left[i] + left_offset; });
 
-    const auto step = [&](int k) __attribute__((always_inline)) {
-      unroll<kPanels>([&](int p) { add_term<Rows>(left, right[p], k, &sums[p * Rows]); });
-    };
     const auto steps = [&](auto count) __attribute__((always_inline)) {
-      unroll<count>(step);
+      unroll<count>([&](int k) { add_term<Rows, Vectors, kPanels>(left, right, k, sums); });
       advance<Rows>(left, count);
       advance<kPanels>(right, count * kWidth);
     };
@@ -158,9 +179,7 @@ template <int Rows, int Vectors>
       if (p > 0 && next_column == strip.end_column) return;
       const int column = std::min(next_column, strip.last_column);
       next_column += kWidth;
-      std::array<std::array<F32, Vectors>, Rows> tile;
-      unroll<Rows>([&](int i) { tile[i] = sums[p * Rows + i]; });
-      store_tile(pass, rows, tile, column, pixel_offset);
+      store_tile<Rows>(pass, rows, &sums[p * Rows], column, pixel_offset);
     });
 
     if (next_column != strip.end_column) continue;
@@ -213,34 +232,72 @@ template <int Rows>
 }
 
 struct Strips {
-  Strip wide;
-  Strip narrow;
+  Strip full;
+  // The same panels for wide tiles: pairs, and one that is left over.
+  Strip pairs;
+  Strip single;
+  Strip half;
   bool one_run;
 };
 
 KESTREL_INLINE Strips strips_of(const Pass& pass) {
   const auto [first, end] = pass.panels;
-  const int middle = std::clamp(pass.right.panels.wide_count(), first, end);
-  return {first < middle ? strip_of(pass, first, middle) : Strip{},
-          middle < end ? strip_of(pass, middle, end) : Strip{}, is_one_run(pass)};
+  const int middle = std::clamp(pass.right.panels.full_count(), first, end);
+  const int paired = uses_wide_tiles() ? first + ((middle - first) & -2) : first;
+  const auto strip = [&](int from, int to) {
+    return from < to ? strip_of(pass, from, to) : Strip{};
+  };
+  return {strip(first, middle), strip(first, paired), strip(paired, middle), strip(middle, end),
+          is_one_run(pass)};
 }
 
 template <int Rows = kTileRows>
-KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const TileRows& rows,
-                                  int count) {
+KESTREL_INLINE void multiply_strips(const Pass& pass, const Strips& strips, const TileRows& rows,
+                                    int count) {
   if constexpr (Rows > 1) {
-    if (count < Rows) return multiply_tile<Rows - 1>(pass, strips, rows, count);
+    if (count < Rows) return multiply_strips<Rows - 1>(pass, strips, rows, count);
   }
   if (pass.right.panels.columns() < 4) {
     for (int i = pass.panels.begin; i < pass.panels.end; ++i) multiply_column<Rows>(pass, rows, i);
     return;
   }
-  if (strips.wide.right != nullptr) {
-    constexpr bool kTall = Rows >= 4;
-    kTall&& strips.one_run ? multiply_run<kTall ? Rows : 4>(pass, rows, strips.wide)
-                           : multiply_panels<Rows, 2>(pass, rows, strips.wide);
+  if constexpr (Rows >= 4) {
+    const auto multiply = [&](const Strip& strip, auto panels) __attribute__((always_inline)) {
+      if (strip.right == nullptr) return;
+      strips.one_run ? multiply_run<Rows, panels>(pass, rows, strip)
+                     : multiply_panels<Rows, 2, panels>(pass, rows, strip);
+    };
+    multiply(strips.pairs, std::integral_constant<int, 2>{});
+    multiply(strips.single, std::integral_constant<int, 1>{});
+  } else if (strips.full.right != nullptr) {
+    multiply_panels<Rows, 2>(pass, rows, strips.full);
   }
-  if (strips.narrow.right != nullptr) multiply_panels<Rows, 1>(pass, rows, strips.narrow);
+  if (strips.half.right != nullptr) multiply_panels<Rows, 1>(pass, rows, strips.half);
+}
+
+// Takes the finished rows through the curve, in runs that are as long as can be.
+[[gnu::noinline]] void bend_rows(const Pass& pass, const TileRows& rows, int count) {
+  const Panels& panels = pass.right.panels;
+  const int last = pass.panels.end - 1;
+  const int first_column = panels.first_column(pass.panels.begin);
+  const int width = panels.first_column(last) + panels.width(last) - first_column;
+  float* run = rows.out[0] + first_column;
+  int length = 0;
+  for (int repeat = 0; repeat < rows.repeats; ++repeat) {
+    for (int i = 0; i < count; ++i, length += width) {
+      float* const row = rows.out[i] + repeat * rows.pixel_step * panels.columns() + first_column;
+      if (row != run + length) {
+        pass.epilogue.curve->apply(std::exchange(run, row), std::exchange(length, 0));
+      }
+    }
+  }
+  pass.epilogue.curve->apply(run, length);
+}
+
+KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const TileRows& rows,
+                                  int count) {
+  multiply_strips(pass, strips, rows, count);
+  if (pass.epilogue.curve != nullptr) bend_rows(pass, rows, count);
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ constexpr std::initializer_list<int> kFourMoreChannels{0, 0, 0, 0, 0, 0, 0, 4};
 constexpr auto kAdd = KESTREL_BINARY_ADD;
 constexpr auto kSub = KESTREL_BINARY_SUB;
 constexpr auto kMul = KESTREL_BINARY_MUL;
+constexpr auto kDiv = KESTREL_BINARY_DIV;
 constexpr auto kRelu = KESTREL_UNARY_RELU;
 
 kestrel_tensor product(Recorder& r) { return r.conv(r.input(kImage), 1, 8); }
@@ -159,7 +160,7 @@ std::vector<Pattern> epilogue_patterns() {
          const auto biased = r.per_channel(kAdd, r.depthwise(r.input(kImage), 3));
          r.per_channel(kAdd, r.per_channel(kMul, r.per_channel(kSub, biased)));
        }},
-      {"FourTerms", "fold_term", 2,
+      {"FourTerms", "fold_term", 1,
        [](Recorder& r) {
          auto x = product(r);
          for (const double term : {1e8, -1e8, 0.3, 1e-3}) x = r.binary(kAdd, r.scalar(term), x);
@@ -191,7 +192,7 @@ std::vector<Pattern> epilogue_patterns() {
          const auto x = r.input(kImage);
          r.unary(kRelu, r.binary(kAdd, x, r.conv(x, 1, 8)));
        }},
-      {"AProductAddedToItself", nullptr, 2,
+      {"AProductAddedToItself", "fold_curve", 1,
        [](Recorder& r) {
          const auto x = product(r);
          r.binary(kAdd, x, x);
@@ -209,13 +210,61 @@ std::vector<Pattern> epilogue_patterns() {
       {"ClampsThatOverlap", "fold_clamp", 1, clamps(1)},
       {"AClampWithinAWiderOne", "fold_clamp", 1, clamps(-3)},
       {"ClampsThatDoNotMeet", "fold_clamp", 1, clamps(9)},
-      {"AClampToNaN", "fold_clamp", 2, clamps(NAN)},
+      {"AClampToNaN", "fold_curve", 1, clamps(NAN)},
       {"APrelu", "fold_slope", 1,
        [](Recorder& r) { r.per_channel(KESTREL_BINARY_PRELU, r.conv(r.input(kImage), 1, 9)); }},
       {"ALeakyRelu", "fold_slope", 1,
        [](Recorder& r) {
          const auto x = product(r);
          r.binary(KESTREL_BINARY_PRELU, x, r.scalar(0.1));
+       }},
+  };
+}
+
+// The spellings of hard swish, which round differently.
+auto hard_swish(int spelling) {
+  return [=](Recorder& r) {
+    const auto x = r.per_channel(kAdd, r.conv(r.input(kImage, 0.1), 1, 12));
+    const auto with = [&](kestrel_binary_op op, kestrel_tensor a, double b) {
+      return r.binary(op, a, r.scalar(b));
+    };
+    if (spelling == 0) {
+      const auto line = with(kAdd, with(kMul, x, 1.0 / 6), 0.5);
+      r.binary(kMul, x, with(KESTREL_BINARY_MINIMUM, with(KESTREL_BINARY_MAXIMUM, line, 0), 1));
+      return;
+    }
+    const auto ramp = r.unary(KESTREL_UNARY_RELU6, with(kAdd, x, 3));
+    if (spelling == 1) with(kMul, r.binary(kMul, x, ramp), 1.0 / 6);
+    if (spelling == 2) r.binary(kMul, with(kMul, ramp, 1.0 / 6), x);
+    if (spelling == 3) r.binary(kMul, with(kMul, x, 1.0 / 6), ramp);
+    if (spelling == 4) with(kAdd, with(kMul, with(kDiv, r.binary(kMul, x, ramp), 6), 0.7), 0.1);
+  };
+}
+
+std::vector<Pattern> curve_patterns() {
+  return {
+      {"AHardSigmoidGate", "fold_curve", 1, hard_swish(0)},
+      {"AHardSwishThatIsScaledLast", "fold_curve", 1, hard_swish(1)},
+      {"AHardSwishWithAScaledRamp", "fold_curve", 1, hard_swish(2)},
+      {"AHardSwishWithAScaledLine", "fold_curve", 1, hard_swish(3)},
+      {"AHardSwishThatDividesAndIsShifted", "fold_curve", 1, hard_swish(4)},
+      {"AGelu", "fold_curve", 1,
+       [](Recorder& r) {
+         const auto left = r.input({7, 5}, 0.05);
+         const auto x = r.per_channel(kAdd, r.matmul(left, r.input({5, 21})));
+         const auto error = r.unary(KESTREL_UNARY_ERF, r.binary(kDiv, x, r.scalar(1.4142)));
+         const auto gated = r.binary(kMul, x, r.binary(kAdd, error, r.scalar(1)));
+         r.binary(kMul, gated, r.scalar(0.5));
+       }},
+      {"ASwish", "fold_curve", 1,
+       [](Recorder& r) {
+         const auto x = r.depthwise(r.input(kImage, 0.1), 3);
+         r.binary(kMul, x, r.unary(KESTREL_UNARY_SIGMOID, x));
+       }},
+      {"AGateFromAnotherProduct", "fold_curve", 3,
+       [](Recorder& r) {
+         const auto gate = r.unary(KESTREL_UNARY_TANH, product(r));
+         r.binary(kMul, product(r), gate);
        }},
   };
 }
@@ -248,7 +297,7 @@ std::vector<Pattern> region_patterns() {
 
 std::vector<Pattern> all_patterns() {
   std::vector<Pattern> all = view_patterns();
-  for (const auto& more : {epilogue_patterns(), region_patterns()}) {
+  for (const auto& more : {epilogue_patterns(), curve_patterns(), region_patterns()}) {
     all.insert(all.end(), more.begin(), more.end());
   }
   return all;

@@ -17,9 +17,10 @@ THREADED_SUITE(Allocations);
 // These allocate nothing, or only what kestrel_read would.
 bool is_exempt(std::string_view function) {
   constexpr std::string_view kNames[] = {
-      "last_error",     "release",      "describe",        "reshape",      "compute",
-      "compute_all",    "threads_use",  "threads_serve",   "threads_stop", "winograd_use",
-      "infer_rounding", "compute_some", "threads_advance", "trace_cancel", "function_release"};
+      "last_error",   "release",         "describe",     "reshape",
+      "compute",      "compute_all",     "threads_use",  "threads_serve",
+      "threads_stop", "winograd_use",    "tiles_use",    "infer_rounding",
+      "compute_some", "threads_advance", "trace_cancel", "function_release"};
   function.remove_prefix(std::string_view("kestrel_").size());
   return std::ranges::count(kNames, function) > 0;
 }

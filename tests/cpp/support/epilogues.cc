@@ -58,6 +58,20 @@ Owned follow_with_epilogue(Random& random, Owned product, Array& expected) {
     default:
       break;
   }
+  if (random.one_in(4)) {
+    // A gate, as in hard swish. It keeps integers whole.
+    const auto with = [](kestrel_binary_op op, const Owned& x, double constant) {
+      return Owned::from(kestrel_binary, op, x, Owned(Array({}, constant)));
+    };
+    const Owned ramp = with(KESTREL_BINARY_MAXIMUM, with(KESTREL_BINARY_ADD, product, 2), 0);
+    product = Owned::from(kestrel_binary, KESTREL_BINARY_MUL, product,
+                          with(KESTREL_BINARY_MINIMUM, ramp, 1));
+    for (double& value : expected.values) value *= std::clamp(value + 2, 0.0, 1.0);
+  }
+  if (random.one_in(6)) {
+    product = Owned::from(kestrel_unary, KESTREL_UNARY_NEG, product);
+    for (double& value : expected.values) value = -value;
+  }
   return product;
 }
 

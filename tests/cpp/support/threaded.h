@@ -1,4 +1,4 @@
-// A fixture whose tests run on one, two, three and eight threads.
+// A fixture whose tests run on one, two, three and eight threads. Two and eight use wide tiles.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -37,12 +37,24 @@ class Workers {
   std::atomic<int> started_ = 0;
 };
 
+// Forces a kind of tile for as long as it lives.
+class Tiles {
+ public:
+  explicit Tiles(bool wide) {
+    require_ok(kestrel_tiles_use(wide ? KESTREL_TILES_WIDE : KESTREL_TILES_NARROW));
+  }
+  Tiles(const Tiles&) = delete;
+  Tiles& operator=(const Tiles&) = delete;
+  ~Tiles() { kestrel_tiles_use(KESTREL_TILES_AUTO); }
+};
+
 class Threaded : public testing::TestWithParam<int> {
  protected:
   Random random;
 
  private:
   Workers workers_{GetParam()};
+  Tiles tiles_{GetParam() % 2 == 0};
 };
 
 }  // namespace kestrel::test

@@ -1,11 +1,68 @@
 #include "kernels/conv/winograd/tile.h"
 
 #include "kernels/conv/winograd/transforms.h"
+#include "kernels/tile_width.h"
 
 namespace kestrel::winograd {
 namespace {
 
 using namespace simd;
+
+// One vector of channels, or two, at each point of a line.
+template <int Points, int Vectors>
+using Lines = std::array<Line<Points>, Vectors>;
+
+template <int Points, int Vectors>
+KESTREL_INLINE void read_point(Lines<Points, Vectors>& lines, int point, const float* from) {
+  unroll<Vectors>([&](int j) { lines[j][point] = load(from + 4 * j); });
+}
+
+template <int Points, int Vectors>
+KESTREL_INLINE void write_point(const Lines<Points, Vectors>& lines, int point, float* to) {
+  unroll<Vectors>([&](int j) { store(to + 4 * j, lines[j][point]); });
+}
+
+// The pixels under a tile, by column.
+template <int Points>
+using Pixels = std::array<std::array<const float*, Points>, Points>;
+
+template <int Points, int Vectors>
+[[gnu::noinline]] void transform_channels(const Pixels<Points>& pixels, Range channels, float* to,
+                                          int point_step) {
+  constexpr int kWidth = 4 * Vectors;
+  const InputTransform<Points> transform;
+  alignas(32) std::array<float, size_t{Points} * Points * kWidth> rows;
+  for (int next = channels.begin; next < channels.end; next += kWidth) {
+    const int channel = std::min(next, channels.end - kWidth);
+    Lines<Points, Vectors> lines;
+#pragma clang loop unroll(disable)
+    for (int column = 0; column < Points; ++column) {
+      unroll<Points>([&](int i) {
+        const float* from = pixels[column][i] + channel;
+        pin(from);
+        read_point<Points, Vectors>(lines, i, from);
+      });
+      unroll<Vectors>([&](int j) { lines[j] = transform(lines[j]); });
+      float* slot = &rows[column * kWidth];
+      pin(slot);
+      unroll<Points>(
+          [&](int i) { write_point<Points, Vectors>(lines, i, slot + i * Points * kWidth); });
+    }
+    float* out = to + channel;
+    const float* row = rows.data();
+#pragma clang loop unroll(disable)
+    for (int y = 0; y < Points; ++y, row += Points * kWidth) {
+      pin(row);
+      unroll<Points>([&](int i) { read_point<Points, Vectors>(lines, i, row + i * kWidth); });
+      unroll<Vectors>([&](int j) { lines[j] = transform(lines[j]); });
+      unroll<Points>([&](int i) {
+        pin(out);
+        write_point<Points, Vectors>(lines, i, out);
+        out += point_step;
+      });
+    }
+  }
+}
 
 template <int Points>
 void transform_input(const Tiling& tiling, const float* in, Corner corner, const float* zeros,
@@ -13,39 +70,19 @@ void transform_input(const Tiling& tiling, const float* in, Corner corner, const
   const Track& height = tiling.height;
   const Track& width = tiling.width;
   const int channels = tiling.channels;
-  std::array<std::array<const float*, Points>, Points> columns;
+  Pixels<Points> pixels;
   for (int row = 0; row < Points; ++row) {
     const int y = corner.y - height.pad + row;
     for (int column = 0; column < Points; ++column) {
       const int x = corner.x - width.pad + column;
       const bool inside = y >= 0 && y < height.in && x >= 0 && x < width.in;
-      columns[column][row] =
+      pixels[column][row] =
           inside ? in + ((corner.image * height.in + y) * width.in + x) * channels : zeros;
     }
   }
-  const InputTransform<Points> transform;
-  std::array<Line<Points>, Points> rows;
-  for (int next = 0; next < channels; next += 4) {
-    const int channel = std::min(next, channels - 4);
-#pragma clang loop unroll(disable)
-    for (int column = 0; column < Points; ++column) {
-      Line<Points> line;
-      unroll<Points>([&](int i) { line[i] = load(columns[column][i] + channel); });
-      line = transform(line);
-      F32* slot = &rows[0][column];
-      pin(slot);
-      unroll<Points>([&](int i) { slot[i * Points] = line[i]; });
-    }
-    float* out = to + channel;
-#pragma clang loop unroll(disable)
-    for (const Line<Points>& row : rows) {
-      const Line<Points> line = transform(row);
-      unroll<Points>([&](int i) {
-        store(out, line[i]);
-        pin(out += point_step);
-      });
-    }
-  }
+  const int paired = paired_channels(channels);
+  if (paired > 0) transform_channels<Points, 2>(pixels, {0, paired}, to, point_step);
+  if (paired < channels) transform_channels<Points, 1>(pixels, {paired, channels}, to, point_step);
 }
 
 // Where the outputs of one phase of a tile go.
@@ -71,59 +108,83 @@ Targets targets_of(const Tiling& tiling, Corner corner, int phase_y, int phase_x
 }
 
 // Returns whether all sums are finite.
-template <int Points, int Side>
-bool transform_output(const float* from, int point_step, int channels, const Targets& targets,
-                      const Epilogue& epilogue, float* out) {
-  // A column outside the result is finished like the nearest inside it, and is not stored.
+template <int Points, int Side, int Vectors>
+bool transform_output(const float* from, int point_step, int channels, Range part,
+                      const Targets& targets, const Epilogue& epilogue, float* out) {
+  constexpr int kWidth = 4 * Vectors;
+  // A column outside the result is finished like the nearest inside it, and is stored in vain.
   std::array<int, Side> offsets;
   const auto [first, end] = targets.columns;
   unroll<Side>(
       [&](int i) { offsets[i] = (std::clamp(i, first, end - 1) - first) * targets.column_step; });
   const OutputTransform<Points, Side> transform;
-  std::array<Line<Points>, Side> rows;
-  F32 total{};
-  for (int next = 0; next < channels; next += 4) {
-    const int channel = std::min(next, channels - 4);
+  alignas(32) std::array<float, size_t{Side} * Points * kWidth> rows;
+  alignas(32) std::array<float, kWidth> totals{};
+  alignas(32) std::array<float, kWidth> unused;
+  for (int next = part.begin; next < part.end; next += kWidth) {
+    const int channel = std::min(next, part.end - kWidth);
+    Lines<Points, Vectors> lines;
+    Lines<Side, Vectors> reduced;
 #pragma clang loop unroll(disable)
     for (int column = 0; column < Points; ++column) {
-      Line<Points> line;
       const float* in = from + column * point_step + channel;
       unroll<Points>([&](int i) {
-        if (i > 0) pin(in += Points * point_step);
-        line[i] = load(in);
+        pin(in += i > 0 ? Points * point_step : 0);
+        read_point<Points, Vectors>(lines, i, in);
       });
-      const Line<Side> reduced = transform(line);
-      F32* slot = &rows[0][column];
+      unroll<Vectors>([&](int j) { reduced[j] = transform(lines[j]); });
+      float* slot = &rows[column * kWidth];
       pin(slot);
-      unroll<Side>([&](int i) { slot[i * Points] = reduced[i]; });
+      unroll<Side>(
+          [&](int i) { write_point<Side, Vectors>(reduced, i, slot + i * Points * kWidth); });
     }
 #pragma clang loop unroll(disable)
-    for (int row = targets.rows.begin, pixel = targets.pixel; row < targets.rows.end;
-         ++row, pixel += targets.row_step) {
-      const Line<Side> line = transform(rows[row]);
-      std::array<std::array<F32, 1>, Side> sums;
-      F32 row_total = line[0];
-      unroll<Side>([&](int i) {
-        if (i > 0) row_total += line[i];
-        sums[i][0] = line[i];
+    for (int y = targets.rows.begin, pixel = targets.pixel; y < targets.rows.end;
+         ++y, pixel += targets.row_step) {
+      const float* row = &rows[y * Points * kWidth];
+      float* total = totals.data();
+      pin(row);
+      pin(total);
+      unroll<Points>([&](int i) { read_point<Points, Vectors>(lines, i, row + i * kWidth); });
+      Lines<1, Vectors> sum;
+      read_point<1, Vectors>(sum, 0, total);
+      std::array<std::array<F32, Vectors>, Side> sums;
+      unroll<Vectors>([&](int j) {
+        reduced[j] = transform(lines[j]);
+        F32 row_total = sums[0][j] = reduced[j][0];
+        unroll<Side - 1>([&](int i) { row_total += sums[i + 1][j] = reduced[j][i + 1]; });
+        pin(sum[j][0] += row_total * 0.0F);
       });
-      total += row_total;
+      write_point<1, Vectors>(sum, 0, total);
       const auto pixel_of = [&](int i) { return pixel + offsets[i]; };
       epilogue.finish(sums, channel, pixel_of);
       unroll<Side>([&](int i) {
-        if (i == 0 ? first == 0 : i < end)
-          store(out + pixel_of(i) * channels + channel, sums[i][0]);
+        const bool is_inside = i == 0 ? first == 0 : i < end;
+        float* to = is_inside ? out + pixel_of(i) * channels + channel : unused.data();
+        pin(to);
+        unroll<Vectors>([&](int j) { store(to + 4 * j, sums[i][j]); });
       });
     }
   }
-  return !any(total * 0.0F != 0.0F);
+  return !any(load(totals.data()) + load(&totals[kWidth - 4]) != 0.0F);
 }
 
+template <int Vectors>
 auto output_kernel(const Tiling& tiling) {
-  if (tiling.line() == 4) return tiling.side == 2 ? transform_output<4, 2> : transform_output<4, 3>;
-  return tiling.side == 2   ? transform_output<6, 2>
-         : tiling.side == 4 ? transform_output<6, 4>
-                            : transform_output<6, 5>;
+  if (tiling.line() == 4) {
+    return tiling.side == 2 ? transform_output<4, 2, Vectors> : transform_output<4, 3, Vectors>;
+  }
+  return tiling.side == 2   ? transform_output<6, 2, Vectors>
+         : tiling.side == 4 ? transform_output<6, 4, Vectors>
+                            : transform_output<6, 5, Vectors>;
+}
+
+// Only a forward convolution has a curve, so a tile's columns are neighbours.
+void bend_tile(const Curve& curve, const Targets& targets, int channels, float* out) {
+  for (int y = 0; y < targets.rows.size(); ++y) {
+    curve.apply(out + (targets.pixel + y * targets.row_step) * channels,
+                targets.columns.size() * channels);
+  }
 }
 
 }  // namespace
@@ -136,13 +197,20 @@ void read_tile(const Tiling& tiling, Corner corner, const float* in, const float
 
 bool write_tile(const Tiling& tiling, Corner corner, const float* from, int point_step,
                 const Epilogue& epilogue, float* out) {
-  const auto transform = output_kernel(tiling);
+  const int channels = tiling.out_channels;
+  const int paired = paired_channels(channels);
   bool finite = true;
   for (int y = 0; y < tiling.phases; ++y) {
-    for (int x = 0; x < tiling.phases; ++x, from += tiling.out_channels) {
+    for (int x = 0; x < tiling.phases; ++x, from += channels) {
       const Targets targets = targets_of(tiling, corner, y, x);
       if (targets.rows.size() <= 0 || targets.columns.size() <= 0) continue;
-      finite &= transform(from, point_step, tiling.out_channels, targets, epilogue, out);
+      const auto transform = [&](auto kernel, Range part) {
+        if (part.size() == 0) return;
+        finite &= kernel(from, point_step, channels, part, targets, epilogue, out);
+      };
+      transform(output_kernel<2>(tiling), {0, paired});
+      transform(output_kernel<1>(tiling), {paired, channels});
+      if (epilogue.curve != nullptr) bend_tile(*epilogue.curve, targets, channels, out);
     }
   }
   return finite;
