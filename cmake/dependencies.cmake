@@ -15,15 +15,22 @@ kestrel_fetch(xnnpack google/XNNPACK 4ea82e595b36106653175dcb04b2aa532660d0d8)
 # For a header that XNNPACK's headers include. None of its code is linked.
 kestrel_fetch(pthreadpool Maratyszcza/pthreadpool 560c60d342a76076f0557a3946924c6478470044)
 
-# Of XNNPACK, only the float32 depthwise micro-kernels that src/kernels/conv/xnnpack.cc calls.
+# Of XNNPACK, only the micro-kernels that src/kernels/conv/xnnpack.cc and
+# src/kernels/bytes/xnnpack_tiles.cc call.
+set(architecture wasmsimd)
+set(byte_tiles 4c2s4-minmax-wasmsimd-dot16x2-ld128)
 if(KESTREL_RELAXED_SIMD)
   set(architecture wasmrelaxedsimd-fma)
-else()
-  set(architecture wasmsimd)
+  list(APPEND byte_tiles 8c8-minmax-wasmsdot-u2 8c8-minmax-wasmusdot-u2)
 endif()
 set(microkernels 4p8c 9p8c 25p8c)
-list(TRANSFORM microkernels REPLACE ".+"
-  "${xnnpack_SOURCE_DIR}/src/f32-dwconv/gen/f32-dwconv-\\0-${architecture}.c")
+list(TRANSFORM microkernels REPLACE ".+" "f32-dwconv/gen/f32-dwconv-\\0-${architecture}.c")
+foreach(tile ${byte_tiles})
+  foreach(rows 1 4)
+    list(APPEND microkernels qd8-f32-qc8w-gemm/gen/qd8-f32-qc8w-gemm-${rows}x${tile}.c)
+  endforeach()
+endforeach()
+list(TRANSFORM microkernels PREPEND ${xnnpack_SOURCE_DIR}/src/)
 
 add_library(xnnpack STATIC ${microkernels})
 target_include_directories(xnnpack SYSTEM

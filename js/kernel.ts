@@ -73,7 +73,12 @@ export function listKernel<Attrs>(
   body: (inputs: [Operand, ...Operand[]], attrs: Attrs) => Results,
 ): Kernel {
   const run = (store: Store, inputs: NamedTensorInfoMap, attrs: Attrs): Results => {
-    const operands = operandsOf(store, Object.values(inputs), 'inputs', rule);
+    const operands = operandsOf(
+      store,
+      Array.isArray(inputs) ? inputs : Object.values(inputs),
+      'inputs',
+      rule,
+    );
     return body(operands as [Operand, ...Operand[]], attrs);
   };
   return {name, rules: {inputs: rule}, run};

@@ -177,6 +177,7 @@ export interface Exports {
   malloc(bytes: number): number;
   free(pointer: number): void;
   mallinfo(result: number): void;
+  bytes_to_bools(bytes: number, count: number): void;
 ${signatures.join('\n')}
 }
 

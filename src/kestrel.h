@@ -321,6 +321,12 @@ KESTREL_API kestrel_status kestrel_unary(kestrel_unary_op op, kestrel_tensor x,
 KESTREL_API kestrel_status kestrel_binary(kestrel_binary_op op, kestrel_tensor a, kestrel_tensor b,
                                           kestrel_tensor* out);
 
+/* The sum, from left to right, of one or more tensors of one shape and of a dtype that can be
+ * added.
+ */
+KESTREL_API kestrel_status kestrel_add_n(const kestrel_tensor* terms, int32_t term_count,
+                                         kestrel_tensor* out);
+
 /* condition ? a : b, for a bool condition and any one dtype. All three broadcast. */
 KESTREL_API kestrel_status kestrel_select(kestrel_tensor condition, kestrel_tensor a,
                                           kestrel_tensor b, kestrel_tensor* out);
@@ -676,6 +682,30 @@ KESTREL_API kestrel_status kestrel_avg_pool(kestrel_tensor x, const kestrel_wind
  * image, or into the whole batch. */
 KESTREL_API kestrel_status kestrel_max_pool_argmax(kestrel_tensor x, const kestrel_window* window,
                                                    bool include_batch, kestrel_tensor* out);
+
+/* ---- Products of bytes ---------------------------------------------------------------------- */
+
+/* Packs weights of 8 bits for this CPU, as an int32 vector that is about as large. The bytes of the
+ * int32 `words` are an array of `shape`. With its axes in `order`, as for kestrel_transpose, that
+ * is a matrix or a filter. A weight is its byte less one of the int32 `zero_points`, of which there
+ * is one, or one for each place along the last axis. */
+KESTREL_API kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_signed,
+                                              const int32_t* shape, int32_t rank,
+                                              const int32_t* order, int32_t order_count,
+                                              kestrel_tensor zero_points, kestrel_tensor* out);
+
+/* The exact int32 sums of the last axis of `x` times a `packed` matrix. `x` is int32, or float32
+ * that is rounded, and its elements are clamped so that each plus the int32 `zero_point` is from
+ * -128 to 127. So is that itself. NaN counts as the least. */
+KESTREL_API kestrel_status kestrel_byte_matmul(kestrel_tensor x, kestrel_tensor zero_point,
+                                               kestrel_tensor packed, int32_t columns,
+                                               kestrel_tensor* out);
+
+/* The same for kestrel_conv2d, with a `packed` filter of `filter_shape`. Padding counts as 0. */
+KESTREL_API kestrel_status kestrel_byte_conv2d(kestrel_tensor x, kestrel_tensor zero_point,
+                                               kestrel_tensor packed, const int32_t* filter_shape,
+                                               int32_t rank, const kestrel_window* window,
+                                               kestrel_tensor* out);
 
 /* ---- Gradients of the windowed ops --------------------------------------------------------- */
 

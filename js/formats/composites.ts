@@ -22,9 +22,15 @@ import {
   type Term,
 } from './tensors';
 
-/** The nearest steps, as floats. `zero` is a float too. */
-export const quantize = (x: Operand, scale: Term, zero: Term, [low, high]: Bounds): Operand =>
-  clamp(add(abi.unary(abi.UNARY_ROUND, div(x, scale)), zero), low, high);
+/** The nearest steps, as floats that count from the zero point. That is a float too. */
+export function centredSteps(x: Operand, scale: Term, zero: Term, bounds: Bounds): Operand {
+  const [low, high] = bounds.map((end) => (typeof zero === 'number' ? end - zero : sub(end, zero)));
+  return clamp(abi.unary(abi.UNARY_ROUND, div(x, scale)), low, high);
+}
+
+/** The same, as they are stored. */
+export const quantize = (x: Operand, scale: Term, zero: Term, bounds: Bounds): Operand =>
+  add(centredSteps(x, scale, zero, bounds), zero);
 
 export const dequantize = (steps: Operand, scale: Term, zero: Term): Operand =>
   mul(cast(zero === 0 ? steps : sub(steps, zero), 'float32'), scale);

@@ -130,15 +130,24 @@ export function checkedCount(shape: readonly number[], name: string): number {
   return product(shape);
 }
 
+export function requireLength(
+  type: ElementType,
+  bytes: Uint8Array,
+  count: number,
+  name: string,
+): void {
+  const needed = Math.ceil((count * type.bits) / 8);
+  if (bytes.length !== needed)
+    fail(`it is damaged: '${name}' has ${bytes.length} bytes, but needs ${needed}.`);
+}
+
 export function readElements(
   type: ElementType,
   bytes: Uint8Array,
   count: number,
   name: string,
 ): TypedArray {
-  const needed = Math.ceil((count * type.bits) / 8);
-  if (bytes.length !== needed)
-    fail(`it is damaged: '${name}' has ${bytes.length} bytes, but needs ${needed}.`);
+  requireLength(type, bytes, count, name);
   return type.read(bytes.byteOffset % (type.bits / 8) === 0 ? bytes : new Uint8Array(bytes), count);
 }
 

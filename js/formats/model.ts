@@ -51,6 +51,7 @@ export class Model implements FileModel {
     this.inputs = parsed.inputs;
     this.outputs = parsed.outputs;
     try {
+      parsed.program.prune(parsed.graph);
       this.withBridge(() => parsed.program.fold(parsed.graph));
       this.resetStates();
     } catch (error) {

@@ -133,6 +133,19 @@ export class Program {
     return slot;
   }
 
+  /** Drops the steps whose results nothing reads, such as the floats of weights that stay bytes. */
+  prune(graph: Graph): void {
+    const isNeeded = ({inputs, outputs, graphs}: Step) => {
+      if (graphs.length > 0 || outputs.some((slot) => this.readers[slot] > 0)) {
+        for (const inner of graphs) this.prune(inner);
+        return true;
+      }
+      for (const slot of inputs) if (slot !== NONE) this.readers[slot]--;
+      return false;
+    };
+    graph.steps = graph.steps.reverse().filter(isNeeded).reverse();
+  }
+
   /** Notes what the model needs and we lack, so that one message can list it all. */
   lack(what: string): void {
     this.missing.add(what);

@@ -39,6 +39,18 @@ export function convolve(x: Operand, filter: Operand, moving: Window, groups: nu
   return lowered(abi.groupedConv(lifted(x), lifted(filter, 0), groups, pointer), x.rank);
 }
 
+/** The integer sums of a packed filter of `shape`, with one or two spatial axes. */
+export function convolveBytes(
+  x: Operand,
+  zero: Operand,
+  packed: Operand,
+  shape: readonly number[],
+  moving: Window,
+): Operand {
+  const pointer = pointerOf(moving, shape.slice(0, -2));
+  return lowered(abi.byteConv2d(lifted(x), zero, packed, liftShape(shape, 0), pointer), x.rank);
+}
+
 /** The transposed convolution. `filter` is [...window, output channels / groups, input channels]. */
 export function spread(
   x: Operand,

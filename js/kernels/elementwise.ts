@@ -6,7 +6,7 @@ import {type Kernel, kernel, listKernel} from '../kernel';
 import {real} from '../native/arguments';
 import {bridge, tf} from '../native/context';
 import type {Operand} from '../native/operand';
-import {filled, requireShape} from './attributes';
+import {filled} from './attributes';
 import {asFloat, asNumber, castTo, scalar} from './promote';
 import {moved, ranked} from './string-pool';
 
@@ -50,6 +50,18 @@ const comparison = (name: string, op: number, swapped = false) =>
 function bound(value: number, x: Operand): Operand {
   const saturated = Math.min(Math.max(value, -(2 ** 31)), 2 ** 31 - 1);
   return scalar(x.dtype === 'float32' ? value : saturated, x.dtype);
+}
+
+/** In runs, so that a long list never has many ops waiting. */
+function addAll(terms: [Operand, ...Operand[]]): Operand {
+  const RUN = 256;
+  const {dtype} = terms[0];
+  const runs = Array.from({length: Math.ceil((terms.length - 1) / RUN)}, (_, i) => i * RUN);
+  return bridge.fold(terms[0], runs, (sum, first) => {
+    const run = terms.slice(first, first + RUN + 1);
+    run[0] = sum;
+    return castTo(abi.addN(dtype === 'bool' ? run.map(asNumber) : run), dtype);
+  });
 }
 
 function clip(x: Operand, low: number, high: number): Operand {
@@ -151,12 +163,7 @@ export const elementwiseKernels: Kernel[] = [
   kernel('ClipByValue', {x: REAL}, ({x}, {clipValueMin, clipValueMax}: ClipByValueAttrs) =>
     castTo(clip(asNumber(x), real(clipValueMin, 'min'), real(clipValueMax, 'max')), x.dtype),
   ),
-  listKernel('AddN', NUMBER, (terms) =>
-    bridge.fold(terms, (sum, term) => {
-      requireShape(term, 'an input', sum.shape);
-      return apply(abi.BINARY_ADD, sum, term);
-    }),
-  ),
+  listKernel('AddN', NUMBER, addAll),
   kernel('Select', {condition: BOOL, t: ANY, e: ANY}, ({condition, t, e}) =>
     select(condition, t, e),
   ),

@@ -13,6 +13,7 @@ import {
 import type {Instance} from '../loader/instance';
 import type {WasmMemoryInfo} from '../public';
 import {dtypeCode, integer} from './arguments';
+import {copyInto} from './copy';
 import {MOST_HOST_VALUES, Operand, type Values} from './operand';
 
 // The size of the C library's struct mallinfo, and the word that holds its uordblks.
@@ -92,19 +93,19 @@ export class Bridge {
   }
 
   /**
-   * Combines `operands` from left to right. Whatever a step makes is released once it has no use,
+   * Takes `first` through a step for each item. Whatever a step makes is released once it has no use,
    * so that a long list costs no more than a short one.
    */
-  fold(operands: Operand[], step: (partial: Operand, operand: Operand) => Operand): Operand {
+  fold<T>(first: Operand, items: T[], step: (partial: Operand, item: T) => Operand): Operand {
     const mark = this.temporaries.length;
-    return operands.reduce((partial, operand) => {
-      const next = step(partial, operand);
+    return items.reduce((partial: Operand, item) => {
+      const next = step(partial, item);
       for (const made of this.temporaries.splice(mark)) {
         if (made === next || made === next.base) this.temporaries.push(made);
         else this.release(made);
       }
       return next;
-    });
+    }, first);
   }
 
   /** Releases the handles that were made since the last call, unless TF.js or a model now holds them. */
@@ -166,10 +167,11 @@ export class Bridge {
       this.exports.kestrel_release(handle);
       throw new Error(`${values.length} values cannot fill ${dtype} of shape [${shape.join()}].`);
     }
-    if (dtype === 'bool') {
+    if (dtype === 'bool' && values.BYTES_PER_ELEMENT > 1) {
       for (let i = 0; i < values.length; i++) elements[i] = values[i] ? 1 : 0;
     } else {
-      elements.set(values);
+      copyInto(elements, values);
+      if (dtype === 'bool') this.exports.bytes_to_bools(elements.byteOffset, elements.length);
     }
     return handle;
   }

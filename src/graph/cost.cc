@@ -24,6 +24,12 @@ int64_t multiply_adds_of(const Op& op, const Shape& first_input, const Shape& re
   if (std::holds_alternative<op::MatrixProduct>(op)) {
     return int64_t{result.product()} * first_input.back();
   }
+  if (const auto* product = std::get_if<ByteProduct>(&op)) {
+    return int64_t{result.product()} * product->geometry.taps() * product->geometry.channels;
+  }
+  if (const auto* attention = std::get_if<op::Attention>(&op)) {
+    return int64_t{attention->scores.product()} * (first_input.back() + result.back());
+  }
   int64_t sum = 0;
   if (const auto* rows = std::get_if<op::RowByRow>(&op)) {
     for (const Layer& layer : rows->layers) sum += multiply_adds_of(layer.convolution);

@@ -42,6 +42,9 @@ struct Namer {
     if (op.kind == ConvolutionKind::kDense) return "conv";
     return op.kind == ConvolutionKind::kDepthwise ? "depthwise_conv" : "transposed_conv";
   }
+  Name operator()(const ByteProduct& op) const {
+    return op.geometry.out_pixels() == op.geometry.batch ? "byte_matmul" : "byte_conv";
+  }
   Name operator()(const Pooling& op) const {
     return op.kind == PoolingKind::kMaximum ? "max_pool" : "avg_pool";
   }
@@ -51,6 +54,8 @@ struct Namer {
     return name;
   }
   Name operator()(const op::ElementwiseGroup&) const { return "elementwise"; }
+  Name operator()(const op::SumOfSquares&) const { return "reduce"; }
+  Name operator()(const op::Attention&) const { return "matmul"; }
   Name operator()(const op::RowByRow&) const { return "conv"; }
 };
 

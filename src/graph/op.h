@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/bytes/product.h"
 #include "kernels/conv/bottleneck.h"
 #include "kernels/elementwise/functions.h"
 #include "kernels/kernel.h"
@@ -92,16 +93,31 @@ struct RowByRow {
   std::vector<Layer> layers;
 };
 
+// Of each row of the first input, less that row's element of the second if there is one.
+struct SumOfSquares {};
+
+// Of queries, keys, values and what else the terms read.
+struct Attention {
+  bool keys_are_transposed;
+  bool values_are_transposed;
+  Shape scores;   // as the first product makes them
+  Shape weights;  // as the second reads them
+  // The ops from the scores to their softmax. Each argument is an input, or -1 for the op before.
+  std::vector<ElementwiseGroup::Member> terms;
+};
+
 }  // namespace op
 
-using Op = std::variant<op::View, op::Pad, op::Concat, op::Gather, op::Scatter, op::Elementwise,
-                        op::Reduce, op::Softmax, op::MatrixProduct, Convolution, Pooling,
-                        op::Opaque, op::ElementwiseGroup, op::RowByRow>;
+using Op =
+    std::variant<op::View, op::Pad, op::Concat, op::Gather, op::Scatter, op::Elementwise,
+                 op::Reduce, op::Softmax, op::MatrixProduct, Convolution, ByteProduct, Pooling,
+                 op::Opaque, op::ElementwiseGroup, op::RowByRow, op::SumOfSquares, op::Attention>;
 
 // Null unless `op` is a product.
 template <class AnyOp>
 auto* epilogue_of(AnyOp& op) {
   if (auto* product = std::get_if<op::MatrixProduct>(&op)) return &product->epilogue;
+  if (auto* product = std::get_if<ByteProduct>(&op)) return &product->epilogue;
   auto* convolution = std::get_if<Convolution>(&op);
   return convolution != nullptr ? &convolution->epilogue : nullptr;
 }

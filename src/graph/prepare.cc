@@ -2,6 +2,7 @@
 #include "graph/prepare.h"
 
 #include "graph/strides.h"
+#include "kernels/attention.h"
 #include "kernels/elementwise/program.h"
 #include "kernels/gemm/matmul.h"
 #include "kernels/index/slices.h"
@@ -106,24 +107,60 @@ KernelPtr kernel_for(const op::Softmax& /*softmax*/, const Vertex& v) {
   });
 }
 
-KernelPtr kernel_for(const op::MatrixProduct& product, const Vertex& v) {
+KernelPtr kernel_for(const op::SumOfSquares& /*sum*/, const Vertex& v) {
+  return prepare_sum_of_squares(v.count, v.inputs[0].shape.back(), v.inputs.size() > 1);
+}
+
+Matmul matmul_of(const Shape& a, const Shape& b, bool is_transposed, const Shape& result) {
   const auto batch_of = [](const Shape& shape) { return shape.slice(0, shape.size() - 2); };
-  const Shape batch = batch_of(v.shape);
-  const Dims left = broadcast_strides(batch_of(v.inputs[0].shape), batch);
-  const Dims right = broadcast_strides(batch_of(v.inputs[1].shape), batch);
-  Matmul matmul{.rows = v.shape[batch.size()],
-                .depth = v.inputs[0].shape.back(),
-                .columns = v.shape.back(),
-                .transposed = product.right_is_transposed};
-  matmul.epilogue = product.epilogue;
+  const Shape batch = batch_of(result);
+  const Dims left = broadcast_strides(batch_of(a), batch);
+  const Dims right = broadcast_strides(batch_of(b), batch);
+  Matmul matmul{.rows = result[batch.size()],
+                .depth = a.back(),
+                .columns = result.back(),
+                .transposed = is_transposed};
   for (int axis = 0; axis < batch.size(); ++axis) {
     matmul.batch.add(batch[axis], {left[axis], right[axis]});
   }
+  return matmul;
+}
+
+KernelPtr kernel_for(const op::MatrixProduct& product, const Vertex& v) {
+  Matmul matmul =
+      matmul_of(v.inputs[0].shape, v.inputs[1].shape, product.right_is_transposed, v.shape);
+  matmul.epilogue = product.epilogue;
   return prepare_matmul(matmul, v.dtype);
+}
+
+KernelPtr kernel_for(const op::Attention& attention, const Vertex& v) {
+  std::vector<ScoreTerm> terms;
+  for (const auto& [code, shape, arguments] : attention.terms) {
+    ScoreTerm& term = terms.emplace_back(op_of(code).loop);
+    for (const int input : arguments) {
+      ScoreTerm::Operand& operand = term.operands.emplace_back(input);
+      if (input < 0) continue;
+      const Dims strides = broadcast_strides(v.inputs[input].shape, shape);
+      operand.element_size = size_of(v.inputs[input].source->dtype);
+      operand.is_constant_in_row = strides.back() == 0;
+      for (int axis = 0; axis + 1 < shape.size(); ++axis) {
+        operand.rows.add(shape[axis], {strides[axis]});
+      }
+    }
+  }
+  return prepare_attention(
+      matmul_of(v.inputs[0].shape, v.inputs[1].shape, attention.keys_are_transposed,
+                attention.scores),
+      std::move(terms),
+      matmul_of(attention.weights, v.inputs[2].shape, attention.values_are_transposed, v.shape));
 }
 
 KernelPtr kernel_for(const Convolution& convolution, const Vertex& /*v*/) {
   return prepare_convolution(convolution);
+}
+
+KernelPtr kernel_for(const ByteProduct& product, const Vertex& v) {
+  return prepare_byte_product(product, v.inputs[0].source->dtype, v.dtype);
 }
 
 KernelPtr kernel_for(const op::RowByRow& rows, const Vertex& /*v*/) {

@@ -37,9 +37,17 @@ bool add_through_gather(Draft& draft, Vertex& vertex);
 
 // rules/pads.cc
 bool pad_convolution(Draft& draft, Vertex& vertex);
+bool pad_byte_product(Draft& draft, Vertex& vertex);
 bool pad_max_pool(Draft& draft, Vertex& vertex);
 
+// rules/sequences.cc
+bool square_for_power(Draft& draft, Vertex& vertex);
+bool sum_squares(Draft& draft, Vertex& vertex);
+bool attend_in_bands(Draft& draft, Vertex& vertex);
+bool multiply_all_steps(Draft& draft, Vertex& vertex);
+
 // rules/epilogue.cc
+bool fold_cast(Draft& draft, Vertex& vertex);
 bool fold_term(Draft& draft, Vertex& vertex);
 bool fold_scale(Draft& draft, Vertex& vertex);
 bool fold_widened_residual(Draft& draft, Vertex& vertex);

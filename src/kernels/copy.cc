@@ -19,6 +19,7 @@ constexpr int kTo = 1;
 constexpr int kBlockElements = 4096;
 // Loops shorter than this are not worth being innermost, unless they move whole vectors.
 constexpr int kShortLoop = 4;
+constexpr int kMostTabled = 64;
 
 // Writes a row of at least 64 bytes, that many at a time. `In` is the source's step: 0 or 1.
 template <int In, class T, class Read>
@@ -90,13 +91,52 @@ int find_level(const Nest<2>& nest, Test test) {
   return level;
 }
 
+// For planes so small that entering one would cost more than its elements. The innermost loops
+// become a table of offsets.
+template <class T>
+void copy_by_table(Nest<2> nest, const T* from, T* to) {
+  std::array<Nest<2>::Offsets, kMostTabled> table{};
+  int size = 1;
+  while (nest.depth() > 1 && nest[nest.depth() - 1].count <= kMostTabled / size) {
+    const auto [count, strides] = nest.take_innermost();
+    for (int i = size; i < size * count; ++i) {
+      table[i] = {table[i - size][kFrom] + strides[kFrom], table[i - size][kTo] + strides[kTo]};
+    }
+    size *= count;
+  }
+  const Loop rows = nest.take_innermost();
+  const int block_rows = std::min(rows.count, kBlockElements / size);
+  const int blocks = ceil_div(rows.count, block_rows);
+  parallel_for(nest.iterations() * blocks, 20 + 2 * block_rows * size,
+               [&](int begin, int end, int) {
+                 const int entries = size;
+                 for (int block = begin; block < end; ++block) {
+                   const auto [from_offset, to_offset] = nest.offsets(block / blocks);
+                   const int first = block % blocks * block_rows;
+                   const auto [from_step, to_step] = rows.strides;
+                   for (int row = first, last = std::min(first + block_rows, rows.count);
+                        row < last; ++row) {
+                     const T* const in = from + from_offset + row * from_step;
+                     T* const out = to + to_offset + row * to_step;
+#pragma clang loop vectorize(disable) unroll(disable)
+                     for (int i = 0; i < entries; ++i) out[table[i][kTo]] = in[table[i][kFrom]];
+                   }
+                 }
+               });
+}
+
 template <class T>
 void copy_nest(Nest<2> nest, const T* from, T* to) {
+  const Nest<2> whole = nest;
   Loop columns = nest.take_innermost();
   const int adjacent = find_level(
       nest, [](const Loop& loop) { return loop.strides[kFrom] == 1 && loop.count >= kShortLoop; });
   const bool transposing = adjacent >= 0 && (columns.strides[kFrom] > 1);
   Loop rows = transposing ? nest.take(adjacent) : nest.take_innermost();
+
+  if (nest.depth() > 0 && rows.count * columns.count <= kMostTabled / 2) {
+    return copy_by_table(whole, from, to);
+  }
 
   // Square blocks keep both sides of a transposition in cache.
   const int block_columns = std::min(columns.count, transposing ? 64 : kBlockElements);

@@ -39,6 +39,11 @@ struct EpilogueSpec {
   float floor = 0;    // for kFloor and kClamp
   float ceiling = 0;  // for kClamp
   std::shared_ptr<const Curve> curve{};
+
+  [[nodiscard]] bool is_empty() const {
+    return std::max({bias.input, centre.input, scale.input, shift.input, residual}) < 0 &&
+           activation == Activation::kNone && !curve;
+  }
 };
 
 // The parts that a loop compiles in, if a branch for each would cost it too much. Each includes

@@ -124,6 +124,14 @@ Dims per_axis_arg(const int32_t* list, int32_t count, const char* name, const Te
   return dims_arg(list, count, name);
 }
 
+Dims order_arg(const int32_t* order, int32_t count, const Shape& shape) {
+  const Dims axes = per_axis_arg(order, count, "order", {{}, shape});
+  unsigned seen = 0;
+  for (const int axis : axes) seen |= 1U << axis_arg(axis, count);
+  if (seen + 1 != 1U << count) fail("the order %s repeats an axis.", text(axes).data());
+  return axes;
+}
+
 int axis_arg(int32_t axis, int rank) {
   if (axis < 0 || axis >= rank) fail("axis %d is out of range for rank %d.", axis, rank);
   return axis;

@@ -41,6 +41,8 @@ std::span<const int32_t> list_arg(const int32_t* list, int32_t count, const char
 Dims dims_arg(const int32_t* list, int32_t count, const char* name);
 // A list with one entry for each axis of `x`.
 Dims per_axis_arg(const int32_t* list, int32_t count, const char* name, const Tensor& x);
+// A permutation of the axes of `shape`.
+Dims order_arg(const int32_t* order, int32_t count, const Shape& shape);
 // For 0 <= axis < rank.
 int axis_arg(int32_t axis, int rank);
 

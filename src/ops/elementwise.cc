@@ -1,6 +1,8 @@
 #include "ops/elementwise.h"
 
+#include "graph/engine.h"
 #include "graph/record.h"
+#include "kernels/elementwise/loop.h"
 #include "ops/abi.h"
 
 namespace kestrel {
@@ -21,6 +23,16 @@ ElementCode code_for(int code, ElementFunction first, ElementFunction last, DTyp
     fail("op %d does not take %s. Cast its input.", code, name_of(dtype));
   }
   return result;
+}
+
+// Recording an op costs as much as adding thousands of elements, so many small terms that are at
+// hand are added at once.
+bool is_cheaper_at_once(std::span<const Tensor* const> terms) {
+  constexpr int kFewestTerms = 8;
+  constexpr int kMostElements = 8192;
+  return std::ssize(terms) >= kFewestTerms && terms[0]->count() <= kMostElements &&
+         !engine().trace &&
+         std::ranges::none_of(terms, [](const Tensor* term) { return term->value->node(); });
 }
 
 }  // namespace
@@ -59,6 +71,34 @@ kestrel_status kestrel_unary(kestrel_unary_op op, kestrel_tensor x, kestrel_tens
 kestrel_status kestrel_binary(kestrel_binary_op op, kestrel_tensor a, kestrel_tensor b,
                               kestrel_tensor* out) {
   return produce(__func__, out, [&] { return binary(op, tensor_arg(a, "a"), tensor_arg(b, "b")); });
+}
+
+kestrel_status kestrel_add_n(const kestrel_tensor* terms, int32_t term_count, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const auto handles = list_arg(terms, term_count, "terms");
+    require_at_least(term_count, 1, "term_count");
+    std::vector<const Tensor*> all;
+    all.reserve(handles.size());
+    for (const kestrel_tensor handle : handles) {
+      const Tensor& term = *all.emplace_back(&tensor_arg(handle, "a term"));
+      require_same_dtype(term, "a term", *all[0], "the first");
+      require_shape(term, "a term", all[0]->shape);
+    }
+    const ElementCode add = code_for(KESTREL_BINARY_ADD, kAdd, kXor, all[0]->dtype());
+    if (!is_cheaper_at_once(all)) {
+      Tensor sum = *all[0];
+      for (const Tensor* term : std::span(all).subspan(1)) sum = elementwise(add, {sum, *term});
+      return sum;
+    }
+    const Tensor sum = allocate(add.dtype, all[0]->shape);
+    const ElementLoop loop = op_of(add).loop;
+    const void* partial = all[0]->data();
+    for (const Tensor* term : std::span(all).subspan(1)) {
+      loop(partial, term->data(), nullptr, sum.value->data(), round_up(sum.count(), kLoopStep));
+      partial = sum.data();
+    }
+    return sum;
+  });
 }
 
 kestrel_status kestrel_select(kestrel_tensor condition, kestrel_tensor a, kestrel_tensor b,

@@ -49,11 +49,7 @@ kestrel_status kestrel_transpose(kestrel_tensor x, const int32_t* order, int32_t
                                  kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor& input = tensor_arg(x, "x");
-    const Dims axes = per_axis_arg(order, rank, "order", input);
-    unsigned seen = 0;
-    for (const int axis : axes) seen |= 1U << axis_arg(axis, rank);
-    if (seen + 1 != 1U << rank) fail("the order %s repeats an axis.", text(axes).data());
-    return transpose(input, axes);
+    return transpose(input, order_arg(order, rank, input.shape));
   });
 }
 

@@ -6,6 +6,17 @@ import type {Message} from './message';
 import {ATTRIBUTE, KINDS} from './schema';
 import type {Constant} from './tensor';
 
+/** What is known of a tensor while the model loads. Its numbers are slots. */
+export interface Facts {
+  readonly constant?: Constant;
+  /** Whether it has one element. */
+  readonly isScalar?: boolean;
+  /** Of integers: the same as floats, less the zero point in that slot. */
+  readonly centred?: {steps: number; zero: number};
+  /** Of floats: what DequantizeLinear made them from. `stored` has the integers. */
+  readonly dequantized?: {stored: number; steps: number; scale: number; zero: number; axis: number};
+}
+
 /** What a node needs of the graph around it. */
 export interface Surroundings {
   readonly opset: number;
@@ -14,6 +25,7 @@ export interface Surroundings {
   constantOf(tensor: Message): Constant;
   subgraph(graph: Message): Graph;
   typeOfSlot(slot: number): ElementType | undefined;
+  factsOf(slot: number): Facts;
   derive(label: string, inputs: readonly number[], run: Run): number;
 }
 
@@ -26,14 +38,15 @@ export class Node {
   isRandom = false;
   /** Of the outputs. An absent one is that of the first input. */
   types: (ElementType | undefined)[] = [];
+  facts: Facts[] = [];
   private readonly unread = new Map<string, Message>();
 
   constructor(
     readonly op: string,
     readonly label: string,
     readonly inputs: number[],
-    /** Up to the last that is wanted. */
-    readonly outputCount: number,
+    /** The slots, up to the last that is wanted. */
+    readonly outputs: readonly number[],
     attributes: Message[],
     private around: Surroundings,
   ) {
@@ -121,13 +134,30 @@ export class Node {
   }
 
   inputType(index: number): ElementType | undefined {
-    return this.around.typeOfSlot(this.inputs[index]);
+    return this.typeOf(this.inputs[index]);
+  }
+
+  typeOf(slot: number): ElementType | undefined {
+    return this.around.typeOfSlot(slot);
+  }
+
+  factsOf(slot: number): Facts {
+    return this.around.factsOf(slot);
+  }
+
+  /** The slot of what `run` makes of some others. If they are constants, that is done at loading. */
+  derive(slots: readonly number[], run: Run): number {
+    return this.around.derive(this.label, slots, run);
+  }
+
+  /** Gives the op these slots in place of its inputs. */
+  reads(...slots: number[]): void {
+    this.inputs.splice(0, Infinity, ...slots);
   }
 
   /** Replaces an input by what `run` makes of some. For weights, that is done once, at loading. */
   prepare(index: number, run: Run, from = [index]): void {
-    this.inputs[index] = this.around.derive(
-      this.label,
+    this.inputs[index] = this.derive(
       from.map((i) => this.inputs[i]),
       run,
     );

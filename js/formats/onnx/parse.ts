@@ -7,9 +7,9 @@ import {type ElementType, TYPES} from '../elements';
 import {bytesOf, type ModelFile} from '../files';
 import type {Parsed} from '../model';
 import {type Graph, NONE, Program, type Run} from '../program';
-import {fail} from '../tensors';
+import {fail, product} from '../tensors';
 import {Message} from './message';
-import {Node, type Surroundings} from './node';
+import {type Facts, Node, type Surroundings} from './node';
 import {OPS} from './ops/index';
 import {Overflows} from './overflows';
 import type {OnnxLoadOptions} from './public';
@@ -43,6 +43,7 @@ class Parser implements Surroundings {
   readonly external = new ExternalData();
   readonly overflows = new Overflows();
   private readonly types: (ElementType | undefined)[] = [];
+  private readonly facts: (Facts | undefined)[] = [];
   /** The names of each open graph. A constant gets its step when it is first read. */
   private readonly scopes: Map<string, number | Constant>[] = [];
 
@@ -60,6 +61,10 @@ class Parser implements Surroundings {
 
   typeOfSlot(slot: number): ElementType | undefined {
     return this.types[slot];
+  }
+
+  factsOf(slot: number): Facts {
+    return this.facts[slot] ?? {};
   }
 
   constantOf(tensor: Message): Constant {
@@ -134,6 +139,7 @@ class Parser implements Surroundings {
       Operand.of(value.read(), value.shape, value.type.dtype),
     );
     this.types[slot] = value.type;
+    this.facts[slot] = {constant: value, isScalar: product(value.shape) === 1};
     this.overflows.noteConstant(name, value, slot);
     scope!.set(name, slot);
     return slot;
@@ -149,13 +155,13 @@ class Parser implements Surroundings {
     const inputs = message
       .strings(NODE.inputs)
       .map((input) => (input ? this.slotOf(input, label) : NONE));
-    const node = new Node(op, label, inputs, names.length, message.messages(NODE.attributes), this);
+    const outputs = names.map((output) => (output ? this.program.newSlot() : NONE));
+    const node = new Node(op, label, inputs, outputs, message.messages(NODE.attributes), this);
     if (op === 'Constant' && isDefaultDomain(domain)) {
       scope.set(names[0], constantOfNode(node));
       return node.close();
     }
 
-    const outputs = names.map((output) => (output ? this.program.newSlot() : NONE));
     const read = [...inputs];
     const definition = isDefaultDomain(domain) ? OPS.get(op) : undefined;
     if (definition === undefined) {
@@ -171,7 +177,11 @@ class Parser implements Surroundings {
       const first = node.inputType(0);
       const run = define(node);
       node.close();
-      outputs.forEach((slot, i) => slot !== NONE && (this.types[slot] = node.types[i] ?? first));
+      outputs.forEach((slot, i) => {
+        if (slot === NONE) return;
+        this.types[slot] = node.types[i] ?? first;
+        this.facts[slot] = node.facts[i];
+      });
       if (node.isRandom) this.program.draws.add(run);
       const user = op === 'Cast' ? `Cast to ${node.types[0]!.name}` : op;
       read.forEach((slot, index) => this.overflows.noteUse(user, index, slot, outputs));

@@ -1,6 +1,7 @@
 // A TensorProto as a constant of a program.
 import type {TypedArray} from '@tensorflow/tfjs-core';
 
+import {type Bytes, bytesIn, isByte} from '../bytes';
 import {
   checkedCount,
   type ElementType,
@@ -20,6 +21,8 @@ export interface Constant {
   /** Whether it holds an integer beyond int32. Known once the external data is there. */
   hasOverflow(): boolean;
   read(): TypedArray;
+  /** If it is of 8-bit integers. */
+  readonly bytes?: Bytes;
 }
 
 export function listConstant(values: number[], type: ElementType, shape: number[]): Constant {
@@ -87,6 +90,7 @@ export function constantOf(tensor: Message, type: ElementType, external: Externa
     type,
     hasOverflow: () => hasOverflow(type, bytes()),
     read: () => readElements(type, bytes(), count, name),
+    bytes: bytesIn(type, shape, name, bytes),
   });
   if (tensor.number(TENSOR.location) === 1)
     return ofBytes(external.request(tensor, Math.ceil((count * type.bits) / 8)));
@@ -105,7 +109,7 @@ export function constantOf(tensor: Message, type: ElementType, external: Externa
             type === TYPES.int64 ? TENSOR.int64s : type.isWide ? TENSOR.uint64s : TENSOR.int32s,
           );
   // These are listed by their bits.
-  if (type.bits === 4) return ofBytes(() => new Uint8Array(values));
+  if (type.bits === 4 || isByte(type)) return ofBytes(() => new Uint8Array(values));
   if (type.bits === 16) return ofBytes(() => new Uint8Array(new Uint16Array(values).buffer));
   if (values.length !== count)
     fail(`it is damaged: '${name}' has ${values.length} values, but needs ${count}.`);

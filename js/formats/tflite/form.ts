@@ -1,10 +1,10 @@
 // The type and the quantization of a tensor, and the steps that convert it.
-import * as abi from '../../generated/abi';
 import type {Operand} from '../../native/operand';
-import {dequantize, quantize} from '../composites';
+import {isByte} from '../bytes';
+import {centredSteps, dequantize, quantize} from '../composites';
 import type {ElementType} from '../elements';
 import {narrowed} from '../integers';
-import {along, cast, clamp, div, mul, tensorOf} from '../tensors';
+import {along, cast, mul, tensorOf} from '../tensors';
 
 type Conversion = (inputs: Operand[]) => Operand;
 
@@ -47,9 +47,21 @@ export class Form {
   readonly toSteps: Conversion = ([x]) =>
     cast(quantize(x, this.scales[0], this.zeros[0] ?? 0, this.type.bounds!), 'int32');
 
-  /** From floats to those of the nearest steps. */
-  readonly round: Conversion = ([x]) => {
-    const [[scale], [zero = 0], [low, high]] = [this.scales, this.zeros, this.type.bounds!];
-    return mul(clamp(abi.unary(abi.UNARY_ROUND, div(x, scale)), low - zero, high - zero), scale);
-  };
+  /** From floats to the nearest steps, as floats that count from the zero point. */
+  readonly centre: Conversion = ([x]) =>
+    centredSteps(x, this.scales[0], this.zeros[0] ?? 0, this.type.bounds!);
+
+  readonly fromCentred: Conversion = ([steps]) => mul(steps, this.scales[0]);
+
+  /** Whether it is bytes with one scale, or with one for each of `count` places along `axis`. */
+  isBytes(axis?: number, count?: number): boolean {
+    const {scales, zeros} = this;
+    const fits = scales.length === 1 || (this.axis === axis && scales.length === count);
+    return (
+      isByte(this.type) &&
+      fits &&
+      scales.every((scale) => scale > 0) &&
+      zeros.length === scales.length
+    );
+  }
 }

@@ -1,13 +1,28 @@
 // One operator, as an op's definition sees it while the model loads.
+import type {Bytes} from '../bytes';
 import type {ElementType} from '../elements';
 import type {Graph, Run} from '../program';
+import type {Form} from './form';
 import type {Table} from './table';
+
+/** An op of bytes: its input and its result have one scale each, and its weights are constants. */
+export interface ByteOp {
+  readonly input: Form;
+  readonly inputShape: number[];
+  readonly weights: Form;
+  readonly bytes: Bytes;
+  readonly result: Form;
+  /** Makes input 0 and the result centred steps, in place of the floats that they stand for. */
+  useSteps(): void;
+}
 
 export interface Node {
   /** Its fields are in the order of the op's options in schema.fbs. */
   readonly options: Pick<Table, 'byte' | 'flag' | 'int' | 'float' | 'ints'>;
   readonly customOptions: Uint8Array;
   readonly outputTypes: ElementType[];
+  /** If the op is one, with its weights at input 1. */
+  readonly byteOp: ByteOp | undefined;
   has(input: number): boolean;
   lack(what: string): void;
   graph(index: number): Graph;

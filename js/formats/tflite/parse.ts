@@ -2,13 +2,14 @@
 import type {ModelTensorInfo} from '@tensorflow/tfjs-core';
 
 import {Operand} from '../../native/operand';
+import {bytesIn} from '../bytes';
 import {checkedCount, hasOverflow, readElements, TYPES} from '../elements';
 import type {ModelFile} from '../files';
 import type {Parsed} from '../model';
 import {type Graph, NONE, Program} from '../program';
 import {fail} from '../tensors';
 import {Form} from './form';
-import type {Node} from './node';
+import type {ByteOp, Node} from './node';
 import {OPS} from './ops/index';
 import {
   BUFFER,
@@ -31,6 +32,9 @@ interface Described {
   readonly name: string;
   readonly form: Form;
   slot?: number;
+  isConstant?: boolean;
+  /** The slot of its centred steps, once something has made them. */
+  steps?: number;
 }
 
 const NO_OPTIONS: Node['options'] = {
@@ -136,6 +140,7 @@ class Parser {
       );
     }
     if (hasOverflow(type, data)) fail(`'${name}' holds an integer beyond int32.`);
+    tensor.isConstant = true;
     return (tensor.slot = this.program.derive(`the constant '${name}'`, [], () => {
       const values = sparsity
         ? densify(sparsity, type, data, shape, name)
@@ -151,6 +156,27 @@ class Parser {
       : slot;
   }
 
+  private stepsOf(tensor: Described, reader: string): number {
+    return (tensor.steps ??= this.program.derive(
+      reader,
+      [this.slotOf(tensor, reader)],
+      tensor.form.centre,
+    ));
+  }
+
+  private byteOpOf(
+    [x, w]: (Described | undefined)[],
+    y: Described | undefined,
+    useSteps: () => void,
+  ): ByteOp | undefined {
+    if (!x?.form.isBytes() || !y?.form.isBytes() || !w || w.table.table(TENSOR.sparsity)) return;
+    const data = this.dataOf(w.table);
+    const bytes = bytesIn(w.form.type, w.table.ints(TENSOR.shape), w.name, () => data);
+    if (!bytes || data.length === 0 || !w.isConstant) return;
+    const inputShape = x.table.ints(TENSOR.shape);
+    return {input: x.form, inputShape, weights: w.form, bytes, result: y.form, useSteps};
+  }
+
   private addOperator(operator: Table, tensors: Described[]): void {
     const {program} = this;
     const op = entry(this.opNames, operator.int(OPERATOR.opcode));
@@ -160,9 +186,19 @@ class Parser {
     const written = operator.ints(OPERATOR.outputs).map((i) => entry(tensors, i));
     const label = `${op} '${written[0]?.name ?? ''}'`;
     const [least, most, define, kind] = OPS.get(op) ?? [0, Infinity];
-    const inputs = read.map((tensor) =>
-      !tensor ? NONE : kind === 'raw' ? this.rawSlotOf(tensor, label) : this.slotOf(tensor, label),
-    );
+    const sources = read.flatMap((tensor) => (tensor?.form.isQuantized ? tensor.form : []));
+    const isExact = ({form}: Described) =>
+      kind === 'moves' && sources.length > 0 && sources.every((source) => source.equals(form));
+    // Whether the op works on centred steps. One that moves bytes can as well move those.
+    let givesSteps =
+      !['IF', 'WHILE'].includes(op) &&
+      written.every((tensor) => isExact(tensor) && tensor.form.isBytes()) &&
+      read.every((tensor) => tensor?.form.type.dtype !== 'float32');
+    const inputs = read.map((tensor) => {
+      if (!tensor) return NONE;
+      if (givesSteps && tensor.form.isQuantized) return this.stepsOf(tensor, label);
+      return kind === 'raw' ? this.rawSlotOf(tensor, label) : this.slotOf(tensor, label);
+    });
     if (inputs.length < least || inputs.length > most || inputs.slice(0, least).includes(NONE)) {
       fail(
         `${label} has the wrong inputs: it needs the first ${least}, and takes at most ${most}.`,
@@ -177,6 +213,10 @@ class Parser {
       options: operator.table(OPERATOR.options) ?? NO_OPTIONS,
       customOptions: operator.bytes(OPERATOR.customOptions),
       outputTypes: written.map(({form}) => form.type),
+      byteOp: this.byteOpOf(read, written[0], () => {
+        inputs[0] = this.stepsOf(read[0]!, label);
+        givesSteps = true;
+      }),
       has: (index) => read[index] !== undefined,
       release: (indices) => indices.forEach((i) => (inputs[i] = NONE)),
       lack,
@@ -195,23 +235,23 @@ class Parser {
           ...indices.map((i) => read[i] ?? fail(`${label} lacks a state.`)),
         ),
     });
-    const outputs = written.map((tensor) => (tensor.slot = program.newSlot()));
+    const outputs = written.map((tensor) => {
+      tensor.steps = tensor.isConstant = undefined;
+      return (tensor.slot = program.newSlot());
+    });
     if (!run) return program.lack(`the op ${op}`);
     program.step(label, run, inputs, outputs, graphs);
 
-    const sources = read.flatMap((tensor) => (tensor?.form.isQuantized ? tensor.form : []));
     for (const tensor of written.filter(({form}) => form.isQuantized)) {
       const {form} = tensor;
       if (form.scales.length > 1 && op !== 'DENSIFY') lack('a result that is quantized by channel');
       if (!form.type.bounds) fail(`it is damaged: ${label} writes to a constant.`);
-      const isExact =
-        kind === 'moves' && sources.length > 0 && sources.every((source) => source.equals(form));
-      if (!isExact)
-        tensor.slot = program.derive(
-          label,
-          [tensor.slot!],
-          kind === 'raw' ? form.toReal : form.round,
-        );
+      if (kind === 'raw') {
+        tensor.slot = program.derive(label, [tensor.slot!], form.toReal);
+      } else if (givesSteps || !isExact(tensor)) {
+        tensor.steps = givesSteps ? tensor.slot! : this.stepsOf(tensor, label);
+        tensor.slot = program.derive(label, [tensor.steps], form.fromCentred);
+      }
     }
   }
 }

@@ -104,6 +104,16 @@ bool fold(Draft& draft, Vertex& vertex, ElementFunction function, Sides sides, A
 
 }  // namespace
 
+// Integer sums become floats, on which the rest of an epilogue works.
+bool fold_cast(Draft& draft, Vertex& vertex) {
+  const auto* cast = vertex.as<op::Elementwise>();
+  if (cast == nullptr || cast->code != ElementCode{kToFloat32, DType::kInt32}) return false;
+  const Vertex& sums = *vertex.inputs[0].source;
+  if (sums.as<ByteProduct>() == nullptr || sums.uses != 1) return false;
+  draft.rewrite(vertex, sums.shape, *sums.op, sums.inputs);
+  return true;
+}
+
 // A bias, or the mean or offset of a batch norm.
 bool fold_term(Draft& draft, Vertex& vertex) {
   const auto term = [](bool negated) {

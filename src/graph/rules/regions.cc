@@ -13,9 +13,7 @@ bool is_depthwise(const Convolution& convolution) {
 
 bool is_pointwise(const Convolution& convolution) {
   return convolution.kind == ConvolutionKind::kDense &&
-         std::ranges::all_of(convolution.geometry.axes(), [](const Axis& axis) {
-           return axis.size == 1 && axis.stride == 1 && axis.pad == 0 && axis.in == axis.out;
-         });
+         std::ranges::all_of(convolution.geometry.axes(), &Axis::is_pointwise);
 }
 
 const Convolution& layer_of(const Vertex* vertex) { return *vertex->as<Convolution>(); }

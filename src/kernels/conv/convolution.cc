@@ -11,9 +11,11 @@ KernelPtr prepare_convolution(const Convolution& convolution) {
   const Geometry& geometry = convolution.geometry;
   if (convolution.kind == ConvolutionKind::kDepthwise) {
     if (geometry.channels == 1) return prepare_direct(convolution);
-    return SlidingDepthwise::suits(geometry, convolution.out_channels)
-               ? prepare_sliding_depthwise(convolution)
-               : prepare_xnnpack_depthwise(convolution);
+    Convolution turned = convolution;
+    turned.geometry = geometry.with_long_rows();
+    return SlidingDepthwise::suits(turned.geometry, turned.out_channels)
+               ? prepare_sliding_depthwise(turned)
+               : prepare_xnnpack_depthwise(turned);
   }
   if (convolution.may_use_winograd) {
     const auto tiling = convolution.kind == ConvolutionKind::kDense

@@ -30,31 +30,41 @@ struct Gate {
   float shift = -0.0F;
 };
 
-template <bool kDivides, bool kInnerFactors>
-void gate_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
-  const auto constant = [](float value) {
-    F32 vector = splat(value);
-    pin(vector);
-    return vector;
-  };
-  const auto [slope, offset, low, high, height, weight, factor, scale,
-              shift] = [&]<size_t... I>(std::index_sequence<I...>) {
-    return std::array{constant(static_cast<const float*>(b)[I])...};
-  }(std::make_index_sequence<9>{});
+// Applies `function` to pairs of vectors. `b` holds a Gate, which it gets as vectors.
+template <class Function>
+KESTREL_INLINE void form_loop(const void* a, const void* b, void* out, int count,
+                              const Function& function) {
+  std::array<F32, 9> numbers;
+  unroll<9>([&](int i) { numbers[i] = splat(static_cast<const float*>(b)[i]); });
   const auto* from = static_cast<const float*>(a);
   auto* to = static_cast<float*>(out);
 #pragma clang loop unroll(disable)
-  for (const float* const end = from + count; from != end; pin(from += 8), pin(to += 8)) {
-    std::array<F32, 2> y{load(from), load(from + 4)};
-    unroll<2>([&](int i) {
-      const F32 x = y[i];
-      F32 gate = min(max((kInnerFactors ? x * slope : x) + offset, low), high);
-      if (kInnerFactors) gate *= height;
-      gate *= x * weight;
-      pin(y[i] = kDivides ? gate / factor * scale + shift : gate * factor);
+  for (const float* const end = from + count; from != end; pin(from += 16), pin(to += 16)) {
+    unroll<2>([&](auto pair) {
+      std::array<F32, 2> y{load(from + 8 * pair), load(from + (8 * pair + 4))};
+      unroll<2>([&](int i) { pin(y[i] = function(y[i], numbers)); });
+      unroll<2>([&](auto i) { store(to + (8 * pair + 4 * i), y[i]); });
     });
-    unroll<2>([&](int i) { store(to + 4 * i, y[i]); });
   }
+}
+
+template <bool kDivides, bool kInnerFactors>
+void gate_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
+  form_loop(a, b, out, count, [](F32 x, const std::array<F32, 9>& numbers) {
+    const auto& [slope, offset, low, high, height, weight, factor, scale, shift] = numbers;
+    F32 gate = min(max((kInnerFactors ? x * slope : x) + offset, low), high);
+    if (kInnerFactors) gate *= height;
+    gate *= x * weight;
+    return kDivides ? gate / factor * scale + shift : gate * factor;
+  });
+}
+
+// Quantization, with some of a gate's numbers: clamp(round(x / factor), low, high)
+void steps_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
+  form_loop(a, b, out, count, [](F32 x, const std::array<F32, 9>& numbers) {
+    const auto& [slope, offset, low, high, height, weight, factor, scale, shift] = numbers;
+    return min(max(__builtin_wasm_nearest_f32x4(x / factor), low), high);
+  });
 }
 
 // Reads a gate off some steps, from the last one back.
@@ -62,8 +72,25 @@ class GateMatcher {
  public:
   explicit GateMatcher(std::span<const Curve::Step> steps) : steps_(steps) {}
 
-  // Null unless the steps are a gate and nothing else.
+  // Null unless the steps are one of the two forms and nothing else.
   ElementLoop match() {
+    return steps_.size() == 4 && steps_[1].function == kRound ? match_steps() : match_gate();
+  }
+
+  Gate gate;
+
+ private:
+  ElementLoop match_steps() {
+    int term = 4;
+    peel(term, kMinimum, gate.high);
+    peel(term, kMaximum, gate.low);
+    if (term != 2) return nullptr;
+    term = steps_[1].arguments[0].term;
+    peel(term, kDiv, gate.factor);
+    return peeled_ == 3 && term == 0 ? steps_loop : nullptr;
+  }
+
+  ElementLoop match_gate() {
     int term = static_cast<int>(steps_.size());
     const bool has_tail = peel(term, kAdd, gate.shift) + peel(term, kMul, gate.scale) > 0;
     const bool divides = peel(term, kDiv, gate.factor) > 0;
@@ -94,9 +121,6 @@ class GateMatcher {
     return has_inner ? gate_loop<false, true> : gate_loop<false, false>;
   }
 
-  Gate gate;
-
- private:
   [[nodiscard]] bool is_line(int term) const {
     float weight = 1;
     GateMatcher(steps_).peel(term, kMul, weight);
@@ -166,7 +190,10 @@ void Curve::apply_block(float* x, int count) const {
 
 void Curve::apply(float* x, int count) const {
   const int whole = count & -kLoopStep;
-  for (int at = 0; at < whole; at += kBlock) apply_block(x + at, std::min(kBlock, whole - at));
+  // With no terms or rows of constants in between, a block may have any length.
+  const bool is_direct = passes_.size() == 1 && std::ssize(constants_) < kBlock;
+  const int block = is_direct ? whole : kBlock;
+  for (int at = 0; at < whole; at += block) apply_block(x + at, std::min(block, whole - at));
   if (whole == count) return;
   std::array<float, kLoopStep> rest{};
   copy_row(rest.data(), x + whole, count - whole);

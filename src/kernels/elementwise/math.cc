@@ -81,7 +81,7 @@ KESTREL_INLINE Angle reduce_angle(F32 x) {
 KESTREL_INLINE F32 shifted_sine(F32 x, int quarter_turns, double (*function)(double)) {
   const Angle angle = reduce_angle(x);
   const F32 r = __builtin_convertvector(angle.rest, F32);
-  const F32 square = r * r;
+  const F32 square = square_for_series(r);
   const F32 sine = r * polynomial<1.0F, -1 / 6.F, 1 / 120.F, -1 / 5040.F, 1 / 362880.F>(square);
   const F32 cosine =
       polynomial<1.0F, -1 / 2.F, 1 / 24.F, -1 / 720.F, 1 / 40320.F, -1 / 3628800.F>(square);
@@ -114,6 +114,12 @@ F32 log1p(F32 x) {
 // exact wherever a float can be, as in 3^4.
 F32 pow(F32 a, F32 b) {
   if (!simd::any(b != k<2.0F>())) return a * a;
+  if (!simd::any(b != splat(b[0])) && b[0] >= 1 && b[0] <= 8 && b[0] == std::floor(b[0])) {
+    const simd::F64x4 wide = __builtin_convertvector(a, simd::F64x4);
+    simd::F64x4 power = wide;
+    for (int rest = static_cast<int>(b[0]); rest > 1; --rest) power *= wide;
+    return __builtin_convertvector(power, F32);
+  }
   const bool abnormal = any_abnormal(a);
   const F32 base = abs(a);
   const auto [exponent, mantissa] = factor(base, abnormal);
@@ -166,10 +172,11 @@ F32 atan2(F32 y, F32 x) {
   // Above tan(pi / 8), the series starts from the diagonal.
   const I32 far = ratio > 0.41421356F;
   const F32 t = select(far, (ratio - 1.0F) / (ratio + 1.0F), ratio);
-  F32 angle = madd(
-      t,
-      polynomial<1.0F, -1 / 3.F, 1 / 5.F, -1 / 7.F, 1 / 9.F, -1 / 11.F, 1 / 13.F, -1 / 15.F>(t * t),
-      only(far, k<kPi / 4>()));
+  F32 angle =
+      madd(t,
+           polynomial<1.0F, -1 / 3.F, 1 / 5.F, -1 / 7.F, 1 / 9.F, -1 / 11.F, 1 / 13.F, -1 / 15.F>(
+               square_for_series(t)),
+           only(far, k<kPi / 4>()));
   angle = select(abs(y) > abs(x), kPi / 2 - angle, angle);
   angle = select(as<I32>(x) < 0, kPi - angle, angle);
   return nan_where(is_nan(x) | is_nan(y), signed_by(angle, y));

@@ -69,6 +69,13 @@ KESTREL_INLINE F32 polynomial(F32 x) {
   }
 }
 
+// The square of `x` for a series that starts with a constant. Some CPUs take a hundred cycles for a
+// product that is subnormal, so a square that is too small to count is raised.
+KESTREL_INLINE F32 square_for_series(F32 x) {
+  const F32 raised = simd::max(abs(x), k<0x1p-20F>());
+  return raised * raised;
+}
+
 // e^x = 2^n * (1 + fraction)
 struct Exponential {
   U32 biased;  // holds n + 127 in its low bits
@@ -87,13 +94,13 @@ KESTREL_INLINE Exponential split_exponential(F32 x) {
   const F32 r = madd(n, k<-0x1.7f7d1cp-20F>(), madd(n, k<-0x1.62e4p-1F>(), x));
   // The Taylor series of (e^r - 1 - r) / r^2, economised for |r| <= ln 2 / 2.
   const F32 tail = polynomial<0.5F, 0.16666577F, 0.041666465F, 8.363123e-3F, 1.3933573e-3F>(r);
-  return {as<U32>(rounded), madd(r * r, tail, r)};
+  return {as<U32>(rounded), r * madd(r, tail, k<1.0F>())};
 }
 
 // e^x for x <= 0. Results below 1e-38 may be 0.
 KESTREL_INLINE F32 exp_of_negative(F32 x) {
   const Exponential e = split_exponential(simd::max(x, k<-88.0F>()));
-  return madd(e.power(), e.fraction, e.power());
+  return (e.fraction + k<1.0F>()) * e.power();
 }
 
 // e^x - 1 for x <= 0.
@@ -104,10 +111,14 @@ KESTREL_INLINE F32 expm1_of_negative(F32 x) {
 
 KESTREL_INLINE F32 exp(F32 x) {
   const Exponential e = split_exponential(simd::min(simd::max(x, k<-104.0F>()), k<89.0F>()));
-  // Two factors reach infinity and the subnormal numbers, where 2^n itself is no float.
-  const U32 sum = (e.biased + k<127U>()) << 22;
-  const U32 half = sum & k<0x7f800000U>();
-  return madd(as<F32>(half), e.fraction, as<F32>(half)) * as<F32>(sum + sum - half);
+  const F32 mantissa = e.fraction + k<1.0F>();
+  // 2^n itself may be no float. So a large result is doubled last, and a small one is counted in
+  // units of the least subnormal number, which no product ever is.
+  const I32 is_small = x < k<-87.3365402F>();
+  const U32 shift = (as<U32>(is_small) & k<149U>()) + as<U32>(x > k<1.0F>());
+  const F32 scaled = mantissa * as<F32>((e.biased + shift) << 23);
+  const F32 units = as<F32>(as<U32>(scaled + k<0x1p23F>()) - k<0x4b000000U>());
+  return select(is_small, units, scaled + only(x > k<1.0F>(), scaled));
 }
 
 // These are accurate to a few units in the last place, and follow C99 on special values.

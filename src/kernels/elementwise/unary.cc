@@ -49,7 +49,7 @@ F32 selu(F32 x) {
 // Formula 7.1.26 of Abramowitz and Stegun bounds only the absolute error, so small arguments take
 // the Taylor series.
 F32 erf(F32 x) {
-  const F32 square = x * x;
+  const F32 square = square_for_series(x);
   const F32 near =
       x * k<std::numbers::inv_sqrtpi_v<float>>() *
       polynomial<2.0F, -2 / 3.F, 1 / 5.F, -1 / 21.F, 1 / 108.F, -1 / 660.F, 1 / 4680.F>(square);
@@ -90,7 +90,8 @@ KESTREL_INLINE F32 area(F32 x, F32 argument) {
 }
 
 F32 asinh(F32 x) {
-  return signed_by(area(abs(x), abs(x) + x * x / (1.0F + sqrt(x * x + 1.0F))), x);
+  return signed_by(
+      area(abs(x), abs(x) * (1.0F + abs(x) / (1.0F + sqrt(square_for_series(x) + 1.0F)))), x);
 }
 
 F32 acosh(F32 x) { return nan_where(x < 1.0F, area(x, x - 1.0F + sqrt((x - 1.0F) * (x + 1.0F)))); }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/gemm/driver.h"
+#include "kernels/gemm/unpacked.h"
 #include "runtime/pace.h"
 #include "runtime/parallel.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 // Above this, a matrix of a batch is cut for the caches and the threads. Below, each is one task.
 constexpr int64_t kLargeMatrixCycles = 2'000'000;
+// What it costs to pack the smallest matrix and to enter the tiles.
+constexpr int64_t kPackingCycles = 1200;
 
 gemm::Driver driver_for(int rows, const gemm::Panels& panels, Scratch& scratch) {
   std::vector<gemm::Block> all(1);
@@ -97,6 +100,29 @@ class BatchedMatmul final : public Kernel {
   ScratchArray<float> packed_;
 };
 
+KernelPtr prepare_unpacked(const Matmul& product) {
+  Scratch scratch;
+  const EpilogueBinder binder(product.epilogue, product.columns, scratch);
+  const auto multiply = [product, binder](const Operands& io) {
+    const Epilogue epilogue = binder.bind(io);
+    const auto run = [&](int begin, int end, int) {
+      const int rows = product.rows;
+      float* const first = io.out<float>() + begin * rows * product.columns;
+      float* out = first;
+      for (int i = begin; i < end; ++i, out += rows * product.columns) {
+        const auto [left, right] = product.batch.offsets(i);
+        gemm::multiply_unpacked(product, io.in<float>(0) + left * rows * product.depth,
+                                io.in<float>(1) + right * product.depth * product.columns, out);
+      }
+      if (product.epilogue.is_empty()) return;
+      apply_epilogue(epilogue.from_pixel(begin * rows), first, (end - begin) * rows,
+                     product.columns);
+    };
+    parallel_for(product.batch.iterations(), 20 + gemm::unpacked_cycles(product), run);
+  };
+  return make_kernel(multiply, scratch);
+}
+
 void multiply_int32(const Matmul& product, const int32_t* left, const int32_t* right,
                     int32_t* out) {
   using namespace simd;
@@ -130,6 +156,9 @@ KernelPtr prepare_matmul(const Matmul& product, DType dtype) {
   }
   if (has_one_right_matrix(product.batch))
     return resumable("gemm", std::make_unique<SharedMatmul>(product));
+  if (product.rows == 1 || gemm::unpacked_cycles(product) < kPackingCycles) {
+    return resumable("unpacked gemm", prepare_unpacked(product));
+  }
   return resumable("batched gemm", std::make_unique<BatchedMatmul>(product));
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <functional>
 
+#include "kernels/index/keys.h"
 #include "kernels/simd.h"
 #include "runtime/buffer.h"
 #include "runtime/parallel.h"
@@ -12,45 +13,11 @@
 namespace kestrel {
 namespace {
 
-// A number that orders elements of either dtype. Both zeros have one, and all NaNs the highest.
-inline uint32_t key_of(uint32_t bits, bool is_float) {
-  constexpr uint32_t kMiddle = 0x80000000;
-  if (!is_float) return bits ^ kMiddle;
-  const uint32_t magnitude = bits & ~kMiddle;
-  if (magnitude > 0x7f800000) return UINT32_MAX;
-  return bits >= kMiddle ? kMiddle - magnitude : kMiddle + magnitude;
-}
-
 // Each bit of the result depends on every bit of `x`. The constants are those of SplitMix64.
 uint64_t scatter_bits(uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
   x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
   return x ^ (x >> 31);
-}
-
-// Restores a heap whose least entry is on top, by sinking `entry` from `at`.
-void sink(uint64_t* heap, int size, int at, uint64_t entry) {
-  for (int child = 2 * at + 1; child < size; child = 2 * at + 1) {
-    child += child + 1 < size && heap[child + 1] < heap[child] ? 1 : 0;
-    if (heap[child] >= entry) break;
-    heap[at] = heap[child];
-    at = child;
-  }
-  heap[at] = entry;
-}
-
-void top_of_row(const uint32_t* row, bool is_float, int columns, int k, uint64_t* heap,
-                int32_t* out) {
-  // Of two equal elements, the earlier has the greater entry.
-  const auto entry = [&](uint32_t i) { return uint64_t{key_of(row[i], is_float)} << 32 | ~i; };
-  for (int i = k - 1; i >= 0; --i) sink(heap, k, i, entry(i));
-  for (int i = k; i < columns; ++i) {
-    if (entry(i) > heap[0]) sink(heap, k, 0, entry(i));
-  }
-  for (int size = k - 1; size >= 0; --size) {
-    out[size] = static_cast<int32_t>(~heap[0]);
-    sink(heap, size, 0, heap[size]);
-  }
 }
 
 // For each of N targets, the number of leading elements for which `test(element, target)` holds.
@@ -89,21 +56,6 @@ void search_as(int rows, int columns, int count, bool right, const T* sorted, co
 }
 
 }  // namespace
-
-KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k) {
-  Scratch scratch;
-  const auto heaps = scratch.reserve<uint64_t>(k, rows > 1 ? thread_count() : 1);
-  const auto find = [=](const Operands& io) {
-    parallel_for(rows, int64_t{4} * columns + int64_t{100} * k,
-                 [&](int begin, int end, int thread) {
-                   for (int row = begin; row < end; ++row) {
-                     top_of_row(io.in<uint32_t>(0) + row * columns, dtype == DType::kFloat32,
-                                columns, k, heaps.in(io, thread), io.out<int32_t>() + row * k);
-                   }
-                 });
-  };
-  return make_kernel(find, scratch);
-}
 
 void search_rows(DType dtype, int rows, int columns, int count, bool right, const void* sorted,
                  const void* values, int32_t* out) {

@@ -124,27 +124,39 @@ void reduce_chunks(const Reducer& reducer, AxisView axis, int chunk, const uint3
   });
 }
 
+// Some columns of `planes` matrices that follow each other.
+struct Scan {
+  int planes;
+  int length;
+  int stride;  // negative to go backwards
+  int width;
+  bool exclusive;
+  uint32_t identity;
+};
+
 template <class T, auto Combine>
-void scan_strip(const void* x, int length, int stride, int width, bool exclusive, uint32_t identity,
-                void* out) {
+void scan_strip(Scan scan, const void* x, void* out) {
+  const auto [planes, length, stride, width, exclusive, identity] = scan;
   const T* from = static_cast<const T*>(x);
   T* to = static_cast<T*>(out);
-  if (width == 1) {
-    T total = as<T>(identity);
-#pragma clang loop unroll(disable)
-    for (int i = 0; i < length; ++i) {
-      const T before = std::exchange(total, Combine(total, from[i * stride]));
-      to[i * stride] = exclusive ? before : total;
-    }
-    return;
-  }
+  const int plane_step = length * std::abs(stride);
   std::array<Vector<T>, kStrip / 4> totals;
-  std::fill_n(totals.begin(), ceil_div(width, 4), as<Vector<T>>(splat(identity)));
-  for (int row = 0; row < length; ++row) {
-    for (int i = 0; i < width; i += 4) {
-      Vector<T>& total = totals[i / 4];
-      const auto before = std::exchange(total, Combine(total, load(from + row * stride + i)));
-      store_lanes(to + row * stride + i, exclusive ? before : total, std::min(4, width - i));
+  for (int plane = 0; plane < planes; ++plane, from += plane_step, to += plane_step) {
+    if (width == 1) {
+      T total = as<T>(identity);
+#pragma clang loop unroll(disable)
+      for (int i = 0; i < length; ++i) {
+        const T before = std::exchange(total, Combine(total, from[i * stride]));
+        to[i * stride] = exclusive ? before : total;
+      }
+      continue;
+    }
+    for (int row = 0; row < length; ++row) {
+      for (int i = 0; i < width; i += 4) {
+        const auto before = row == 0 ? as<Vector<T>>(splat(identity)) : totals[i / 4];
+        const auto total = totals[i / 4] = Combine(before, load(from + row * stride + i));
+        store_lanes(to + row * stride + i, exclusive ? before : total, std::min(4, width - i));
+      }
     }
   }
 }
@@ -187,6 +199,33 @@ KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const
   return make_kernel(std::move(reduce), scratch);
 }
 
+KernelPtr prepare_sum_of_squares(int rows, int columns, bool has_centres) {
+  static_assert(kMostSquares <= kRowChunk * (kRowChunk / 8));
+  const auto sum = [=](const Operands& io) {
+    parallel_for(rows, 20 + columns / 2, [&](int begin, int end, int) {
+      std::array<float, kRowChunk + 4> squares;
+      std::array<float, kRowChunk / 8 + 4> sums;
+      const int chunks = ceil_div(columns, kRowChunk);
+      const float* x = io.in<float>(0) + begin * columns;
+      for (int row = begin; row < end; ++row) {
+        const F32 centre = splat(has_centres ? io.in<float>(1)[row] : 0.0F);
+        float* const out = io.out<float>() + row;
+        for (int chunk = 0; chunk < chunks; ++chunk) {
+          const int length = std::min(kRowChunk, columns - chunk * kRowChunk);
+          for (int i = 0; i < length; i += 4) {
+            const F32 deviation = load(x + i) - centre;
+            store(&squares[i], deviation * deviation);
+          }
+          reduce_rows<float, kSum>(squares.data(), 1, length, 0, chunks > 1 ? &sums[chunk] : out);
+          x += length;
+        }
+        if (chunks > 1) reduce_rows<float, kSum>(sums.data(), 1, chunks, 0, out);
+      }
+    });
+  };
+  return resumable("sum of squares", make_kernel(sum));
+}
+
 bool all_finite(const float* x, int count) {
   I32 unbounded{};
   for (int i = 0; i < count; i += 4) {
@@ -206,13 +245,14 @@ void scan_axis(Reduction reduction, DType dtype, AxisView axis, bool exclusive, 
   const int strips = ceil_div(axis.inner, kStrip);
   const int64_t cycles = int64_t{axis.size} * (3 + std::min(kStrip, axis.inner) / 2);
   parallel_for(axis.outer * strips, cycles, [&](int begin, int end, int) {
-    for (int task = begin; task < end; ++task) {
+    const int planes = strips == 1 ? end - begin : 1;
+    for (int task = begin; task < end; task += planes) {
       const int column = task % strips * kStrip;
       const int first =
           (task / strips * axis.size + (reverse ? axis.size - 1 : 0)) * axis.inner + column;
-      scan(static_cast<const uint32_t*>(x) + first, axis.size, reverse ? -axis.inner : axis.inner,
-           std::min(kStrip, axis.inner - column), exclusive, identity,
-           static_cast<uint32_t*>(out) + first);
+      scan({planes, axis.size, reverse ? -axis.inner : axis.inner,
+            std::min(kStrip, axis.inner - column), exclusive, identity},
+           static_cast<const uint32_t*>(x) + first, static_cast<uint32_t*>(out) + first);
     }
   });
 }

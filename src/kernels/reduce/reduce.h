@@ -14,6 +14,11 @@ enum class Reduction : uint8_t { kSum, kProduct, kMinimum, kMaximum };
 // product multiplies in order along each run of adjacent axes.
 KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const Shape& target);
 
+// Sums the squares of each row of input 0, less that row's element of input 1 if it `has_centres`.
+// The bits are those of the loose ops.
+inline constexpr int kMostSquares = 1 << 19;
+KernelPtr prepare_sum_of_squares(int rows, int columns, bool has_centres);
+
 // The running sum or product.
 void scan_axis(Reduction reduction, DType dtype, AxisView axis, bool exclusive, bool reverse,
                const void* x, void* out);

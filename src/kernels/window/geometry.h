@@ -30,6 +30,11 @@ struct Axis {
   int dilation = 1;
   int pad = 0;  // before the input
 
+  // Whether each output is the input in its place.
+  [[nodiscard]] bool is_pointwise() const {
+    return size == 1 && stride == 1 && pad == 0 && in == out;
+  }
+
   // Where in the input a tap of an output's window falls.
   [[nodiscard]] int position(int output, int tap) const {
     return output * stride - pad + tap * dilation;
@@ -62,6 +67,11 @@ struct Geometry {
   Axis width;
 
   [[nodiscard]] std::array<Axis, 3> axes() const { return {depth, height, width}; }
+  // Kernels run along rows, so an image that is one pixel wide is better seen as one row.
+  [[nodiscard]] Geometry with_long_rows() const {
+    const bool is_column = width.in == 1 && width.is_pointwise();
+    return is_column ? Geometry{batch, channels, depth, width, height} : *this;
+  }
   [[nodiscard]] int in_pixels() const { return batch * depth.in * height.in * width.in; }
   [[nodiscard]] int out_pixels() const { return batch * depth.out * height.out * width.out; }
   // Only for a window that has a filter: that of a pooling may hold more taps than an int.

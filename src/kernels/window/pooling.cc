@@ -153,7 +153,13 @@ KernelPtr prepare_dilation_as(const Geometry& g) {
 }  // namespace
 
 KernelPtr prepare_pooling(const Pooling& pooling, DType dtype) {
-  const Geometry& g = pooling.geometry;
+  constexpr int kLongRow = 128;
+  Geometry g = pooling.geometry;
+  // Pixels that no window joins are just more channels.
+  if (g.width.is_pointwise() && g.width.in * g.channels < kLongRow) {
+    g.channels *= std::exchange(g.width, {}).in;
+    g = g.with_long_rows();
+  }
   const bool is_float = dtype == DType::kFloat32;
   if (pooling.kind == PoolingKind::kMaximum) {
     return is_float ? prepare_sweeps<Fold::kMax, float>(g) : prepare_sweeps<Fold::kMax, int32_t>(g);
@@ -166,8 +172,8 @@ KernelPtr prepare_mean_pooling_gradient(const Geometry& geometry) {
 }
 
 KernelPtr prepare_dilation(const Geometry& geometry, DType dtype) {
-  return dtype == DType::kFloat32 ? prepare_dilation_as<float>(geometry)
-                                  : prepare_dilation_as<int32_t>(geometry);
+  return dtype == DType::kFloat32 ? prepare_dilation_as<float>(geometry.with_long_rows())
+                                  : prepare_dilation_as<int32_t>(geometry.with_long_rows());
 }
 
 }  // namespace kestrel

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "graph/schedule.h"
+#include "support/bytes.h"
 #include "support/recorder.h"
 
 namespace kestrel::test {
@@ -269,6 +270,106 @@ std::vector<Pattern> curve_patterns() {
   };
 }
 
+kestrel_tensor row_means(Recorder& r, kestrel_tensor x) {
+  const Sizes axes{2};
+  return r.op(kestrel_reduce, KESTREL_REDUCE_MEAN, x, axes.data(), 1, true);
+}
+
+// `square` gets the input, its means and their difference.
+auto layer_norm(int columns, const std::function<kestrel_tensor(Recorder&, Sizes)>& square) {
+  return [=](Recorder& r) {
+    const auto x = r.input({2, 3, columns}, 0.37);
+    const auto mean = row_means(r, x);
+    const auto centred = r.binary(kSub, x, mean);
+    const auto variance = row_means(r, square(r, {x, mean, centred}));
+    r.per_channel(kMul, r.binary(kDiv, centred, r.unary(KESTREL_UNARY_SQRT, variance)));
+  };
+}
+
+auto attention(int rows, bool selects) {
+  return [=](Recorder& r) {
+    const auto queries = r.input({2, 3, rows, 5}, 0.3);
+    auto scores = r.op(kestrel_matmul, queries, r.input({2, 1, 35, 5}, 0.7), false, true);
+    scores = r.binary(kDiv, scores, r.scalar(3));
+    if (selects) {
+      const Owned mask =
+          Owned::from(kestrel_cast, Owned(Random().array({rows, 35}, 0, 1)), KESTREL_BOOL);
+      scores = r.op(kestrel_select, mask, r.scalar(-1e9), scores);
+      scores = r.binary(kSub, r.input({3, rows, 1}), scores);
+    } else {
+      scores = r.binary(kAdd, scores, r.input({2, 1, 1, 35}));
+    }
+    const auto weights = r.op(kestrel_softmax, scores);
+    r.matmul(weights, r.input({2, 3, 35, 9}, 0.1));
+  };
+}
+
+auto steps_of(int count) {
+  return [=](Recorder& r) {
+    const auto sequence = r.input({2, 5, 7}, 0.1);
+    const auto weights = r.input({7, 6}, 0.3);
+    std::vector<kestrel_tensor> steps;
+    for (int t = 0; t < count; ++t) {
+      const auto step = r.listed(kestrel_reshape, r.slice(sequence, {0, t, 0}, {2, 1, 7}), {2, 7});
+      steps.push_back(r.matmul(step, weights));
+    }
+    r.concat(steps, 0);
+  };
+}
+
+kestrel_tensor byte_sums(Recorder& r, kestrel_tensor x) {
+  Random random;
+  const Sizes filter{3, 3, 8, 10};
+  const Owned packed = ByteWeights(random, filter).pack(random);
+  require_ok(kestrel_compute(packed));
+  const kestrel_window window = same_window(3);
+  return r.op(kestrel_byte_conv2d, x, Owned(Array({}, 5, KESTREL_INT32)), packed, filter.data(), 4,
+              &window);
+}
+
+std::vector<Pattern> sequence_patterns() {
+  return {
+      {"ALayerNormWithAPower", "square_for_power", 5,
+       layer_norm(37,
+                  [](Recorder& r, const Sizes& x) {
+                    return r.binary(KESTREL_BINARY_POW, x[2], r.scalar(2));
+                  })},
+      {"ALayerNormOfLongRows", "sum_squares", 5,
+       layer_norm(2101, [](Recorder& r, const Sizes& x) { return r.binary(kMul, x[2], x[2]); })},
+      {"ALayerNormFromMoments", "sum_squares", 5,
+       layer_norm(16,
+                  [](Recorder& r, const Sizes& x) {
+                    return r.binary(KESTREL_BINARY_SQUARED_DIFFERENCE, x[0], x[1]);
+                  })},
+      {"AnRmsNorm", "sum_squares", 3,
+       [](Recorder& r) {
+         const auto x = r.input({2, 3, 21}, 0.37);
+         const auto mean = row_means(r, r.unary(KESTREL_UNARY_SQUARE, x));
+         r.binary(kMul, x, r.unary(KESTREL_UNARY_RSQRT, mean));
+       }},
+      {"SquaresAboutACentreForEachColumn", "sum_squares", 3,
+       [](Recorder& r) {
+         const auto centred = r.per_channel(kSub, r.input({1, 16, 16}, 0.37));
+         row_means(r, r.unary(KESTREL_UNARY_SQUARE, centred));
+       }},
+      {"AttentionWithAnAddedMask", "attend_in_bands", 1, attention(41, false)},
+      {"AttentionWithASelection", "attend_in_bands", 2, attention(151, true)},
+      {"AttentionOfOneQuery", nullptr, 4, attention(1, false)},
+      {"TheInputsOfAllSteps", "multiply_all_steps", 2, steps_of(5)},
+      {"TheInputsOfAFewSteps", nullptr, 5, steps_of(2)},
+      {"APadBeforeBytes", "pad_byte_product", 1,
+       [](Recorder& r) { byte_sums(r, r.pad(r.input(kImage), kMargins)); }},
+      {"BytesThatAreQuantizedAgain", "fold_cast", 1,
+       [](Recorder& r) {
+         const auto sums = r.op(kestrel_cast, byte_sums(r, r.input(kImage)), KESTREL_FLOAT32);
+         const auto real = r.per_channel(kAdd, r.per_channel(kMul, sums));
+         const auto steps = r.unary(KESTREL_UNARY_ROUND, r.binary(kDiv, real, r.scalar(30)));
+         const auto raised = r.binary(KESTREL_BINARY_MAXIMUM, steps, r.scalar(-100));
+         r.binary(KESTREL_BINARY_MINIMUM, raised, r.scalar(155));
+       }},
+  };
+}
+
 std::vector<Pattern> region_patterns() {
   return {
       {"AnInvertedResidual", "run_row_by_row", 1, bottleneck(true, 3, 1, true)},
@@ -297,7 +398,8 @@ std::vector<Pattern> region_patterns() {
 
 std::vector<Pattern> all_patterns() {
   std::vector<Pattern> all = view_patterns();
-  for (const auto& more : {epilogue_patterns(), curve_patterns(), region_patterns()}) {
+  for (const auto& more :
+       {epilogue_patterns(), curve_patterns(), sequence_patterns(), region_patterns()}) {
     all.insert(all.end(), more.begin(), more.end());
   }
   return all;

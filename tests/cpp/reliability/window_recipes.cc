@@ -130,6 +130,46 @@ Operand conv3d(Session& s) {
                   some_size(s, 12));
 }
 
+Operand byte_product(Session& s) {
+  const auto [channels, taps, window, x] = Scene(s, 2, kNumeric);
+  const bool is_matrix = s.dice.flip();
+  const int columns = some_size(s);
+  const Sizes shape = is_matrix ? Sizes{x.shape.back(), columns} : taps + Sizes{channels, columns};
+  int count = 1;
+  Sizes order;
+  for (const int size : shape) {
+    count *= size;
+    order.push_back(static_cast<int>(order.size()));
+  }
+  const Operand packed =
+      s.op(ABI(pack_bytes), {tensor(s, kInt, {(count + 3) / 4}), s.dice.flip(), shape, order,
+                             tensor(s, kInt, {s.dice.flip() ? 1 : columns})});
+  const Operand zero = tensor(s, kInt, {});
+  const Operand y = is_matrix ? s.op(ABI(byte_matmul), {x, zero, packed, columns})
+                              : s.op(ABI(byte_conv2d), {x, zero, packed, shape, window});
+  return s.dice.flip() ? y : with_epilogue(s, s.op(ABI(cast), {y, Code{kFloat}}));
+}
+
+Operand attention(Session& s) {
+  const int heads = some_size(s, 3);
+  const int rows = s.dice.between(60, 90);
+  const int keys = s.dice.between(200, 300);
+  const int depth = some_size(s, 9);
+  Operand scores = s.op(ABI(matmul), {tensor(s, kFloat, {heads, rows, depth}),
+                                      tensor(s, kFloat, {heads, keys, depth}), false, true});
+  scores = s.op(ABI(binary), {Code{KESTREL_BINARY_ADD}, scores,
+                              tensor(s, kFloat, narrowed(s, {heads, 1, keys}))});
+  return s.op(ABI(matmul), {s.op(ABI(softmax), {scores}),
+                            tensor(s, kFloat, {keys, some_size(s, 9)}), false, false});
+}
+
+Operand add_n(Session& s) {
+  const Operand first = some_tensor(s, kNumeric, 0, 2);
+  Sizes terms(s.dice.between(1, 20), first.handle);
+  terms.push_back(tensor(s, first.dtype, first.shape).handle);
+  return s.op(ABI(add_n), {Argument{terms, Argument::Kind::kHandles}});
+}
+
 Operand grouped(Session& s) {
   const auto [channels, taps, window, x] = Scene(s, s.dice.pick({2, 2, 3}), {kFloat});
   int groups = s.dice.between(1, 5);
@@ -233,19 +273,14 @@ Operand avg_pool(Session& s) {
 
 std::span<const Recipe> window_recipes() {
   static constexpr Recipe kRecipes[] = {
-      RECIPE(matmul),
-      RECIPE(recurrent),
-      RECIPE(conv2d),
-      RECIPE(conv3d),
-      RECIPE(grouped),
-      RECIPE(depthwise),
-      RECIPE(depthwise_with_multiplier),
-      RECIPE(shared_filter),
-      RECIPE(upsampling),
-      RECIPE(bottleneck),
-      RECIPE(dilation),
-      RECIPE(max_pool),
-      RECIPE(avg_pool),
+      RECIPE(matmul),        RECIPE(recurrent),
+      RECIPE(conv2d),        RECIPE(conv3d),
+      RECIPE(byte_product),  RECIPE(attention),
+      RECIPE(add_n),         RECIPE(grouped),
+      RECIPE(depthwise),     RECIPE(depthwise_with_multiplier),
+      RECIPE(shared_filter), RECIPE(upsampling),
+      RECIPE(bottleneck),    RECIPE(dilation),
+      RECIPE(max_pool),      RECIPE(avg_pool),
   };
   return kRecipes;
 }

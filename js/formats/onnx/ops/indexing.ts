@@ -1,5 +1,6 @@
 import * as abi from '../../../generated/abi';
 import type {Operand} from '../../../native/operand';
+import {gatherBytes} from '../../bytes';
 import {nonZero, reverseSequence} from '../../composites';
 import {TYPES} from '../../elements';
 import type {Run} from '../../program';
@@ -129,13 +130,24 @@ function defineSuppression(node: Node): Run {
   };
 }
 
+const gatheringBytes =
+  (rows: number, isSigned: boolean): Run =>
+  ([words, indices]) =>
+    gatherBytes(reshape(words, [rows, -1]), wrapped(indices, rows), isSigned);
+
 export const indexingOps: Record<string, Op> = {
   Gather: [
     2,
     2,
     (node) => {
       const axis = node.int('axis', 0);
-      return ([x, indices]) => gather(x, wrappedAlong(indices, x, axis), axis);
+      const bytes = node.factsOf(node.inputs[0]).constant?.bytes;
+      if (axis !== 0 || bytes?.shape.length !== 2 || bytes.shape[1] % 4 !== 0) {
+        return ([x, indices]) => gather(x, wrappedAlong(indices, x, axis), axis);
+      }
+      // A table of embeddings stays bytes.
+      node.prepare(0, () => bytes.words(), []);
+      return gatheringBytes(bytes.shape[0], bytes.isSigned);
     },
   ],
   GatherElements: [

@@ -2,6 +2,7 @@ import * as abi from '../../../generated/abi';
 import type {Operand} from '../../../native/operand';
 import {calculate} from '../../integers';
 import {add, broadcastTo, fail, mul, reshape, squeeze, upTo} from '../../tensors';
+import {dequantizedProduct} from '../bytes';
 import type {Op} from '../node';
 
 /** As in NumPy, a vector counts as one row or one column. */
@@ -57,7 +58,10 @@ export const productOps: Record<string, Op> = {
     2,
     (node) => {
       const type = node.inputType(0);
-      return (inputs) => calculate(type, inputs, (a, b) => matmul(a, b));
+      return (
+        dequantizedProduct(node, false) ??
+        ((inputs) => calculate(type, inputs, (a, b) => matmul(a, b)))
+      );
     },
   ],
   Gemm: [
@@ -67,8 +71,11 @@ export const productOps: Record<string, Op> = {
       const [alpha, beta] = [node.float('alpha', 1), node.float('beta', 1)];
       const [transposesA, transposesB] = [node.flag('transA'), node.flag('transB')];
       const scaled = (x: Operand, factor: number) => (factor === 1 ? x : mul(x, factor));
-      return ([a, b, c]) => {
-        const y = scaled(abi.matmul(a, b, transposesA, transposesB), alpha);
+      const multiply =
+        (transposesA ? undefined : dequantizedProduct(node, transposesB)) ??
+        (([a, b]: Operand[]) => abi.matmul(a, b, transposesA, transposesB));
+      return (inputs) => {
+        const [y, c] = [scaled(multiply(inputs), alpha), inputs.at(-1)];
         return c && beta !== 0 ? add(y, scaled(c, beta)) : y;
       };
     },

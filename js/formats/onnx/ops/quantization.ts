@@ -1,8 +1,9 @@
 import * as abi from '../../../generated/abi';
 import type {Operand} from '../../../native/operand';
-import {dequantize, quantize} from '../../composites';
+import {centredSteps, quantize} from '../../composites';
 import {TYPES} from '../../elements';
 import {type Bounds, UINT8} from '../../integers';
+import {NONE, type Run} from '../../program';
 import {
   add,
   along,
@@ -23,16 +24,16 @@ import {
   type Term,
 } from '../../tensors';
 import {biased} from '../../windows';
+import {byteLayer, knownSteps, matrixOrder, multiplying, type Quantized} from '../bytes';
 import type {Node, Op} from '../node';
 import {matmul} from './products';
-import {channelsFirst, channelsLast, convolutionOf, filterOf} from './windows';
+import {channelsFirst, channelsLast, Convolution, filterOf} from './windows';
 
 const toFloat = (x: Operand) => cast(x, 'float32');
 const centred = (x: Operand, zero: Operand | undefined) => (zero ? sub(x, zero) : x);
 
 /** Returns what shapes a scale or a zero point to broadcast over `x`. */
-function spreading(node: Node): (parameter: Operand, x: Operand) => Operand {
-  const [axis, block] = [node.int('axis', 1), node.int('block_size', 0)];
+function spreading(axis: number, block: number): (parameter: Operand, x: Operand) => Operand {
   return (parameter, x) => {
     if (parameter.size === 1) return reshape(parameter, []);
     if (block === 0) return along(parameter, axis, x.rank);
@@ -50,12 +51,24 @@ function outputBounds(
   return type.bounds ?? UINT8;
 }
 
-/** Integer sums, as steps of the output. */
-const requantize = (sums: Operand, factor: Term, zero: Operand, [low, high]: Bounds): Operand =>
-  cast(
-    clamp(add(abi.unary(abi.UNARY_ROUND, mul(sums, factor)), toFloat(zero)), low, high),
-    'int32',
-  );
+/** The op gives these centred steps plus that zero point as integers. */
+function giveSteps(node: Node, steps: number, zero: number, spread = spreading(0, 0)): Run {
+  node.facts[0] = {centred: {steps, zero}};
+  node.reads(steps, zero);
+  return ([x, point]) => cast(point ? add(x, toFloat(spread(point, x))) : x, 'int32');
+}
+
+/** Integer sums, as centred steps of the output. */
+function requantize(sums: Operand, factor: Term, zero: Operand, [low, high]: Bounds): Operand {
+  const point = toFloat(zero);
+  const steps = clamp(mul(toFloat(sums), factor), sub(low, point), sub(high, point));
+  return abi.unary(abi.UNARY_ROUND, steps);
+}
+
+const quantizedAt = ({inputs}: Node, index: number, zeroIndex: number): Quantized => ({
+  stored: inputs[index],
+  zero: inputs[zeroIndex],
+});
 
 /** One for the whole, or one for each row. */
 const perRow = (x: Operand | undefined) =>
@@ -67,101 +80,131 @@ function prepareFilter(node: Node, index: number, zeroIndex: number): void {
   node.prepare(index, ([w, zero]) => toFloat(centred(filterOf(w), zero)), [index, zeroIndex]);
 }
 
+function defineQuantize(node: Node): Run {
+  const spread = spreading(node.int('axis', 1), node.int('block_size', 0));
+  const bounds = outputBounds(node, 2, node.type('output_dtype'));
+  // It is for the float8 types alone.
+  node.flag('saturate');
+  const steps = node.derive([...node.inputs], ([x, scale, zero]) =>
+    centredSteps(toFloat(x), spread(scale, x), zero ? toFloat(spread(zero, x)) : 0, bounds),
+  );
+  return giveSteps(node, steps, node.inputs[2], spread);
+}
+
+function defineDequantize(node: Node): Run {
+  const [axis, block] = [node.int('axis', 1), node.int('block_size', 0)];
+  const spread = spreading(axis, block);
+  const [stored, scale, zero] = node.inputs;
+  // A zero point of several elements may be spread along another axis here.
+  const isSpread = zero !== NONE && !node.factsOf(zero).isScalar;
+  const steps =
+    (isSpread ? undefined : knownSteps(node, {stored, zero})) ??
+    node.derive([stored, zero], ([x, point]) => toFloat(centred(x, point && spread(point, x))));
+  node.types = [TYPES.float32];
+  if (block === 0) node.facts = [{dequantized: {stored, steps, scale, zero, axis}}];
+  node.reads(steps, scale);
+  return ([x, factor]) => mul(x, spread(factor, x));
+}
+
+function defineDynamicQuantize(node: Node): Run {
+  const [input] = node.inputs;
+  const low = node.derive([input], ([x]) => min(reduce(abi.REDUCE_MIN, x, undefined, false), 0));
+  const scale = node.derive([input, low], ([x, least]) => {
+    const span = sub(max(reduce(abi.REDUCE_MAX, x, undefined, false), 0), least);
+    return select(compare(abi.BINARY_EQUAL)(span, 0), 1, div(span, 255));
+  });
+  const zero = node.derive([low, scale], ([least, step]) =>
+    quantize(sub(0, least), step, 0, UINT8),
+  );
+  const steps = node.derive([input, scale, zero], ([x, step, point]) =>
+    centredSteps(x, step, point, UINT8),
+  );
+  node.types = [TYPES.uint8, TYPES.float32, TYPES.uint8];
+  node.facts = [{centred: {steps, zero: node.outputs[2]}}, {isScalar: true}, {isScalar: true}];
+  node.reads(steps, scale, zero);
+  return ([x, step, point]) => [cast(add(x, point), 'int32'), step, cast(point, 'int32')];
+}
+
+function defineMatMulInteger(node: Node): Run {
+  node.types = [TYPES.int32];
+  const layer = byteLayer(node, quantizedAt(node, 0, 2), quantizedAt(node, 1, 3), matrixOrder);
+  if (layer) {
+    node.reads(...layer.slots);
+    return multiplying(layer);
+  }
+  node.prepare(1, ([b, zero]) => centred(b, zero), [1, 3]);
+  return ([a, b, zero]) => matmul(centred(a, perRow(zero)), b);
+}
+
+function defineQLinearMatMul(node: Node): Run {
+  const bounds = outputBounds(node, 7);
+  const [a, aScale, aZero, b, bScale, bZero, scale, zero] = node.inputs;
+  const layer = byteLayer(node, quantizedAt(node, 0, 2), quantizedAt(node, 3, 5), matrixOrder);
+  const sums = layer
+    ? node.derive(layer.slots, multiplying(layer))
+    : node.derive(
+        [a, aZero, node.derive([b, bZero], ([w, point]) => sub(w, scalar(point)))],
+        ([x, point, w]) => matmul(sub(x, scalar(perRow(point)!)), w),
+      );
+  const steps = node.derive([sums, aScale, bScale, scale, zero], ([y, left, right, own, point]) =>
+    requantize(
+      y,
+      div(mul(scalar(perRow(left)!), scalar(right)), scalar(own)),
+      scalar(point),
+      bounds,
+    ),
+  );
+  return giveSteps(node, steps, zero);
+}
+
+function defineConvInteger(node: Node): Run {
+  const convolution = new Convolution(node);
+  node.types = [TYPES.int32];
+  const layer = convolution.inBytes(node, quantizedAt(node, 0, 2), quantizedAt(node, 1, 3));
+  if (layer) {
+    node.reads(...layer.slots);
+    return (slots) => channelsFirst(convolution.sums(layer, slots));
+  }
+  prepareFilter(node, 1, 3);
+  // In two digits of base 16, so that float32 holds each sum exactly.
+  node.prepare(3, ([w]) => abi.unary(abi.UNARY_ROUND, div(w, 16)), [1]);
+  node.prepare(1, ([w, high]) => sub(w, mul(high, 16)), [1, 3]);
+  return ([input, low, zero, high]) => {
+    const x = toFloat(centred(channelsLast(input), zero));
+    const sums = (filter: Operand) => cast(convolution.apply(x, filter), 'int32');
+    return channelsFirst(add(mul(sums(high), 16), sums(low)));
+  };
+}
+
+function defineQLinearConv(node: Node): Run {
+  const [convolution, bounds] = [new Convolution(node), outputBounds(node, 7)];
+  const [input, xScale, xZero, , filterScale, , scale, zero, bias] = node.inputs;
+  const x = quantizedAt(node, 0, 2);
+  const layer = convolution.inBytes(node, x, quantizedAt(node, 3, 5));
+  if (!layer) prepareFilter(node, 3, 5);
+  const sums = layer
+    ? node.derive(layer.slots, (slots) => convolution.sums(layer, slots))
+    : node.derive(
+        [
+          knownSteps(node, x) ??
+            node.derive([input, xZero], ([q, point]) => toFloat(sub(q, point))),
+          node.inputs[3],
+        ],
+        ([steps, filter]) => convolution.apply(channelsLast(steps), filter),
+      );
+  const factor = node.derive([xScale, filterScale, scale], ([a, b, own]) => div(mul(a, b), own));
+  const steps = node.derive([sums, bias, factor, zero], ([y, term, by, point]) =>
+    channelsFirst(requantize(biased(toFloat(y), term && toFloat(term)), by, point, bounds)),
+  );
+  return giveSteps(node, steps, zero);
+}
+
 export const quantizationOps: Record<string, Op> = {
-  QuantizeLinear: [
-    2,
-    3,
-    (node) => {
-      const [spread, bounds] = [spreading(node), outputBounds(node, 2, node.type('output_dtype'))];
-      // It is for the float8 types alone.
-      node.flag('saturate');
-      return ([x, scale, zero]) =>
-        cast(
-          quantize(toFloat(x), spread(scale, x), zero ? toFloat(spread(zero, x)) : 0, bounds),
-          'int32',
-        );
-    },
-  ],
-  DequantizeLinear: [
-    2,
-    3,
-    (node) => {
-      const spread = spreading(node);
-      node.types = [TYPES.float32];
-      return ([x, scale, zero]) => dequantize(x, spread(scale, x), zero ? spread(zero, x) : 0);
-    },
-  ],
-  DynamicQuantizeLinear: [
-    1,
-    1,
-    (node) => {
-      node.types = [TYPES.uint8, TYPES.float32, TYPES.uint8];
-      return ([x]) => {
-        const low = min(reduce(abi.REDUCE_MIN, x, undefined, false), 0);
-        const span = sub(max(reduce(abi.REDUCE_MAX, x, undefined, false), 0), low);
-        const scale = select(compare(abi.BINARY_EQUAL)(span, 0), 1, div(span, 255));
-        const zero = quantize(sub(0, low), scale, 0, UINT8);
-        return [cast(quantize(x, scale, zero, UINT8), 'int32'), scale, cast(zero, 'int32')];
-      };
-    },
-  ],
-  MatMulInteger: [
-    2,
-    4,
-    (node) => {
-      node.types = [TYPES.int32];
-      node.prepare(1, ([b, zero]) => centred(b, zero), [1, 3]);
-      return ([a, b, zero]) => matmul(centred(a, perRow(zero)), b);
-    },
-  ],
-  QLinearMatMul: [
-    8,
-    8,
-    (node) => {
-      const bounds = outputBounds(node, 7);
-      node.prepare(3, ([b, zero]) => sub(b, scalar(zero)), [3, 5]);
-      return ([a, aScale, aZero, b, bScale, , scale, zero]) => {
-        const sums = toFloat(matmul(sub(a, scalar(perRow(aZero)!)), b));
-        return requantize(
-          sums,
-          div(mul(scalar(perRow(aScale)!), scalar(bScale)), scalar(scale)),
-          scalar(zero),
-          bounds,
-        );
-      };
-    },
-  ],
-  ConvInteger: [
-    2,
-    4,
-    (node) => {
-      const apply = convolutionOf(node);
-      node.types = [TYPES.int32];
-      prepareFilter(node, 1, 3);
-      // In two digits of base 16, so that float32 holds each sum exactly.
-      node.prepare(3, ([w]) => abi.unary(abi.UNARY_ROUND, div(w, 16)), [1]);
-      node.prepare(1, ([w, high]) => sub(w, mul(high, 16)), [1, 3]);
-      return ([input, low, zero, high]) => {
-        const x = toFloat(centred(channelsLast(input), zero));
-        return channelsFirst(
-          add(mul(cast(apply(x, high), 'int32'), 16), cast(apply(x, low), 'int32')),
-        );
-      };
-    },
-  ],
-  QLinearConv: [
-    8,
-    9,
-    (node) => {
-      const [apply, bounds] = [convolutionOf(node), outputBounds(node, 7)];
-      prepareFilter(node, 3, 5);
-      return ([x, xScale, xZero, filter, filterScale, , scale, zero, bias]) => {
-        const sums = biased(
-          apply(toFloat(sub(channelsLast(x), xZero)), filter),
-          bias && toFloat(bias),
-        );
-        return channelsFirst(requantize(sums, div(mul(xScale, filterScale), scale), zero, bounds));
-      };
-    },
-  ],
+  QuantizeLinear: [2, 3, defineQuantize],
+  DequantizeLinear: [2, 3, defineDequantize],
+  DynamicQuantizeLinear: [1, 1, defineDynamicQuantize],
+  MatMulInteger: [2, 4, defineMatMulInteger],
+  QLinearMatMul: [8, 8, defineQLinearMatMul],
+  ConvInteger: [2, 4, defineConvInteger],
+  QLinearConv: [8, 9, defineQLinearConv],
 };

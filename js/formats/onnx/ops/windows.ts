@@ -1,6 +1,7 @@
 // Convolution and pooling. Each transposes to channels-last and back, which the engine cancels.
 import * as abi from '../../../generated/abi';
 import type {Operand} from '../../../native/operand';
+import {scaled} from '../../bytes';
 import {TYPES} from '../../elements';
 import type {Run} from '../../program';
 import {
@@ -18,14 +19,24 @@ import {
   sub,
   upTo,
 } from '../../tensors';
-import {biased, convolve, extentOf, pool, spreadAt, type Window} from '../../windows';
+import {
+  biased,
+  convolve,
+  convolveBytes,
+  extentOf,
+  pool,
+  spreadAt,
+  type Window,
+} from '../../windows';
+import {type ByteLayer, byteLayer, dequantizedInputs, type Quantized} from '../bytes';
 import type {Node, Op} from '../node';
 
 export const channelsLast = (x: Operand): Operand => moveAxis(x, 1, -1);
 export const channelsFirst = (x: Operand): Operand => moveAxis(x, -1, 1);
 
 /** From [a, b, ...window] to [...window, b, a]. */
-export const filterOf = (w: Operand): Operand => abi.transpose(w, [...upTo(w.rank).slice(2), 1, 0]);
+const filterOrder = (rank: number): number[] => [...upTo(rank).slice(2), 1, 0];
+export const filterOf = (w: Operand): Operand => abi.transpose(w, filterOrder(w.rank));
 
 const spatialAxes = (x: Operand): number[] => upTo(x.rank).slice(2);
 
@@ -93,10 +104,49 @@ export class Attributes {
   }
 }
 
-/** Returns the convolution of channels-last data with a filter from `filterOf`. */
-export function convolutionOf(node: Node): (x: Operand, filter: Operand) => Operand {
-  const [attributes, groups] = [new Attributes(node), node.int('group', 1)];
-  return (x, filter) => convolve(x, filter, attributes.over(x, filter.shape.slice(0, -2)), groups);
+/** A convolution of channels-last data. */
+export class Convolution {
+  private readonly attributes: Attributes;
+  private readonly groups: number;
+
+  constructor(node: Node) {
+    this.attributes = new Attributes(node);
+    this.groups = node.int('group', 1);
+  }
+
+  /** With a filter from `filterOf`. */
+  apply(x: Operand, filter: Operand): Operand {
+    return convolve(x, filter, this.attributes.over(x, filter.shape.slice(0, -2)), this.groups);
+  }
+
+  /** Undefined unless the filter can stay bytes. */
+  inBytes(node: Node, x: Quantized, w: Quantized): ByteLayer | undefined {
+    const suits = (rank: number) => this.groups === 1 && (rank === 3 || rank === 4);
+    return byteLayer(node, x, w, (rank) => (suits(rank) ? filterOrder(rank) : undefined));
+  }
+
+  /** The integer sums of a layer's `slots`, of which the first is channels-first. */
+  sums({shape}: ByteLayer, [steps, zero, packed]: Operand[]): Operand {
+    const x = channelsLast(steps);
+    return convolveBytes(x, zero, packed, shape, this.attributes.over(x, shape.slice(0, -2)));
+  }
+}
+
+function defineConv(node: Node): Run {
+  const convolution = new Convolution(node);
+  const [inputs, bias] = [dequantizedInputs(node, 0), node.inputs[2]];
+  const layer = inputs && convolution.inBytes(node, inputs.x, inputs.w);
+  if (layer) {
+    node.reads(...layer.slots, inputs.factor, bias);
+    return (slots) => channelsFirst(scaled(convolution.sums(layer, slots), slots[3], slots[4]));
+  }
+  // Floats hold the sums of a depthwise layer's steps exactly.
+  if (inputs) node.reads(inputs.x.steps, inputs.w.steps, bias, inputs.factor);
+  node.prepare(1, ([w]) => filterOf(w));
+  return ([x, filter, term, factor]) => {
+    const y = convolution.apply(channelsLast(x), filter);
+    return channelsFirst(factor ? scaled(y, factor, term) : biased(y, term));
+  };
 }
 
 function defineTransposed(node: Node): Run {
@@ -168,12 +218,12 @@ function averagePadded(
 
 function defineMaxPool(node: Node): Run {
   const [[sizes, over], isColumnMajor] = [poolingOf(node), node.flag('storage_order')];
-  if (node.outputCount > 1 && sizes.length > 2) node.lack('indices in three dimensions');
+  if (node.outputs.length > 1 && sizes.length > 2) node.lack('indices in three dimensions');
   node.types = [undefined, TYPES.int64];
   return ([input]) => {
     const x = channelsLast(input);
     const y = channelsFirst(pool(abi.maxPool, x, sizes, over(x)));
-    if (node.outputCount === 1) return y;
+    if (node.outputs.length === 1) return y;
     const planes = reshape(input, [input.shape[0] * input.shape[1], ...input.shape.slice(2), 1]);
     const indices = reshape(
       pool((z, window) => abi.maxPoolArgmax(z, window, true), planes, sizes, over(x)),
@@ -190,15 +240,7 @@ const pow = binary(abi.BINARY_POW);
 const powers = (x: Operand, p: number) => pow(abi.unary(abi.UNARY_ABS, x), p);
 
 export const windowOps: Record<string, Op> = {
-  Conv: [
-    2,
-    3,
-    (node) => {
-      const apply = convolutionOf(node);
-      node.prepare(1, ([w]) => filterOf(w));
-      return ([x, filter, bias]) => channelsFirst(biased(apply(channelsLast(x), filter), bias));
-    },
-  ],
+  Conv: [2, 3, defineConv],
   ConvTranspose: [2, 3, defineTransposed],
   MaxPool: [1, 1, defineMaxPool],
   AveragePool: [

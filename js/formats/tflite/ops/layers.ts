@@ -17,7 +17,8 @@ import {
   stack,
   tensorOf,
 } from '../../tensors';
-import {biased, convolve, pool, spread, spreadAt, type Window} from '../../windows';
+import {biased, convolve, convolveBytes, pool, spread, spreadAt, type Window} from '../../windows';
+import {byteLayer, byteOpOf, centreWeights, packWeights} from '../bytes';
 import type {Node, Op} from '../node';
 import {activationOf} from './elementwise';
 
@@ -143,31 +144,51 @@ function defineLstm(node: Node): Run {
   };
 }
 
+function defineConv(node: Node): Run {
+  const [moving, activate] = [windowOf(node, [2, 1], [5, 4]), activationOf(node, 3)];
+  const op = byteOpOf(node, 4, 0, 3);
+  if (op && op.inputShape[3] === op.bytes.shape[3]) {
+    const [outputs, ...window] = op.bytes.shape;
+    packWeights(node, op, [1, 2, 3, 0]);
+    return byteLayer(node, op, 3, (x, w, zero) =>
+      convolveBytes(x, zero, w, [...window, outputs], moving),
+    );
+  }
+  node.prepare(1, ([w]) => moveAxis(w, 0, -1));
+  return ([x, filter, bias]) =>
+    activate(biased(convolve(x, filter, moving, x.shape[3] / filter.shape[2]), bias));
+}
+
+function defineDepthwise(node: Node): Run {
+  const [moving, activate] = [windowOf(node, [2, 1], [6, 5]), activationOf(node, 4)];
+  const sums = (x: Operand, w: Operand) =>
+    convolve(x, reshape(w, [w.shape[1], w.shape[2], 1, w.shape[3]]), moving, x.shape[3]);
+  const op = byteOpOf(node, 4, 3, 4);
+  if (!op) return ([x, w, bias]) => activate(biased(sums(x, w), bias));
+  centreWeights(node, op);
+  return byteLayer(node, op, 4, sums);
+}
+
+function defineFullyConnected(node: Node): Run {
+  const [activate, keepsAxes] = [activationOf(node, 0), node.options.flag(2)];
+  if (node.options.flag(1)) node.lack('shuffled weights');
+  const shaped = (y: Operand, x: Operand) =>
+    keepsAxes ? reshape(y, [...x.shape.slice(0, -1), y.shape[1]]) : y;
+  const op = byteOpOf(node, 2, 0, 0);
+  if (!op) {
+    return ([x, w, bias]) =>
+      shaped(activate(biased(abi.matmul(reshape(x, [-1, w.shape[1]]), w, false, true), bias)), x);
+  }
+  const [columns, depth] = op.bytes.shape;
+  packWeights(node, op, [1, 0]);
+  return byteLayer(node, op, 0, (x, w, zero) =>
+    shaped(abi.byteMatmul(reshape(x, [-1, depth]), zero, w, columns), x),
+  );
+}
+
 export const layerOps: Record<string, Op> = {
-  CONV_2D: [
-    2,
-    3,
-    (node) => {
-      const [moving, activate] = [windowOf(node, [2, 1], [5, 4]), activationOf(node, 3)];
-      node.prepare(1, ([w]) => moveAxis(w, 0, -1));
-      return ([x, filter, bias]) =>
-        activate(biased(convolve(x, filter, moving, x.shape[3] / filter.shape[2]), bias));
-    },
-  ],
-  DEPTHWISE_CONV_2D: [
-    2,
-    3,
-    (node) => {
-      const [moving, activate] = [windowOf(node, [2, 1], [6, 5]), activationOf(node, 4)];
-      return ([x, w, bias]) =>
-        activate(
-          biased(
-            convolve(x, reshape(w, [w.shape[1], w.shape[2], 1, w.shape[3]]), moving, x.shape[3]),
-            bias,
-          ),
-        );
-    },
-  ],
+  CONV_2D: [2, 3, defineConv],
+  DEPTHWISE_CONV_2D: [2, 3, defineDepthwise],
   CONV_3D: [
     2,
     3,
@@ -205,18 +226,7 @@ export const layerOps: Record<string, Op> = {
   RESIZE_BILINEAR: resizing(abi.INTERPOLATION_BILINEAR, 2),
   RESIZE_NEAREST_NEIGHBOR: resizing(abi.INTERPOLATION_NEAREST, 0, 'moves'),
 
-  FULLY_CONNECTED: [
-    2,
-    3,
-    (node) => {
-      const [activate, keepsAxes] = [activationOf(node, 0), node.options.flag(2)];
-      if (node.options.flag(1)) node.lack('shuffled weights');
-      return ([x, w, bias]) => {
-        const y = activate(biased(abi.matmul(reshape(x, [-1, w.shape[1]]), w, false, true), bias));
-        return keepsAxes ? reshape(y, [...x.shape.slice(0, -1), w.shape[0]]) : y;
-      };
-    },
-  ],
+  FULLY_CONNECTED: [2, 3, defineFullyConnected],
   BATCH_MATMUL: [
     2,
     2,

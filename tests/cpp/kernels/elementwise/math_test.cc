@@ -60,6 +60,15 @@ TEST(Math, UnaryFunctionsAreAccurateEverywhere) {
   }
 }
 
+TEST(Math, ExpReachesTheSubnormalNumbers) {
+  Array x({2000}, 0);
+  for (int i = 0; i < x.count(); ++i) x[i] = static_cast<float>(-86 - i / 100.0);
+  const Array y = Owned::from(kestrel_unary, KESTREL_UNARY_EXP, Owned(x)).read();
+  for (int i = 0; i < x.count(); ++i) {
+    ASSERT_NEAR(y[i], std::exp(x[i]), 1e-6 * std::exp(x[i]) + FLT_TRUE_MIN / 2.0) << x[i];
+  }
+}
+
 TEST(Math, BinaryFunctionsAreAccurateEverywhere) {
   using Function = double (*)(double, double);
   const std::initializer_list<std::pair<kestrel_binary_op, Function>> functions{

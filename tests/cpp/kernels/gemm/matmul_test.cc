@@ -114,6 +114,28 @@ TEST_P(Matmul, ARowGivesTheSameBitsAloneAndAtEveryPosition) {
   }
 }
 
+TEST_P(Matmul, AMatrixGivesTheSameBitsAloneAndInABatch) {
+  for (int i = 0; i < 150; ++i) {
+    const int depth = random.pick({1, 3, 4, 7, 64, 257, 8300});
+    const int rows = random.pick({1, 1, 2, 5});
+    const int columns = random.pick({1, 2, 3, 4, 7, 8, 17, 35});
+    const bool flips = random.one_in(2);
+    Array a = random.array({2, rows, depth}, -999, 999);
+    for (double& value : a.values) value /= 997;
+    const Array b = random.array({2, flips ? columns : depth, flips ? depth : columns}, -999, 999);
+    const auto first = [](Array x) {
+      x.shape[0] = 1;
+      x.values.resize(x.count() / 2);
+      return x;
+    };
+    const auto multiply = [&](const Array& left, const Array& right) {
+      return Owned::from(kestrel_matmul, Owned(left), Owned(right), false, flips).read();
+    };
+    ASSERT_TRUE(matches(first(multiply(a, b)), multiply(first(a), first(b))))
+        << rows << " x " << depth << " x " << columns << ", transposed " << flips;
+  }
+}
+
 TEST_P(Matmul, NaNAndInfinityStayInTheirRowOrColumn) {
   for (int i = 0; i < 100; ++i) {
     const int depth = random.between(1, 11);

@@ -1,0 +1,123 @@
+// Tiles in the shape of the float32 ones, which fit the 16 registers of x86-64. A lane of the left
+// side holds several terms of a sum.
+#include "kernels/bytes/tiles.h"
+#include "kernels/tile_width.h"
+
+namespace kestrel::bytes {
+namespace {
+
+using namespace simd;
+
+// The lanes that one turn of the loop takes from each row.
+constexpr int kSteps = 4;
+
+struct Widening {
+  static constexpr int kTerms = 2;
+  static constexpr int kRows = 4;
+
+  KESTREL_INLINE static U32 read(const int8_t* weights) {
+    return as<U32>(wasm_i16x8_load8x8(weights));
+  }
+  KESTREL_INLINE static U32 add(U32 left, U32 weights, U32 sum) {
+    return sum + as<U32>(wasm_i32x4_dot_i16x8(as<v128_t>(left), as<v128_t>(weights)));
+  }
+};
+
+#ifdef __wasm_relaxed_simd__
+struct UnsignedDot {
+  static constexpr int kTerms = 4;
+  static constexpr int kRows = 6;
+
+  KESTREL_INLINE static U32 read(const int8_t* weights) { return as<U32>(load(weights)); }
+  KESTREL_INLINE static U32 add(U32 left, U32 weights, U32 sum) {
+    return as<U32>(wasm_i32x4_relaxed_dot_i8x16_i7x16_add(as<v128_t>(weights), as<v128_t>(left),
+                                                          as<v128_t>(sum)));
+  }
+};
+#endif
+
+// Takes `Panels` at a time from `column` on, and returns the column at which too few are left. Rows
+// beyond the block's repeat its last.
+template <class Kind, int Rows, int Panels>
+[[gnu::noinline]] int multiply_panels(const Block& block, int first_row, int column) {
+  constexpr int kVectorBytes = 4 * Kind::kTerms;
+  constexpr int kAtOnce = Rows > 1 ? Panels : 1;
+  const int panel_bytes = 8 * block.depth;
+  const int left_bytes = block.depth / Kind::kTerms * 4;
+  std::array<const uint8_t*, Rows> left;
+  unroll<Rows>([&](int i) {
+    left[i] = block.left + std::min(first_row + i, block.rows - 1) * block.left_step;
+  });
+  for (; column + 8 * Panels <= block.columns.end; column += 8 * Panels) {
+    std::array<const int8_t*, Panels> right;
+    unroll<Panels>([&](int p) { right[p] = block.weights + (column / 8 + p) * panel_bytes; });
+    const int8_t* const end = right[0] + panel_bytes;
+    std::array<std::array<U32, size_t{2} * Panels>, Rows> sums{};
+#pragma clang loop unroll(disable)
+    do {
+      unroll<kSteps * Panels / kAtOnce>([&](auto turn) {
+        constexpr int kStep = turn / (Panels / kAtOnce);
+        constexpr int kFirst = turn % (Panels / kAtOnce);
+        std::array<U32, size_t{2} * kAtOnce> weights;
+        unroll<2 * kAtOnce>([&](auto n) {
+          constexpr int kOffset = (2 * kStep + n % 2) * kVectorBytes;
+          pin(weights[n] = Kind::read(right[kFirst + n / 2] + kOffset));
+        });
+        unroll<Rows>([&](int i) {
+          U32 value = as<U32>(wasm_v128_load32_splat(left[i] + 4 * kStep));
+          pin(value);
+          unroll<2 * kAtOnce>([&](int n) {
+            U32& sum = sums[i][2 * kFirst + n];
+            pin(sum = Kind::add(value, weights[n], sum));
+          });
+        });
+      });
+      unroll<Rows>([&](int i) { pin(left[i] += 4 * kSteps); });
+      unroll<Panels>([&](int p) { pin(right[p] += 2 * kSteps * kVectorBytes); });
+    } while (right[0] != end);
+    unroll<Rows>([&](int i) { pin(left[i] -= left_bytes); });
+    int32_t* out = block.sums + first_row * kBlockColumns + column - block.columns.begin;
+    pin(out);
+    unroll<Rows * 2 * Panels>([&](auto n) {
+      constexpr int kRow = n / (2 * Panels);
+      constexpr int kVector = n % (2 * Panels);
+      store(out + (kRow * kBlockColumns + 4 * kVector), as<I32>(sums[kRow][kVector]));
+    });
+  }
+  return column;
+}
+
+template <class Kind, int Rows>
+void multiply_rows(const Block& block, int first_row) {
+  constexpr int kMostPanels = Rows == 1 ? 4 : 2;
+  int column = block.columns.begin;
+  if (Rows == 1 || uses_wide_tiles()) {
+    column = multiply_panels<Kind, Rows, kMostPanels>(block, first_row, column);
+  }
+  if (column < block.columns.end) multiply_panels<Kind, Rows, 1>(block, first_row, column);
+}
+
+template <class Kind>
+void multiply(const Block& block) {
+  static_assert(kBlockRows % Kind::kRows == 0);
+  for (int row = 0; row < block.rows; row += Kind::kRows) {
+    const int rest = block.rows - row;
+    rest == 1  ? multiply_rows<Kind, 1>(block, row)
+    : rest > 4 ? multiply_rows<Kind, Kind::kRows>(block, row)
+               : multiply_rows<Kind, 4>(block, row);
+  }
+}
+
+template <class Kind>
+constexpr Tile tile_of(const char* name, Left left) {
+  return {name, multiply<Kind>, left, kSteps * Kind::kTerms, 8, Kind::kTerms};
+}
+
+}  // namespace
+
+const Tile kOwnWidening = tile_of<Widening>("widening bytes", Left::kCentred);
+#ifdef __wasm_relaxed_simd__
+const Tile kOwnUnsignedDot = tile_of<UnsignedDot>("usdot bytes", Left::kUnsigned);
+#endif
+
+}  // namespace kestrel::bytes

@@ -1,0 +1,126 @@
+#include "kernels/gemm/unpacked.h"
+
+#include "kernels/gemm/long_sum.h"
+
+namespace kestrel::gemm {
+namespace {
+
+using namespace simd;
+
+template <int Vectors>
+using Sums = std::array<std::array<F32, Vectors>, 1>;
+
+// Calls add(sums, first, end) for each piece of a sum.
+template <int Vectors, class Add>
+KESTREL_INLINE Sums<Vectors> sum_in_pieces(int depth, const Add& add) {
+  Sums<Vectors> sums{};
+  LongSum<1, Vectors> long_sum;
+  int pieces = 0;
+  for (int first = 0; first < depth; first += kLongestPiece) {
+    add(sums[0], first, std::min(first + kLongestPiece, depth));
+    if (depth > kLongestPiece) long_sum.add(sums, pieces++);
+  }
+  if (pieces > 0) long_sum.total(sums, pieces);
+  return sums;
+}
+
+// Each of these takes a row times 4 * Vectors columns. `step` is from one row of `right` to the
+// next.
+
+template <int Vectors>
+KESTREL_INLINE Sums<Vectors> across(const float* left, const float* right, int depth, int step) {
+  return sum_in_pieces<Vectors>(depth, [&](auto& sums, int k, int end) {
+#pragma clang loop unroll(disable)
+    for (; k < end; ++k, right += step) {
+      pin(right);
+      const F32 value = splat(left[k]);
+      unroll<Vectors>([&](int j) { pin(sums[j] = madd(value, load(right + 4 * j), sums[j])); });
+    }
+  });
+}
+
+template <int Vectors>
+KESTREL_INLINE Sums<Vectors> down(const float* left, const float* right, int depth, int step) {
+  return sum_in_pieces<Vectors>(depth, [&](auto& sums, int k, int end) {
+#pragma clang loop unroll(disable)
+    for (; k < end; k += 4) {
+      const float* from = right + k;
+      unroll<Vectors>([&](int j) {
+        std::array<F32, 4> square;
+        unroll<4>([&](int i) {
+          square[i] = load(from);
+          pin(from += step);
+        });
+        transpose(square);
+        unroll<4>([&](int i) {
+          if (i == 0 || k + i < end) pin(sums[j] = madd(splat(left[k + i]), square[i], sums[j]));
+        });
+      });
+    }
+  });
+}
+
+// The last vectors overlap those before them.
+template <int Vectors, bool kTransposed>
+[[gnu::noinline]] void multiply_wide(const Matmul& product, const float* left, const float* right,
+                                     float* out) {
+  const int depth = product.depth;
+  const int columns = product.columns;
+  for (int row = product.rows; row > 0; --row, left += depth, out += columns) {
+    for (int next = 0; next < columns; next += 4 * Vectors) {
+      const int column = std::min(next, columns - 4 * Vectors);
+      const auto sums = kTransposed ? down<Vectors>(left, right + column * depth, depth, depth)
+                                    : across<Vectors>(left, right + column, depth, columns);
+      float* to = out + column;
+      pin(to);
+      unroll<Vectors>([&](int j) { store(to + 4 * j, sums[0][j]); });
+    }
+  }
+}
+
+// With fewer than 4 columns, the vectors run along the sum.
+void multiply_narrow(const Matmul& product, const float* left, const float* right, float* out) {
+  const int depth = product.depth;
+  const int columns = product.columns;
+  const int step = product.transposed ? 1 : columns;
+  const int column_step = product.transposed ? depth : 1;
+  for (int row = product.rows; row > 0; --row, left += depth) {
+    for (int column = 0; column < columns; ++column) {
+      const float* from = right + column * column_step;
+      const auto sums = sum_in_pieces<1>(depth, [&](auto& sum, int k, int end) {
+#pragma clang loop unroll(disable)
+        for (; k < end; k += 4, from += 4 * step) {
+          F32 a = load(left + k);
+          F32 b = step == 1 ? load(from) : F32{from[0], from[step], from[2 * step], from[3 * step]};
+          if (k + 4 > end) {
+            const I32 mask = I32{0, 1, 2, 3} < end - k;
+            a = as<F32>(as<I32>(a) & mask);
+            b = as<F32>(as<I32>(b) & mask);
+          }
+          sum[0] = madd(a, b, sum[0]);
+        }
+      });
+      *out++ = sum_lanes(sums[0][0])[0];
+    }
+  }
+}
+
+}  // namespace
+
+int64_t unpacked_cycles(const Matmul& product) {
+  const int64_t terms = int64_t{product.depth} * product.columns;
+  return product.rows * (10 + terms / (product.transposed || product.columns < 16 ? 1 : 3));
+}
+
+void multiply_unpacked(const Matmul& product, const float* left, const float* right, float* out) {
+  const int columns = product.columns;
+  const auto multiply = columns < 4 ? multiply_narrow
+                        : product.transposed
+                            ? (columns < 8 ? multiply_wide<1, true> : multiply_wide<2, true>)
+                        : columns < 16 ? multiply_wide<1, false>
+                        : columns < 32 ? multiply_wide<4, false>
+                                       : multiply_wide<8, false>;
+  multiply(product, left, right, out);
+}
+
+}  // namespace kestrel::gemm

@@ -1,0 +1,185 @@
+// The largest elements of a row. A short row goes through a heap. A long one is sieved by a floor
+// that few more than k elements reach, and those are sorted, so that no order of the data is slow.
+#include <algorithm>
+
+#include "kernels/index/keys.h"
+#include "kernels/index/sorting.h"
+#include "runtime/parallel.h"
+
+namespace kestrel {
+namespace {
+
+using namespace simd;
+
+constexpr int kShortestSieved = 128;
+
+// An element's key, above the complement of its index. So of two equal elements, the earlier has
+// the greater entry.
+using Entry = uint64_t;
+
+// Restores a heap whose least entry is on top, by sinking `entry` from `at`.
+void sink(Entry* heap, int size, int at, Entry entry) {
+  for (int child = 2 * at + 1; child < size; child = 2 * at + 1) {
+    child += child + 1 < size && heap[child + 1] < heap[child] ? 1 : 0;
+    if (heap[child] >= entry) break;
+    heap[at] = heap[child];
+    at = child;
+  }
+  heap[at] = entry;
+}
+
+// Writes the indices of the `k` greatest of `count` entries.
+template <class EntryAt>
+void top_by_heap(const EntryAt& entry, int count, int k, Entry* heap, int32_t* out) {
+  for (int i = k - 1; i >= 0; --i) sink(heap, k, i, entry(i));
+  for (int i = k; i < count; ++i) {
+    if (entry(i) > heap[0]) sink(heap, k, 0, entry(i));
+  }
+  for (int size = k - 1; size >= 0; --size) {
+    out[size] = static_cast<int32_t>(~heap[0]);
+    sink(heap, size, 0, heap[size]);
+  }
+}
+
+// The same, for entries in the order of their indices. A radix sort keeps that order among equals.
+void top_by_sorting(Entry* entries, int count, int k, Entry* spare, int32_t* out) {
+  const int bits = count > 4096 ? 11 : 8;
+  const unsigned mask = (1U << bits) - 1;
+  std::array<int, 1 << 11> places;
+  for (int shift = 32; shift < 64; shift += bits) {
+    const auto digit = [&](Entry entry) { return ~entry >> shift & mask; };
+    std::fill_n(places.begin(), mask + 1, 0);
+    for (int i = 0; i < count; ++i) ++places[digit(entries[i])];
+    if (places[digit(entries[0])] == count) continue;
+    for (int i = 0, total = 0; i <= static_cast<int>(mask); ++i) {
+      total += std::exchange(places[i], total);
+    }
+    for (int i = 0; i < count; ++i) spare[places[digit(entries[i])]++] = entries[i];
+    std::swap(entries, spare);
+  }
+  for (int i = 0; i < k; ++i) out[i] = static_cast<int32_t>(~entries[i]);
+}
+
+// Element i of a row is in group i % groups. What k of the groups' maxima reach, k elements do.
+class Sieve {
+ public:
+  Sieve(DType dtype, int columns, int k)
+      : is_float_(dtype == DType::kFloat32),
+        columns_(columns),
+        k_(k),
+        enough_(k + k / 16),
+        groups_(round_up(std::min(columns, 4 * std::clamp(k, 4, columns / 4 + 1)), 16)) {}
+
+  // The entries of each half of the scratch, of which the second also holds the maxima.
+  [[nodiscard]] int capacity() const {
+    const int64_t most = int64_t{enough_} * ceil_div(columns_, groups_);
+    return std::max(static_cast<int>(std::min<int64_t>(most, columns_)) + 1, groups_ / 2);
+  }
+
+  void run(const int32_t* row, Entry* entries, int32_t* out) const {
+    Entry* const spare = entries + capacity();
+    auto* const maxima = reinterpret_cast<int32_t*>(spare);
+    find_maxima(row, maxima);
+    const int count = collect(row, floor_of(maxima), entries);
+    if (count > 64) return top_by_sorting(entries, count, k_, spare, out);
+    top_by_heap([&](int i) { return entries[i]; }, count, k_, spare, out);
+  }
+
+ private:
+  struct Floor {
+    int key;
+    int ties;  // how many elements with just that key are wanted
+  };
+
+  void find_maxima(const int32_t* row, int32_t* maxima) const {
+    fill_row(maxima, INT32_MIN, groups_);
+    const auto offer = [](int32_t* to, I32 keys) { store(to, max(load(to), keys)); };
+    for (int first = 0; first < columns_; first += groups_) {
+      const int count = std::min(groups_, columns_ - first);
+      int i = 0;
+      for (; i + 4 <= count; i += 4) offer(maxima + i, keys_at(row + first + i));
+      if (i == count) continue;
+      offer(maxima + i, I32{0, 1, 2, 3} < count - i ? keys_at(row + first + i) : splat(INT32_MIN));
+    }
+  }
+
+  [[nodiscard]] int count_above(const int32_t* maxima, int key) const {
+    I32 counts{};
+    const I32 keys = splat(key);
+#pragma clang loop unroll(disable)
+    for (const int32_t* const end = maxima + groups_; maxima != end; pin(maxima += 16)) {
+      counts -= (load(maxima) > keys) + (load(maxima + 4) > keys) + (load(maxima + 8) > keys) +
+                (load(maxima + 12) > keys);
+    }
+    return counts[0] + counts[1] + counts[2] + counts[3];
+  }
+
+  // Bit by bit, until few enough groups reach it.
+  [[nodiscard]] Floor floor_of(const int32_t* maxima) const {
+    int key = INT32_MIN;
+    for (int bit = 31; bit >= 0; --bit) {
+      const int higher = key ^ static_cast<int>(1U << bit);
+      const int count = count_above(maxima, higher - 1);
+      if (count < k_) continue;
+      key = higher;
+      if (count <= enough_) return {key, INT32_MAX};
+    }
+    return {key, k_ - count_above(maxima, key)};
+  }
+
+  int collect(const int32_t* row, Floor floor, Entry* entries) const {
+    int count = 0;
+    int64_t least = floor.key;
+    I32 bar = splat(floor.key);
+    for (int first = 0; first < columns_; first += 4) {
+      const I32 keys = keys_at(row + first);
+      if (!any(keys >= bar)) continue;
+      unroll<4>([&](auto lane) {
+        const int key = keys[lane()];
+        const uint32_t index = first + lane;
+        if (first + lane >= columns_) return;
+        entries[count] = Entry{static_cast<uint32_t>(key ^ INT32_MIN)} << 32 | ~index;
+        count += key >= least ? 1 : 0;
+        if (key != floor.key || --floor.ties != 0) return;
+        bar = splat(static_cast<int>(std::min<int64_t>(++least, INT32_MAX)));
+      });
+    }
+    return count;
+  }
+
+  [[nodiscard]] KESTREL_INLINE I32 keys_at(const int32_t* from) const {
+    return signed_keys_of(load(from), is_float_);
+  }
+
+  bool is_float_;
+  int columns_;
+  int k_;
+  int enough_;
+  int groups_;
+};
+
+}  // namespace
+
+KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k) {
+  const bool is_long = columns >= kShortestSieved;
+  const Sieve sieve(dtype, std::max(columns, kShortestSieved), k);
+  Scratch scratch;
+  const auto entries = scratch.reserve<Entry>(is_long ? int64_t{2} * sieve.capacity() : k,
+                                              rows > 1 ? thread_count() : 1);
+  const auto find = [=](const Operands& io) {
+    parallel_for(rows, int64_t{4} * columns + int64_t{40} * k, [&](int begin, int end, int thread) {
+      for (int i = begin; i < end; ++i) {
+        const int32_t* row = io.in<int32_t>(0) + i * columns;
+        int32_t* const out = io.out<int32_t>() + i * k;
+        const auto entry = [&](uint32_t at) {
+          return Entry{key_of(row[at], dtype == DType::kFloat32)} << 32 | ~at;
+        };
+        is_long ? sieve.run(row, entries.in(io, thread), out)
+                : top_by_heap(entry, columns, k, entries.in(io, thread), out);
+      }
+    });
+  };
+  return make_kernel(find, scratch);
+}
+
+}  // namespace kestrel

@@ -1,0 +1,12 @@
+// What the shim does to a new tensor's elements, where JavaScript would take ten times as long.
+#include <stddef.h>
+#include <stdint.h>
+#include <wasm_simd128.h>
+
+// It runs on into the buffer's slack.
+__attribute__((export_name("bytes_to_bools"))) void bytes_to_bools(uint8_t* bytes, size_t count) {
+  const v128_t one = wasm_u8x16_splat(1);
+  for (size_t i = 0; i < count; i += 16) {
+    wasm_v128_store(bytes + i, wasm_u8x16_min(wasm_v128_load(bytes + i), one));
+  }
+}

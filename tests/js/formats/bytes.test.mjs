@@ -1,0 +1,114 @@
+// Quantized models keep their weights as bytes, and their sums are exact.
+import assert from 'node:assert/strict';
+import {test} from 'node:test';
+
+import {
+  OnnxGraph,
+  Random,
+  TFLiteGraph,
+  assertAlike,
+  feedOf,
+  loadOnnxModel,
+  loadTFLiteModel,
+  require,
+  runHere,
+  runOnOrt,
+  tensorOf,
+  tf,
+} from './support.mjs';
+
+const {profile} = require('tfjs-backend-kestrel');
+const rangeOf = (type) => (type === 'int8' ? [-128, 127] : [0, 255]);
+
+/** The bytes that a loaded model holds after a call, and the kernels that it ran. */
+async function inspect(load, bytes, feeds) {
+  const before = tf.memory().numBytesInHeap;
+  const model = await load(bytes);
+  const steps = profile(() => tf.tidy(() => model.execute(feeds.map(tensorOf))));
+  tf.dispose(steps.result);
+  const held = tf.memory().numBytesInHeap - before;
+  model.dispose();
+  return {held, kernels: steps.map(({kernel}) => kernel).join()};
+}
+
+/** Each takes floats of `[2, 256, 3, 3]` and weights of 256 by 512. Scales are powers of 2. */
+const ONNX_LAYERS = {
+  MatMulInteger: ({g, rows, q, w}) => g.op('MatMulInteger', [q(rows), w([256, 512]), ...q.zeros]),
+  ConvInteger: ({g, x, q, w}) => g.op('ConvInteger', [q(x), w([512, 256, 1, 1]), ...q.zeros]),
+  QLinearMatMul: ({g, rows, q, w, linear}) => g.op('QLinearMatMul', linear(q(rows), w([256, 512]))),
+  QLinearConv: ({g, x, q, w, linear}) =>
+    g.op('QLinearConv', linear(q(x), w([128, 256, 2, 2])), {pads: [1, 0, 0, 1]}),
+  'MatMul between DequantizeLinear': ({g, rows, dq, real}) =>
+    g.op('MatMul', [dq(rows), real([256, 512], 1)]),
+  'Gemm between DequantizeLinear': ({g, rows, dq, real}) =>
+    g.op('Gemm', [dq(rows), real([512, 256], 0), g.constant([3])], {transB: 1, alpha: 0.5}),
+  'Conv between DequantizeLinear': ({g, x, dq, real}) =>
+    g.op('Conv', [dq(x), real([128, 256, 2, 2], 0), g.constant(Array(128).fill(2))], {
+      strides: [2, 1],
+      pads: [1, 1, 1, 1],
+    }),
+  DynamicQuantizeLinear: ({g, rows, q, w}) => {
+    const [steps, , zero] = g.ops('DynamicQuantizeLinear', [rows], {}, 3);
+    return g.op('MatMulInteger', [steps, w([256, 512]), zero, q.zeros[1]]);
+  },
+  Gather: ({g, w}) =>
+    g.op('Gather', [w([256, 512]), g.op('Cast', [g.input([2], 'float32', 'ids')], {to: 7})]),
+};
+
+for (const [name, build] of Object.entries(ONNX_LAYERS)) {
+  for (const type of ['int8', 'uint8']) {
+    test(`${name} keeps ${type} weights as bytes, and agrees with onnxruntime`, async () => {
+      const [g, random] = [new OnnxGraph(), new Random(1)];
+      const feeds = [feedOf(random, [2, 256, 3, 3])];
+      const x = g.input(feeds[0].shape);
+      const [scale, zero] = [g.scalar(2 ** -6), g.scalar(117, 'uint8')];
+      const weightZero = type === 'int8' ? 0 : 131;
+      const q = (y) => g.op('QuantizeLinear', [y, scale, zero]);
+      q.zeros = [zero, g.scalar(weightZero, type)];
+      const w = (shape) =>
+        g.constant(feedOf(random, shape, type, ...rangeOf(type)).values, shape, type);
+      const real = (shape, axis) => {
+        const scales = random.list(shape[axis], () => 2 ** -random.int(5, 7));
+        const zeros = g.constant(
+          scales.map(() => weightZero),
+          undefined,
+          type,
+        );
+        return g.op('DequantizeLinear', [w(shape), g.constant(scales), zeros], {axis});
+      };
+      const rows = g.op('Reshape', [x, g.longs(18, 256)]);
+      const dq = (y) => g.op('DequantizeLinear', [q(y), scale, zero]);
+      const linear = (a, b) => [a, scale, zero, b, scale, q.zeros[1], g.scalar(1), zero];
+      g.output(build({g, x, rows, q, w, dq, real, linear}));
+      if (name === 'Gather') feeds.push({values: [-1, 7], shape: [2], type: 'float32'});
+
+      const bytes = g.encode();
+      const [actual, expected] = [
+        await runHere(loadOnnxModel, bytes, feeds),
+        await runOnOrt(bytes, feeds),
+      ];
+      assertAlike(actual, expected, 0, name);
+      const {held, kernels} = await inspect(loadOnnxModel, bytes, feeds);
+      assert.ok(held < 1.3 * 256 * 512, `it holds ${held} bytes`);
+      assert.match(kernels, name === 'Gather' ? /gather/ : /bytes/);
+    });
+  }
+}
+
+for (const [op, shape, options] of [
+  ['CONV_2D', [128, 2, 2, 256], [0, 1, 1, 3, 1, 1]],
+  ['FULLY_CONNECTED', [512, 256], [1]],
+]) {
+  test(`${op} keeps its weights as bytes`, async () => {
+    const [g, random] = [new TFLiteGraph(), new Random(1)];
+    const feeds = [feedOf(random, [1, 3, 3, 256])];
+    const form = {type: 'int8', scales: [0.02], zeros: [3]};
+    const x = g.op('QUANTIZE', [g.input(feeds[0].shape)], [], {...form, shape: feeds[0].shape});
+    const {values} = feedOf(random, shape, 'int8', -127, 127);
+    const w = g.constant(values, shape, {type: 'int8', scales: [0.001], zeros: [0]});
+    g.output(g.op(op, [x, w], options, form));
+    const {held, kernels} = await inspect(loadTFLiteModel, g.encode(), feeds);
+    assert.ok(held < 1.3 * 256 * 512, `it holds ${held} bytes`);
+    assert.match(kernels, /bytes/);
+  });
+}
