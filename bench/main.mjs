@@ -4,9 +4,12 @@ import {parseArgs} from 'node:util';
 
 import {parseBinaries} from '../scripts/lib/cmake.mjs';
 import {ScriptError, main} from '../scripts/lib/shell.mjs';
+import {BYTE_TILES_SECTION} from './sections/byte-tiles.mjs';
 import {FOOTPRINT_SECTIONS} from './sections/footprint.mjs';
+import {HEAP_SECTION} from './sections/heap.mjs';
 import {PEAK_SECTION} from './sections/peak.mjs';
 import {READS_SECTION} from './sections/reads.mjs';
+import {SCALING_SECTION} from './sections/scaling.mjs';
 import {SHARING_SECTION} from './sections/sharing.mjs';
 import {SPEED_SECTIONS} from './sections/speed.mjs';
 
@@ -16,7 +19,10 @@ const SECTIONS = {
   sharing: SHARING_SECTION,
   reads: READS_SECTION,
   ...FOOTPRINT_SECTIONS,
+  heap: HEAP_SECTION,
   peak: PEAK_SECTION,
+  scaling: SCALING_SECTION,
+  'byte-tiles': BYTE_TILES_SECTION,
 };
 
 const MODEL_PACE = {rounds: 7, roundMs: 100, warmUpMs: 1000};
@@ -40,6 +46,7 @@ await main(async () => {
       rounds: {type: 'string'},
       compile: {type: 'boolean', default: false},
       chart: {type: 'string'},
+      'js-flags': {type: 'string'},
     },
   });
   const names = Object.keys(SECTIONS);
@@ -65,7 +72,8 @@ await main(async () => {
   console.log(`${os.cpus()[0].model}, ${os.availableParallelism()} cores`);
   for (const {title, workloads, pace, run} of chosen) {
     console.log(`\n== ${title}`);
-    const settings = {binary, threads, chart: options.chart, compiles: options.compile};
+    const {chart, compile: compiles, 'js-flags': jsFlags} = options;
+    const settings = {binary, threads, chart, compiles, jsFlags};
     await run(workloads, {...settings, pace: {...MODEL_PACE, ...pace, ...rounds}});
   }
 });

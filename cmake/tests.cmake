@@ -40,6 +40,8 @@ kestrel_precompile(kestrel_tests functional random thread gtest/gtest.h)
 kestrel_node_program(kestrel_fuzz tests/fuzz/main.cc)
 target_link_libraries(kestrel_fuzz PRIVATE exercise)
 
+kestrel_node_program(kestrel_byte_tiles bench/sections/byte-tiles.cc)
+
 if(KESTREL_SANITIZE)
   # These checks slow the compiler most, and it is the library that they are for.
   set_source_files_properties(${exercise_sources} ${test_sources}

@@ -6,6 +6,7 @@ import {buildSync} from 'esbuild';
 import {launchBrowser} from '../../scripts/lib/chromium.mjs';
 import {folderReply, startServer} from '../../scripts/lib/server.mjs';
 import {ROOT} from '../../scripts/lib/shell.mjs';
+import {generatedFile} from '../networks/index.mjs';
 import {findWorkload} from '../workloads/index.mjs';
 import {ONNX_TYPES, toOnnx} from './onnx.mjs';
 
@@ -17,6 +18,7 @@ import {ONNX_TYPES, toOnnx} from './onnx.mjs';
  * @typedef {object} Setup
  * @property {number} threads
  * @property {boolean} [compiles] Whether kestrel compiles its models.
+ * @property {string} [jsFlags] For V8, in every runtime.
  * @property {boolean} [isAlone] Whether to start none of the peers.
  * @property {boolean} [isOpen] Whether the pages lack the headers that isolate them.
  */
@@ -81,6 +83,7 @@ function replyTo(pathname) {
     const tags = runtime.scripts.map((src) => `<script src="${src}"></script>`);
     return {type: 'text/html', body: `<body>${tags.join('')}`};
   }
+  if (kind === 'generated') return {body: generatedFile(name)};
   const op = kind === 'onnx' && findWorkload(name).op;
   if (op) return {body: toOnnx(op)};
   if (pathname.endsWith('/wasm/bundle.js'))
@@ -127,7 +130,7 @@ async function openEngine(browser, origin, runtime, {threads, compiles}) {
  * @param {(engines: PageEngine[], version: string) => Promise<T>} use
  */
 export async function withBrowserEngines(workloads, setup, use) {
-  const browser = await launchBrowser();
+  const browser = await launchBrowser(setup.jsFlags ? [`--js-flags=${setup.jsFlags}`] : []);
   const {origin, close} = await startServer((pathname) => ({
     ...replyTo(pathname),
     ...(setup.isOpen && {headers: {}}),

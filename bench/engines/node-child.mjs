@@ -88,6 +88,13 @@ const METHODS = {
     return (user + system) / 1000 / frames;
   },
 
+  /** The steps of a call, after others that wake the threads, and the time outside them. */
+  async profile() {
+    await METHODS.time(20);
+    const steps = await require(PACKAGES.kestrel).profile(async () => void (await METHODS.time(0)));
+    return {steps: [...steps], otherMs: steps.recordingMs + steps.planningMs};
+  },
+
   /** WebAssembly memory never shrinks, so its size is its peak. Neither backend publishes it. */
   heapBytes() {
     const {instance, wasm} = /** @type {any} */ (tf.backend());

@@ -6,7 +6,7 @@ import {createRunner, loadOnTfjs} from './runner.mjs';
 const {tf, litert, ort} = /** @type {any} */ (globalThis);
 
 /** @param {string} file */
-const locate = (file) => `/node_modules/${file}`;
+const locate = (file) => (file.startsWith('generated/') ? `/${file}` : `/node_modules/${file}`);
 
 /** @typedef {import('../workloads/workload.mjs').Session} Session */
 /** @typedef {import('../workloads/workload.mjs').Workload} Workload */
@@ -131,6 +131,8 @@ export async function start(threads, compiles) {
   const runner = createRunner(await starter(threads, compiles));
   return {
     ...runner,
+
+    heapBytes: () => tf.memory().numBytesInHeapAllocated,
 
     /**
      * Milliseconds from the page's request for its first script to the first result.

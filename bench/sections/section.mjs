@@ -4,6 +4,7 @@
  * @property {number} threads In Chromium. Under Node the old backend has only one.
  * @property {import('../race.mjs').Pace} pace
  * @property {boolean} compiles Whether kestrel compiles its models.
+ * @property {string} [jsFlags] For Chromium's V8.
  * @property {string} [chart] A file for the SVG.
  */
 

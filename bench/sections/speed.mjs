@@ -5,8 +5,9 @@ import {drawChart} from '../chart.mjs';
 import {withBrowserEngines} from '../engines/browser.mjs';
 import {CPU, OLD, kestrel, withNodeEngines} from '../engines/node.mjs';
 import {race} from '../race.mjs';
+import {AWKWARD_CALLS} from '../workloads/awkward.mjs';
 import {FAMILIES, NEW_FAMILIES, SMALL_CALLS} from '../workloads/families.mjs';
-import {FILES} from '../workloads/files.mjs';
+import {FILES, INT8_FILES, SEQUENCES} from '../workloads/files.mjs';
 import {MODELS, RECURRENT_MODELS} from '../workloads/models.mjs';
 import {LARGE_CONVOLUTIONS, OPS, SMALL_LAYERS} from '../workloads/ops.mjs';
 import {TRAINING} from '../workloads/training.mjs';
@@ -36,9 +37,10 @@ const againstOneThread = (workloads, {binary, pace}) =>
   );
 
 /** @type {Section['run']} */
-const inChromium = (workloads, {threads, pace, chart, compiles}) =>
-  withBrowserEngines(workloads, {threads, compiles}, async (engines, version) => {
-    const method = `${version}, ${threads === 1 ? 'one thread' : `${threads} threads`}${compiles ? ', compiled' : ''}`;
+const inChromium = (workloads, {threads, pace, chart, compiles, jsFlags}) =>
+  withBrowserEngines(workloads, {threads, compiles, jsFlags}, async (engines, version) => {
+    const count = threads === 1 ? 'one thread' : `${threads} threads`;
+    const method = [version, count, compiles && 'compiled', jsFlags].filter(Boolean).join(', ');
     console.log(method);
     const rows = await race(engines, workloads, pace);
     if (chart) fs.writeFileSync(chart, drawChart(rows, method));
@@ -48,6 +50,7 @@ const inChromium = (workloads, {threads, pace, chart, compiles}) =>
 export const SPEED_SECTIONS = {
   ops: {title: 'Windows and matMul', workloads: OPS, pace: OP_PACE, run: against(OLD)},
   families: {title: 'Families of kernels', workloads: FAMILIES, pace: CALL_PACE, run: against(OLD)},
+  awkward: {title: 'Awkward calls', workloads: AWKWARD_CALLS, pace: CALL_PACE, run: against(OLD)},
   'new-families': {
     title: 'Families that the old backend lacks',
     workloads: NEW_FAMILIES,
@@ -87,4 +90,6 @@ export const SPEED_SECTIONS = {
   },
   browser: {title: 'Models in Chromium', workloads: MODELS, run: inChromium},
   files: {title: 'ONNX and TFLite files in Chromium', workloads: FILES, run: inChromium},
+  sequences: {title: 'Transformers and an LSTM in Chromium', workloads: SEQUENCES, run: inChromium},
+  int8: {title: 'Quantized convolutional nets in Chromium', workloads: INT8_FILES, run: inChromium},
 };

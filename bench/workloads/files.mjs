@@ -66,3 +66,60 @@ export const FILES = [
     {shape: [], low: 16000, high: 16000},
   ]),
 ];
+
+const tokens = (/** @type {number} */ count) => ({shape: [1, count], low: 0, high: 8192});
+
+/**
+ * 200 steps of the decoder, whose cache stays on the runtime and grows. The tokens are fixed, so
+ * that rounding cannot part two runtimes' ways, but each step's logits are read.
+ * @param {string} name
+ * @param {string} path
+ * @param {number} [tolerance]
+ * @returns {Workload}
+ */
+const generation = (name, path, tolerance) => ({
+  name,
+  tolerance,
+  file: path,
+  drive: (session) => async (turn) => {
+    const empty = {shape: [1, 4, 0, 64], values: new Float32Array(0)};
+    let cache = Array.from({length: 8}, () => session.upload(empty));
+    /** @type {ArrayLike<number>} */
+    let values = [];
+    for (let step = 0; step < 200; step++) {
+      const token = session.upload(feedOf(tokens(1), step + (turn % 2)));
+      const [logits, ...grown] = await session.run([token, ...cache]);
+      values = session.read(logits);
+      session.release(logits);
+      cache = grown;
+    }
+    cache.forEach(session.release);
+    return [values];
+  },
+});
+
+// A sum near a tie rounds to either step, and later layers spread that.
+const QUANTIZED = 0.1;
+
+export const SEQUENCES = [
+  ...[16, 128].flatMap((count) => [
+    file(`encoder, ${count} tokens`, 'generated/encoder.onnx', [tokens(count)]),
+    file(
+      `int8 encoder, ${count} tokens`,
+      'generated/encoder-int8.onnx',
+      [tokens(count)],
+      QUANTIZED,
+    ),
+  ]),
+  generation('decoder, 200 new tokens', 'generated/decoder.onnx'),
+  generation('int8 decoder, 200 new tokens', 'generated/decoder-int8.onnx', QUANTIZED),
+  file('LSTM, 100 frames', 'generated/lstm.onnx', [[100, 1, 40]]),
+];
+
+export const INT8_FILES = ['MobileNet', 'ResNet'].flatMap((net) => {
+  const stem = `generated/${net.toLowerCase()}-int8`;
+  return [
+    file(`int8 ${net}, TFLite`, `${stem}.tflite`, [[1, 224, 224, 3]], QUANTIZED),
+    file(`int8 ${net}, ONNX`, `${stem}.onnx`, [[1, 3, 224, 224]], QUANTIZED),
+  ];
+});

@@ -1,5 +1,7 @@
+import {AWKWARD_CALLS} from './awkward.mjs';
 import {FAMILIES, NEW_FAMILIES, SMALL_CALLS} from './families.mjs';
-import {FILES} from './files.mjs';
+import {FILES, INT8_FILES, SEQUENCES} from './files.mjs';
+import {HEAVY_PROGRAMS} from './heavy.mjs';
 import {LONG_MODELS, MODELS, RECURRENT_MODELS} from './models.mjs';
 import {OPS, SMALL_LAYERS} from './ops.mjs';
 import {TRAINING} from './training.mjs';
@@ -15,6 +17,10 @@ const ALL = [
   RECURRENT_MODELS,
   TRAINING,
   FILES,
+  SEQUENCES,
+  INT8_FILES,
+  HEAVY_PROGRAMS,
+  AWKWARD_CALLS,
 ].flat();
 
 /**

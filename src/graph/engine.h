@@ -46,6 +46,9 @@ class Engine {
   // In cycles: about 3 ms. Beyond it, a hand-over or a turn of the event loop is a small share.
   int64_t little_work = 10'000'000;
   bool may_use_winograd = true;
+  // Whether uploaded weights may be packed where they lie. A C program could see that through the
+  // pointer from kestrel_create, so only the shipped binary sets it.
+  bool rearranges_uploads = false;
   const char* current_function = "";
   std::array<char, 768> last_error{};
 

@@ -15,7 +15,7 @@ Evaluation::Evaluation(std::span<Value* const> values, bool store_held, int64_t 
   find_survivors(draft);
   const auto find_packed = [&](const Vertex& weights,
                                const Packing& packing) -> std::optional<int> {
-    auto packed = weights.origin->weight_cache.find(packing);
+    auto packed = weights.origin->packed(packing, weights.survives);
     if (!packed) return std::nullopt;
     const int slot = plan_.borrow();
     plan_.lend(slot, cached_.emplace_back(std::move(packed))->elements.as());
@@ -59,6 +59,7 @@ void Evaluation::find_survivors(Draft& draft) {
 int64_t Evaluation::bytes() const {
   int64_t bytes = plan_.bytes();
   for (auto packed = cached_.begin(); packed != cached_.end(); ++packed) {
+    if ((*packed)->is_only_copy) continue;
     if (std::find(cached_.begin(), packed, *packed) == packed) bytes += (*packed)->packing.bytes;
   }
   return bytes;

@@ -111,13 +111,21 @@ std::shared_ptr<Routine::Planned> Routine::plan() const {
         packed.begin();
     if (place == std::ssize(packed)) {
       packed.push_back({input, packing});
-      planned->borrowed.emplace_back(plan.borrow(), given_.size() + place);
+      planned->borrowed.emplace_back(plan.borrow(), input);
     }
     return planned->borrowed[place].first;
   };
   const Steps steps = add_steps(draft, plan, INT64_MAX, ask_packed);
-  for (const Vertex* given : steps.given)
-    planned->borrowed.emplace_back(given->slot, input_of[given]);
+  std::vector<bool> is_taken(given_.size());
+  for (const Vertex* given : steps.given) {
+    is_taken[planned->borrowed.emplace_back(given->slot, input_of[given]).second] = true;
+  }
+  // A packed form takes the place of an input that is not read otherwise.
+  for (int i = 0, next = static_cast<int>(given_.size()); i < std::ssize(packed); ++i) {
+    packed[i].is_appended = is_taken[packed[i].index];
+    is_taken[packed[i].index] = true;
+    if (packed[i].is_appended) planned->borrowed[i].second = next++;
+  }
   for (size_t i = 0; i < targets_.size(); ++i) {
     const int slot = vertices[targets_[i]]->slot;
     plan.give_away(slot);
@@ -148,7 +156,6 @@ KernelPtr Routine::prepare() {
   };
   KernelPtr kernel = resumable(Profile::kTimesItself, make_kernel(replay, scratch));
   kernel->packed_inputs = planned->packed_inputs;
-  kernel->appends_packed = true;
   return kernel;
 }
 

@@ -14,14 +14,15 @@ struct Builder {
   // From here on, `uses` counts the readers that are still to come.
   void add_step(Vertex& vertex) {
     KernelPtr kernel = prepare(vertex);
-    inputs.clear();
-    for (const Edge& edge : vertex.inputs) {
-      inputs.push_back(slot_of(*edge.source));
-      --edge.source->uses;
-    }
-    for (const auto& [index, packing] : kernel->packed_inputs) {
+    inputs.assign(vertex.inputs.size(), -1);
+    for (const auto& [index, packing, is_appended] : kernel->packed_inputs) {
       const int slot = packed_slot(vertex.inputs[index], packing);
-      (kernel->appends_packed ? inputs.emplace_back() : inputs[index]) = slot;
+      (is_appended ? inputs.emplace_back() : inputs[index]) = slot;
+    }
+    // Weights that are only read packed need not be there in any other form.
+    for (size_t i = 0; i < vertex.inputs.size(); ++i) {
+      if (inputs[i] < 0) inputs[i] = slot_of(*vertex.inputs[i].source);
+      --vertex.inputs[i].source->uses;
     }
     vertex.slot = result_slot(vertex);
     if (vertex.survives) steps.survivors.push_back(&vertex);
@@ -38,19 +39,20 @@ struct Builder {
   }
 
   int packed_slot(const Edge& edge, const Packing& packing) {
-    const Vertex& weights = *edge.source;
+    Vertex& weights = *edge.source;
     if (weights.op == nullptr) {
       if (const std::optional<int> slot = find_packed(weights, packing)) return *slot;
     }
     for (const Steps::NewPacking& earlier : steps.packings) {
       if (earlier.weights == &weights && earlier.packing == packing) return earlier.slot;
     }
+    const int plain = slot_of(weights);
     const int slot = plan.add_slot(packing.bytes);
     steps.packings.push_back({&weights, packing, slot});
     const auto pack = [packing](const Operands& operands) { packing.pack(packing.key, operands); };
     KernelPtr kernel = make_kernel(pack, {packing.scratch_bytes});
     if (profile != nullptr) kernel = profile->timed_packing(std::move(kernel), edge.shape);
-    plan.add_step(std::move(kernel), {&weights.slot, 1}, slot);
+    plan.add_step(std::move(kernel), {&plain, 1}, slot);
     return slot;
   }
 

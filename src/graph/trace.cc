@@ -13,7 +13,7 @@ constexpr int kDeepestView = 4;
 constexpr int kMostViewsCompared = 64;
 
 // A recurrent layer uploads the same few scalars at every step.
-uint64_t key_of(const Value& constant) {
+uint64_t key_of(Value& constant) {
   if (constant.node() != nullptr || constant.count() != 1 || constant.bytes() > 4) {
     return constant.serial();
   }

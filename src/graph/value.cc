@@ -1,5 +1,7 @@
 #include "graph/value.h"
 
+#include <cstring>
+
 #include "graph/engine.h"
 #include "graph/node.h"
 #include "runtime/error.h"
@@ -44,6 +46,34 @@ void Value::add_handles(int change) {
 
 void Value::require_intact() const {
   if (is_lost) fail("a worker thread trapped while it overwrote an input of this tensor.");
+}
+
+std::shared_ptr<PackedWeights> Value::packed(const Packing& packing, bool is_worth_keeping) {
+  constexpr int kFewestBytes = 32 << 10;
+  if (rearranged_ && rearranged_->packing == packing) return rearranged_;
+  if (!may_rearrange_ || !is_worth_keeping || packing.rearrange == nullptr ||
+      bytes() < kFewestBytes) {
+    return weight_cache.find(packing);
+  }
+  auto packed = std::make_shared<PackedWeights>(packing);
+  packing.rearrange(packing.key, elements_.as<float>(), false);
+  packed->elements = std::move(elements_);
+  packed->is_only_copy = true;
+  may_rearrange_ = false;
+  return rearranged_ = std::move(packed);
+}
+
+// A plan that holds the packed form may be running, and keeps it.
+void Value::unpack() {
+  const bool is_shared = rearranged_.use_count() > 1;
+  Buffer copy = is_shared ? Buffer(bytes()) : Buffer();
+  if (is_shared) std::memcpy(copy.as(), rearranged_->elements.as(), bytes());
+  Buffer& elements = is_shared ? copy : rearranged_->elements;
+  rearranged_->packing.rearrange(rearranged_->packing.key, elements.as<float>(), true);
+  elements_ = std::move(elements);
+  rearranged_->is_only_copy = false;
+  if (is_shared) weight_cache.add(rearranged_);
+  rearranged_.reset();
 }
 
 void Value::store(Buffer elements) {

@@ -26,10 +26,22 @@ class Value {
 
   // Null once the value is stored.
   [[nodiscard]] Node* node() const { return node_.get(); }
+  // The elements, which from then on stay where they are. Unpacking them may run out of memory.
   template <class T = void>
-  [[nodiscard]] T* data() const {
+  [[nodiscard]] T* data() {
+    may_rearrange_ = false;
+    if (rearranged_) unpack();
     return elements_.as<T>();
   }
+  // The same in any order, until the value is next used.
+  [[nodiscard]] const float* unordered_data() const {
+    return (rearranged_ ? rearranged_->elements : elements_).as<float>();
+  }
+
+  // Lets a new value be held in just its packed form, for as long as nothing needs another.
+  void allow_rearranging() { may_rearrange_ = true; }
+  // That form of a stored value, if it is at hand or can take the place of the elements.
+  std::shared_ptr<PackedWeights> packed(const Packing& packing, bool is_worth_keeping);
 
   // Lets go of the node, and so of its inputs.
   void store(Buffer elements);
@@ -62,6 +74,7 @@ class Value {
   ~Value();
   void drop_reference();
   void account(int sign) const;
+  void unpack();
 
   uint64_t serial_;
   DType dtype_;
@@ -71,6 +84,8 @@ class Value {
   int handles_ = 0;
   std::unique_ptr<Node> node_;
   Buffer elements_;
+  std::shared_ptr<PackedWeights> rearranged_;  // which has the elements, if it is set
+  bool may_rearrange_ = false;
   Value* next_to_delete_ = nullptr;
 };
 

@@ -13,6 +13,7 @@ namespace kestrel {
 struct PackedWeights {
   Packing packing;
   Buffer elements;
+  bool is_only_copy = false;  // whether it stands in for the value's own elements
 };
 
 class WeightCache {

@@ -61,6 +61,9 @@ struct Packing {
   Dims key;
   int64_t bytes;
   int64_t scratch_bytes = 0;
+  // Packs or unpacks the weights where they lie, if that can be done. It runs on the calling
+  // thread, and throws std::bad_alloc before it changes anything.
+  void (*rearrange)(const Dims& key, float* weights, bool unpacks) = nullptr;
 
   friend bool operator==(const Packing& a, const Packing& b) {
     return a.pack == b.pack && a.key == b.key;
@@ -70,6 +73,8 @@ struct Packing {
 struct PackedInput {
   int index;
   Packing packing;
+  // Whether it follows the last input, after any earlier such. If not, it takes its input's place.
+  bool is_appended = false;
 };
 
 class Kernel {
@@ -85,10 +90,7 @@ class Kernel {
   Scratch scratch;
   // What the kernel itself holds, where that grows with the shapes.
   int64_t table_bytes = 0;
-  // The inputs that it wants packed. Each packed form takes its input's place, unless the kernel
-  // `appends_packed`: they then follow the last input, in this order.
   std::vector<PackedInput> packed_inputs;
-  bool appends_packed = false;
 };
 
 using KernelPtr = std::unique_ptr<Kernel>;

@@ -14,6 +14,7 @@ kestrel_status kestrel_create(kestrel_dtype dtype, const int32_t* shape, int32_t
     pointer_arg(data, "data");
     Tensor x = allocate(dtype_arg(dtype), dims_arg(shape, rank, "shape"));
     *data = x.value->data();
+    if (engine().rearranges_uploads) x.value->allow_rearranging();
     return x;
   });
 }

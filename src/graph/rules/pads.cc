@@ -34,7 +34,7 @@ void absorb_pad(Draft& draft, Vertex& vertex, Windowed op) {
 bool is_known_to_be_finite(const Vertex& weights) {
   if (!weights.is_known()) return false;
   std::optional<bool>& finite = weights.origin->weight_cache.all_finite;
-  if (!finite) finite = all_finite(weights.origin->data<float>(), weights.count);
+  if (!finite) finite = all_finite(weights.origin->unordered_data(), weights.count);
   return *finite;
 }
 

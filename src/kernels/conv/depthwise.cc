@@ -99,8 +99,10 @@ using TileKernels = std::array<std::array<TileKernel, 2>, 8>;
 template <int Width, int Stride>
 constexpr TileKernels kKernels = []<int... I>(std::integer_sequence<int, I...>) {
   // Short tiles are rare, and so not worth a wide form.
-  return TileKernels{std::array{run_tile<Width, Stride, I + 1, 1>,
-                                run_tile<Width, Stride, I + 1, (I < 3 ? 1 : 2)>}...};
+  constexpr int kShortestWide = longest_tile(Width) - (Width == 5 ? 2 : 0);
+  return TileKernels{
+      std::array{run_tile<Width, Stride, I + 1, 1>,
+                 run_tile<Width, Stride, I + 1, (I + 1 < kShortestWide ? 1 : 2)>}...};
 }(std::make_integer_sequence<int, longest_tile(Width)>{});
 
 // Null if there are none for this axis.

@@ -41,21 +41,40 @@ void top_by_heap(const EntryAt& entry, int count, int k, Entry* heap, int32_t* o
   }
 }
 
-// The same, for entries in the order of their indices. A radix sort keeps that order among equals.
-void top_by_sorting(Entry* entries, int count, int k, Entry* spare, int32_t* out) {
-  const int bits = count > 4096 ? 11 : 8;
-  const unsigned mask = (1U << bits) - 1;
-  std::array<int, 1 << 11> places;
-  for (int shift = 32; shift < 64; shift += bits) {
-    const auto digit = [&](Entry entry) { return ~entry >> shift & mask; };
-    std::fill_n(places.begin(), mask + 1, 0);
-    for (int i = 0; i < count; ++i) ++places[digit(entries[i])];
-    if (places[digit(entries[0])] == count) continue;
-    for (int i = 0, total = 0; i <= static_cast<int>(mask); ++i) {
-      total += std::exchange(places[i], total);
+constexpr int kMostDigitBits = 11;
+using Places = std::array<int, 1 << kMostDigitBits>;
+
+// Orders entries by one digit, from the greatest down, and keeps the order of equals. `ends` gets
+// the end of each digit's run.
+[[gnu::noinline]] void distribute(const Entry* from, int count, int shift, int bits, Entry* to,
+                                  Places& ends) {
+  const int digits = 1 << bits;
+  const auto digit = [&](Entry entry) { return static_cast<int>(~entry >> shift) & (digits - 1); };
+  fill_row(ends.data(), 0, digits);
+  for (int i = 0; i < count; ++i) ++ends[digit(from[i])];
+  for (int i = 0, total = 0; i < digits; ++i) total += std::exchange(ends[i], total);
+  for (int i = 0; i < count; ++i) to[ends[digit(from[i])]++] = from[i];
+}
+
+// Writes the indices of the `k` greatest entries, which are in the order of their indices and
+// differ only in the lowest `bits` of their keys. A long list is first parted by its highest digit,
+// so that each part is sorted within the cache.
+void top_by_sorting(Entry* entries, int count, int k, int bits, Entry* spare, int32_t* out) {
+  if (count <= 64) return top_by_heap([&](int i) { return entries[i]; }, count, k, spare, out);
+  Places ends;
+  if (count > 1 << 16 && bits > 2 * kMostDigitBits) {
+    bits -= kMostDigitBits;
+    distribute(entries, count, 32 + bits, kMostDigitBits, spare, ends);
+    for (int digit = 0, first = 0; first < k; first = ends[digit++]) {
+      if (ends[digit] == first) continue;
+      top_by_sorting(spare + first, ends[digit] - first, std::min(ends[digit], k) - first, bits,
+                     entries, out + first);
     }
-    for (int i = 0; i < count; ++i) spare[places[digit(entries[i])]++] = entries[i];
-    std::swap(entries, spare);
+    return;
+  }
+  const int step = count > 2048 ? kMostDigitBits : 8;
+  for (int low = 0; low < bits; low += step, std::swap(entries, spare)) {
+    distribute(entries, count, 32 + low, std::min(step, bits - low), spare, ends);
   }
   for (int i = 0; i < k; ++i) out[i] = static_cast<int32_t>(~entries[i]);
 }
@@ -80,9 +99,7 @@ class Sieve {
     Entry* const spare = entries + capacity();
     auto* const maxima = reinterpret_cast<int32_t*>(spare);
     find_maxima(row, maxima);
-    const int count = collect(row, floor_of(maxima), entries);
-    if (count > 64) return top_by_sorting(entries, count, k_, spare, out);
-    top_by_heap([&](int i) { return entries[i]; }, count, k_, spare, out);
+    top_by_sorting(entries, collect(row, floor_of(maxima), entries), k_, 32, spare, out);
   }
 
  private:
@@ -92,14 +109,18 @@ class Sieve {
   };
 
   void find_maxima(const int32_t* row, int32_t* maxima) const {
-    fill_row(maxima, INT32_MIN, groups_);
-    const auto offer = [](int32_t* to, I32 keys) { store(to, max(load(to), keys)); };
-    for (int first = 0; first < columns_; first += groups_) {
-      const int count = std::min(groups_, columns_ - first);
-      int i = 0;
-      for (; i + 4 <= count; i += 4) offer(maxima + i, keys_at(row + first + i));
-      if (i == count) continue;
-      offer(maxima + i, I32{0, 1, 2, 3} < count - i ? keys_at(row + first + i) : splat(INT32_MIN));
+    const Sieve sieve = *this;
+    const I32 none = splat(INT32_MIN);
+    fill_row(maxima + groups_ - 16, INT32_MIN, 16);
+    for (int first = 0; first < sieve.columns_; first += sieve.groups_) {
+      const int count = std::min(sieve.groups_, sieve.columns_ - first);
+#pragma clang loop unroll(disable)
+      for (int i = 0; i < count; i += 4) {
+        I32 keys = sieve.keys_at(row + first + i);
+        if (i + 4 > count) [[unlikely]]
+          keys = I32{0, 1, 2, 3} < count - i ? keys : none;
+        store(maxima + i, first == 0 ? keys : max(load(maxima + i), keys));
+      }
     }
   }
 
@@ -127,17 +148,18 @@ class Sieve {
     return {key, k_ - count_above(maxima, key)};
   }
 
-  int collect(const int32_t* row, Floor floor, Entry* entries) const {
+  [[gnu::noinline]] int collect(const int32_t* row, Floor floor, Entry* entries) const {
+    const Sieve sieve = *this;
     int count = 0;
     int64_t least = floor.key;
     I32 bar = splat(floor.key);
-    for (int first = 0; first < columns_; first += 4) {
-      const I32 keys = keys_at(row + first);
+    for (int first = 0; first < sieve.columns_; first += 4) {
+      const I32 keys = sieve.keys_at(row + first);
       if (!any(keys >= bar)) continue;
       unroll<4>([&](auto lane) {
         const int key = keys[lane()];
         const uint32_t index = first + lane;
-        if (first + lane >= columns_) return;
+        if (first + lane >= sieve.columns_) return;
         entries[count] = Entry{static_cast<uint32_t>(key ^ INT32_MIN)} << 32 | ~index;
         count += key >= least ? 1 : 0;
         if (key != floor.key || --floor.ties != 0) return;

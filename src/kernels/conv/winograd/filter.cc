@@ -9,46 +9,50 @@ namespace {
 
 using namespace simd;
 
-// `filter` is [size, size, depth, columns].
-void transform_filter(const float* filter, int size, int points, const gemm::Panels& panels,
-                      float* to) {
-  std::array<std::array<F32, 5>, 6> factors;
-  for (int point = 0; point < points; ++point) {
-    for (int tap = 0; tap < size; ++tap) {
-      factors[point][tap] = splat(filter_factor(points, size, point, tap));
-    }
-  }
-  const int tap_step = panels.depth() * panels.columns();
-  const auto point_step = static_cast<int>(panels.floats());
-  const auto transform = [&]<int Size>(const float* from, float* out) {
-    const auto evaluate = [&](const Line<Size>& taps, int point) {
-      F32 sum = taps[0] * factors[point][0];
-      unroll<Size - 1>([&](int i) { sum = madd(taps[i + 1], factors[point][i + 1], sum); });
-      return sum;
-    };
-    std::array<Line<Size>, Size> columns;
-    for (int y = 0; y < Size; ++y) {
-      unroll<Size>([&](int x) { columns[x][y] = load(from + (y * Size + x) * tap_step); });
-    }
-    for (int y = 0; y < points; ++y) {
-      Line<Size> row;
-      unroll<Size>([&](int x) { row[x] = evaluate(columns[x], y); });
-      for (int x = 0; x < points; ++x, out += point_step) store(out, evaluate(row, x));
-    }
+constexpr int64_t kMostKeptFloats = 1 << 20;
+
+// By point and then by tap.
+using Factors = std::array<Line<5>, 6>;
+
+// Takes some rows of the filter to their points. Each row is read whole, as it lies in memory.
+template <int Size, int Points>
+void transform_rows(const Tiling& tiling, const Factors& factors, const float* filter,
+                    const gemm::Panels& panels, Range rows, float* to) {
+  // The first point takes just the first tap, and the last point the last.
+  const auto evaluate = [&](const Line<Size>& taps, auto point) __attribute__((always_inline)) {
+    if (point == Points - 1) return taps[Size - 1];
+    F32 sum = taps[0] * factors[point][0];
+    if (point == 0) return sum;
+    unroll<Size - 1>([&](int i) { sum = madd(taps[i + 1], factors[point][i + 1], sum); });
+    return sum;
   };
-  parallel_for(panels.count(), int64_t{400} * panels.depth(), [&](int begin, int end, int) {
-    for (int panel = begin; panel < end; ++panel) {
+  const int row_step = tiling.columns();
+  const int tap_step = tiling.channels * row_step;
+  const int out_step = point_step(panels);
+  for (int row = rows.begin; row < rows.end; ++row) {
+    for (int panel = 0; panel < panels.count(); ++panel) {
       const int width = panels.width(panel);
-      for (int i = 0; i < panels.depth() * width; i += 4) {
-        const float* from =
-            filter + i / width * panels.columns() + panels.first_column(panel) + i % width;
-        float* out = to + panels.offset(panel) + i;
-        if (size == 2) transform.operator()<2>(from, out);
-        if (size == 3) transform.operator()<3>(from, out);
-        if (size == 5) transform.operator()<5>(from, out);
+#pragma clang loop unroll(disable)
+      for (int column = 0; column < width; column += 4) {
+        const float* const from = filter + row * row_step + panels.first_column(panel) + column;
+        std::array<Line<Size>, Points> halfway;
+#pragma clang loop unroll(disable)
+        for (int x = 0; x < Size; ++x) {
+          Line<Size> taps;
+          unroll<Size>([&](int y) { taps[y] = load(from + (y * Size + x) * tap_step); });
+          unroll<Points>([&](auto y) { halfway[y][x] = evaluate(taps, y); });
+        }
+        float* out = to + panels.offset(panel) + row * width + column;
+#pragma clang loop unroll(disable)
+        for (const Line<Size>& taps : halfway) {
+          unroll<Points>([&](auto x) {
+            store(out, evaluate(taps, x));
+            pin(out += out_step);
+          });
+        }
       }
     }
-  });
+  }
 }
 
 // Turns a transposed convolution's filter into that of its tiling, which is [window size, window
@@ -90,8 +94,11 @@ void pack_filter(const Dims& key, const Operands& operands) {
   const FilterLayout layout(tiling);
   const float* filter = operands.in<float>(0);
   float* const to = operands.out<float>();
-  gemm::pack(layout.direct_panels, tiling.transposed ? tiling.filter_size * tiling.filter_size : 0,
-             filter, to + layout.direct);
+  if (!layout.is_streamed) {
+    gemm::pack(layout.direct_panels,
+               tiling.transposed ? tiling.filter_size * tiling.filter_size : 0, filter,
+               to + layout.direct);
+  }
   auto* const scratch = reinterpret_cast<float*>(operands.scratch);
   if (tiling.transposed) {
     float* const split = scratch + bound_scratch_floats(tiling);
@@ -100,9 +107,8 @@ void pack_filter(const Dims& key, const Operands& operands) {
   }
   const ErrorBound bound = bound_error(tiling, filter, to + layout.channel_scales, scratch);
   *operands.out<ErrorBound>() = bound;
-  if (!bound.usable) return;
-  transform_filter(filter, tiling.window_size(), tiling.line(), layout.point_panels,
-                   to + layout.points);
+  if (!bound.usable || layout.is_streamed) return;
+  transform_filter(tiling, filter, layout.point_panels, to + layout.points);
 }
 
 }  // namespace
@@ -111,10 +117,31 @@ void pack_filter(const Dims& key, const Operands& operands) {
 FilterLayout::FilterLayout(const Tiling& tiling)
     : direct_panels(tiling.filter_size * tiling.filter_size * tiling.channels, tiling.out_channels),
       point_panels(tiling.channels, tiling.columns()),
+      is_streamed(!tiling.transposed && tiling.columns() >= 32 &&
+                  point_panels.floats() * tiling.line() * tiling.line() > kMostKeptFloats),
       channel_scales(round_up(sizeof(ErrorBound) / sizeof(float), 16)),
       direct(channel_scales + round_up(tiling.channels, 16)),
       points(direct + round_up(static_cast<int>(direct_panels.floats()), 16)),
-      floats(points + static_cast<int>(point_panels.floats()) * tiling.line() * tiling.line()) {}
+      floats(is_streamed ? direct
+                         : points + point_step(point_panels) * tiling.line() * tiling.line()) {}
+
+void transform_filter(const Tiling& tiling, const float* filter, const gemm::Panels& panels,
+                      float* to) {
+  const int size = tiling.window_size();
+  Factors factors;
+  for (int point = 0; point < tiling.line(); ++point) {
+    for (int tap = 0; tap < size; ++tap) {
+      factors[point][tap] = splat(filter_factor(tiling.line(), size, point, tap));
+    }
+  }
+  const bool is_short = tiling.line() == 4;
+  const auto transform = size == 2   ? (is_short ? transform_rows<2, 4> : transform_rows<2, 6>)
+                         : size == 3 ? (is_short ? transform_rows<3, 4> : transform_rows<3, 6>)
+                                     : transform_rows<5, 6>;
+  parallel_for(panels.depth(), int64_t{30} * panels.columns(), [&](int begin, int end, int) {
+    transform(tiling, factors, filter, panels, {begin, end}, to);
+  });
+}
 
 Packing filter_packing(const Tiling& tiling) {
   const int split_floats =

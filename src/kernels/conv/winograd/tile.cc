@@ -180,10 +180,13 @@ auto output_kernel(const Tiling& tiling) {
 }
 
 // Only a forward convolution has a curve, so a tile's columns are neighbours.
-void bend_tile(const Curve& curve, const Targets& targets, int channels, float* out) {
+void bend_tile(const Curve& curve, const Targets& targets, int channels, Range part, float* out) {
+  const int run = part.size() == channels ? targets.columns.size() : 1;
   for (int y = 0; y < targets.rows.size(); ++y) {
-    curve.apply(out + (targets.pixel + y * targets.row_step) * channels,
-                targets.columns.size() * channels);
+    for (int x = 0; x < targets.columns.size(); x += run) {
+      curve.apply(out + (targets.pixel + y * targets.row_step + x) * channels + part.begin,
+                  run * part.size());
+    }
   }
 }
 
@@ -195,22 +198,23 @@ void read_tile(const Tiling& tiling, Corner corner, const float* in, const float
   transform(tiling, in, corner, zeros, to, point_step);
 }
 
-bool write_tile(const Tiling& tiling, Corner corner, const float* from, int point_step,
-                const Epilogue& epilogue, float* out) {
-  const int channels = tiling.out_channels;
-  const int paired = paired_channels(channels);
+bool write_tile(const Tiling& tiling, Corner corner, Range channels, const float* from,
+                int point_step, const Epilogue& epilogue, float* out) {
+  const int paired = channels.begin + paired_channels(channels.size());
+  from -= channels.begin;
   bool finite = true;
   for (int y = 0; y < tiling.phases; ++y) {
-    for (int x = 0; x < tiling.phases; ++x, from += channels) {
+    for (int x = 0; x < tiling.phases; ++x, from += tiling.out_channels) {
       const Targets targets = targets_of(tiling, corner, y, x);
       if (targets.rows.size() <= 0 || targets.columns.size() <= 0) continue;
       const auto transform = [&](auto kernel, Range part) {
         if (part.size() == 0) return;
-        finite &= kernel(from, point_step, channels, part, targets, epilogue, out);
+        finite &= kernel(from, point_step, tiling.out_channels, part, targets, epilogue, out);
       };
-      transform(output_kernel<2>(tiling), {0, paired});
-      transform(output_kernel<1>(tiling), {paired, channels});
-      if (epilogue.curve != nullptr) bend_tile(*epilogue.curve, targets, channels, out);
+      transform(output_kernel<2>(tiling), {channels.begin, paired});
+      transform(output_kernel<1>(tiling), {paired, channels.end});
+      if (epilogue.curve == nullptr) continue;
+      bend_tile(*epilogue.curve, targets, tiling.out_channels, channels, out);
     }
   }
   return finite;

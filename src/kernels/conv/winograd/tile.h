@@ -10,8 +10,9 @@ namespace kestrel::winograd {
 void read_tile(const Tiling& tiling, Corner corner, const float* in, const float* zeros, float* to,
                int point_step);
 
-// Writes a tile's pixels from its columns at each point. Returns whether all sums are finite.
-bool write_tile(const Tiling& tiling, Corner corner, const float* from, int point_step,
-                const Epilogue& epilogue, float* out);
+// Writes at least 4 `channels` of a tile's pixels from their columns at each point, of which `from`
+// is the first. Returns whether all sums are finite.
+bool write_tile(const Tiling& tiling, Corner corner, Range channels, const float* from,
+                int point_step, const Epilogue& epilogue, float* out);
 
 }  // namespace kestrel::winograd

@@ -27,8 +27,10 @@ THREADED_SUITE(TopK);
 
 TEST_P(TopK, MatchesAStableSortOnAnyOrderOfTheData) {
   for (int i = 0; i < 240; ++i) {
-    const int columns = random.between(1, i % 20 == 0 ? 12000 : 700);
-    const int k = random.one_in(2) ? random.between(1, columns) : std::min(columns, 1 + i % 9);
+    const int columns = i < 2 ? 150'000 : random.between(1, i % 20 == 0 ? 12000 : 700);
+    const int k = i < 2              ? 70'000
+                  : random.one_in(2) ? random.between(1, columns)
+                                     : std::min(columns, 1 + i % 9);
     const kestrel_dtype dtype = random.pick({KESTREL_FLOAT32, KESTREL_INT32});
     const int reach = random.pick({0, 2, 1000, 1 << 23});
     Array x = random.array({3, columns}, -reach, reach, dtype);
