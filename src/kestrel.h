@@ -694,6 +694,12 @@ KESTREL_API kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_sign
                                               const int32_t* order, int32_t order_count,
                                               kestrel_tensor zero_points, kestrel_tensor* out);
 
+/* The scalars with which 256 steps just span 0 and the elements of the float32 `x`, as in dynamic
+ * quantization. The scale is float32, and 1 if all are 0. The int32 zero point is from -128 to 127.
+ */
+KESTREL_API kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,
+                                             kestrel_tensor* zero_point);
+
 /* The exact int32 sums of the last axis of `x` times a `packed` matrix. `x` is int32, or float32
  * that is rounded, and its elements are clamped so that each plus the int32 `zero_point` is from
  * -128 to 127. So is that itself. NaN counts as the least. */

@@ -230,9 +230,9 @@ export class Program {
         scope!,
       );
       const results = Array.isArray(result) ? result : [result];
-      const absent = outputs.findIndex((slot, i) => slot !== NONE && results[i] === undefined);
-      if (absent >= 0) fail(`it has no output ${absent}.`);
-      outputs.forEach((slot, i) => slot !== NONE && (values[slot] = hold(results[i])));
+      for (let i = 0; i < outputs.length; i++) {
+        if (outputs[i] !== NONE) values[outputs[i]] = hold(results[i] ?? fail(`it has no output ${i}.`));
+      }
     } catch (cause) {
       if (cause instanceof WebAssembly.RuntimeError) throw cause;
       throw new Error(`${label}: ${causeOf(cause)}`, {cause});

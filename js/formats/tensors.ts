@@ -21,7 +21,12 @@ export function fail(message: string): never {
 }
 
 /** The elements, computed if need be. A plan that reads an input's cannot be replayed. */
-export const numbersOf = (x: Operand): number[] => Array.from(bridge.read(x) as TypedArray);
+export function numbersOf(x: Operand): number[] {
+  // Several times as fast as Array.from, and shape arithmetic is much of recording a model.
+  const [values, numbers] = [bridge.read(x) as TypedArray, [] as number[]];
+  for (let i = 0; i < values.length; i++) numbers.push(values[i]);
+  return numbers;
+}
 
 export function numberOf(x: Operand): number {
   return x.size === 1 ? numbersOf(x)[0] : fail(`expected one number, but got [${x.shape.join()}].`);

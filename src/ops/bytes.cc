@@ -1,5 +1,6 @@
 // Products and convolutions with weights of 8 bits.
 #include "graph/record.h"
+#include "kernels/bytes/left.h"
 #include "kernels/bytes/weights.h"
 #include "ops/abi.h"
 #include "ops/window.h"
@@ -53,6 +54,22 @@ kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_signed, const in
     const op::Opaque pack{[=] { return bytes::prepare_packing(layout, source); },
                           int64_t{4} * count};
     return record(DType::kInt32, {layout.words}, pack, {from, zeros});
+  });
+}
+
+kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,
+                                 kestrel_tensor* zero_point) {
+  return produce(__func__, {scale, zero_point}, [&] {
+    const Tensor& input = float_arg(x, "x");
+    const auto find = [count = input.count()](const Operands& io) {
+      *io.out<bytes::Fit>() = bytes::fit(io.in<float>(0), count);
+    };
+    const Tensor both = record(DType::kInt32, {2}, plain_op(find), {input});
+    const auto part = [&](DType dtype, int index) {
+      const auto copy = [index](const Operands& io) { *io.out<int32_t>() = io.in<int32_t>(0)[index]; };
+      return record(dtype, {}, plain_op(copy), {both});
+    };
+    return std::vector{part(DType::kFloat32, 0), part(DType::kInt32, 1)};
   });
 }
 

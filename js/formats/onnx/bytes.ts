@@ -2,7 +2,8 @@
 import * as abi from '../../generated/abi';
 import type {Operand} from '../../native/operand';
 import {isByte, pack, signedZero} from '../bytes';
-import {NONE} from '../program';
+import type {ElementType} from '../elements';
+import {NONE, type Run} from '../program';
 import {cast, mul, product, reshape, sub} from '../tensors';
 import type {Node} from './node';
 
@@ -43,14 +44,19 @@ export function byteLayer(
   if (!order || !isByte(type) || !(x.zero === NONE || node.factsOf(x.zero).isScalar)) return;
   const shape = order.map((axis) => bytes.shape[axis]);
   if (![1, shape.at(-1)].includes(sizeOf(node, w.zero))) return;
-  const steps =
-    x.steps ??
-    knownSteps(node, x) ??
-    node.derive([x.stored, x.zero], ([q, zero]) => (zero ? sub(q, reshape(zero, [])) : q));
-  const zero = node.derive([x.zero], ([point]) => signedZero(type, point));
   const packed = node.derive([w.zero], ([zeros]) => pack(bytes, order, zeros));
-  return {slots: [steps, zero, packed], shape};
+  const {unrounded} = node.factsOf(x.stored);
+  if (unrounded?.zero === x.zero) return {slots: [unrounded.ratios, unrounded.signed, packed], shape};
+  const steps = x.steps ?? knownSteps(node, x) ?? node.derive([x.stored, x.zero], centre);
+  return {slots: [steps, node.derive([x.zero], signing(type)), packed], shape};
 }
+
+// A closure within byteLayer would keep the file alive.
+const centre: Run = ([x, zero]) => (zero ? sub(x, reshape(zero, [])) : x);
+const signing =
+  (type: ElementType | undefined): Run =>
+  ([zero]) =>
+    signedZero(type, zero);
 
 /**
  * For a float op whose first two inputs come from DequantizeLinear: their integers, and the slot of

@@ -13,6 +13,8 @@ export interface Facts {
   readonly isScalar?: boolean;
   /** Of integers: the same as floats, less the zero point in that slot. */
   readonly centred?: {steps: number; zero: number};
+  /** Of bytes: floats that a product rounds to them, if they have that zero point or its `signed` form. */
+  readonly unrounded?: {ratios: number; zero: number; signed: number};
   /** Of floats: what DequantizeLinear made them from. `stored` has the integers. */
   readonly dequantized?: {stored: number; steps: number; scale: number; zero: number; axis: number};
 }
@@ -26,11 +28,14 @@ export interface Surroundings {
   subgraph(graph: Message): Graph;
   typeOfSlot(slot: number): ElementType | undefined;
   factsOf(slot: number): Facts;
-  derive(label: string, inputs: readonly number[], run: Run): number;
+  derive(label: string, inputs: readonly number[], count: number, run: Run): number[];
 }
 
-/** The fewest and the most inputs, and what makes the op's work from a node's attributes. */
-export type Op = [least: number, most: number, define: (node: Node) => Run];
+/**
+ * The fewest and the most inputs, and what makes the op's work from a node's attributes. That may
+ * instead derive the outputs, and return their slots.
+ */
+export type Op = [least: number, most: number, define: (node: Node) => Run | number[]];
 
 export class Node {
   readonly opset: number;
@@ -45,8 +50,8 @@ export class Node {
     readonly op: string,
     readonly label: string,
     readonly inputs: number[],
-    /** The slots, up to the last that is wanted. */
-    readonly outputs: readonly number[],
+    /** Up to the last that is wanted. */
+    readonly outputCount: number,
     attributes: Message[],
     private around: Surroundings,
   ) {
@@ -147,7 +152,11 @@ export class Node {
 
   /** The slot of what `run` makes of some others. If they are constants, that is done at loading. */
   derive(slots: readonly number[], run: Run): number {
-    return this.around.derive(this.label, slots, run);
+    return this.deriveSeveral(slots, 1, run)[0];
+  }
+
+  deriveSeveral(slots: readonly number[], count: number, run: Run): number[] {
+    return this.around.derive(this.label, [...slots], count, run);
   }
 
   /** Gives the op these slots in place of its inputs. */

@@ -7,7 +7,7 @@ import {type ElementType, TYPES} from '../elements';
 import {bytesOf, type ModelFile} from '../files';
 import type {Parsed} from '../model';
 import {type Graph, NONE, Program, type Run} from '../program';
-import {fail, product} from '../tensors';
+import {fail, product, upTo} from '../tensors';
 import {Message} from './message';
 import {type Facts, Node, type Surroundings} from './node';
 import {OPS} from './ops/index';
@@ -73,10 +73,11 @@ class Parser implements Surroundings {
     return typeOf(code) ? constantOf(tensor, type, this.external) : listConstant([], type, [0]);
   }
 
-  derive(label: string, inputs: readonly number[], run: Run): number {
-    const slot = this.program.derive(label, inputs, run);
-    this.types[slot] = this.types[inputs[0]];
-    return slot;
+  derive(label: string, inputs: readonly number[], count: number, run: Run): number[] {
+    const slots = upTo(count).map(() => this.program.newSlot());
+    this.program.step(label, run, inputs, slots);
+    this.types[slots[0]] = this.types[inputs[0]];
+    return slots;
   }
 
   /** The type is undefined if the file leaves it out. */
@@ -114,7 +115,7 @@ class Parser implements Surroundings {
       inputs.forEach(({name, type}, i) => {
         this.types[slots[i]] = type;
         const bounds = isMain ? type?.bounds : undefined;
-        scope.set(name, bounds ? this.derive(name, [slots[i]], narrowing(bounds)) : slots[i]);
+        scope.set(name, bounds ? this.derive(name, [slots[i]], 1, narrowing(bounds))[0] : slots[i]);
       });
       for (const node of graph.allBytes(GRAPH.nodes)) this.addNode(new Message(node), scope);
       return graph.messages(GRAPH.outputs).map((info) => {
@@ -155,13 +156,13 @@ class Parser implements Surroundings {
     const inputs = message
       .strings(NODE.inputs)
       .map((input) => (input ? this.slotOf(input, label) : NONE));
-    const outputs = names.map((output) => (output ? this.program.newSlot() : NONE));
-    const node = new Node(op, label, inputs, outputs, message.messages(NODE.attributes), this);
+    const node = new Node(op, label, inputs, names.length, message.messages(NODE.attributes), this);
     if (op === 'Constant' && isDefaultDomain(domain)) {
       scope.set(names[0], constantOfNode(node));
       return node.close();
     }
 
+    let outputs = names.map((output) => (output ? this.program.newSlot() : NONE));
     const read = [...inputs];
     const definition = isDefaultDomain(domain) ? OPS.get(op) : undefined;
     if (definition === undefined) {
@@ -177,15 +178,20 @@ class Parser implements Surroundings {
       const first = node.inputType(0);
       const run = define(node);
       node.close();
+      if (Array.isArray(run)) {
+        if (outputs.length > run.length) fail(`${label} has no output ${run.length}.`);
+        outputs = run;
+      } else {
+        if (node.isRandom) this.program.draws.add(run);
+        this.program.step(label, run, inputs, outputs, node.graphs);
+      }
       outputs.forEach((slot, i) => {
         if (slot === NONE) return;
         this.types[slot] = node.types[i] ?? first;
         this.facts[slot] = node.facts[i];
       });
-      if (node.isRandom) this.program.draws.add(run);
       const user = op === 'Cast' ? `Cast to ${node.types[0]!.name}` : op;
       read.forEach((slot, index) => this.overflows.noteUse(user, index, slot, outputs));
-      this.program.step(label, run, inputs, outputs, node.graphs);
     }
     names.forEach((output, i) => output && scope.set(output, outputs[i]));
   }

@@ -1,6 +1,8 @@
 #include "kernels/bytes/left.h"
 
-#include "kernels/simd.h"
+#include <cmath>
+
+#include "kernels/elementwise/math.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::bytes {
@@ -61,6 +63,25 @@ uint32_t sum_as(const uint8_t* row, int count) {
 }
 
 }  // namespace
+
+Fit fit(const float* x, int count) {
+  std::array<F32, 2> low{};
+  std::array<F32, 2> high{};
+  I32 nans{};
+  const auto take = [&](int i, F32 value) {
+    low[i] = min(low[i], value);
+    high[i] = max(high[i], value);
+    nans |= math::is_nan(value);
+  };
+#pragma clang loop unroll(disable)
+  for (; count >= 8; count -= 8, pin(x += 8)) unroll<2>([&](int i) { take(i, load(x + 4 * i)); });
+  unroll<2>([&](int i) { take(i, math::only(math::first_lanes(count - 4 * i), load(x + 4 * i))); });
+  const float least = math::across(min(low[0], low[1]), [](F32 a, F32 b) { return min(a, b); })[0];
+  const float most = math::across(max(high[0], high[1]), [](F32 a, F32 b) { return max(a, b); })[0];
+  const float scale = any(nans) ? NAN : most == least ? 1 : (most - least) / 255;
+  const float zero = std::nearbyint(-least / scale);
+  return {scale, (zero > 0 ? static_cast<int>(std::min(zero, 255.0F)) : 0) - 128};
+}
 
 void narrow(LeftForm form, DType dtype, const void* from, int count, uint8_t* to) {
   constexpr int kRun = 2048;

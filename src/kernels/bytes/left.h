@@ -17,6 +17,13 @@ struct LeftForm {
   }
 };
 
+// As kestrel_fit_bytes defines it. The scale is NaN if an element is.
+struct Fit {
+  float scale;
+  int32_t zero_point;
+};
+Fit fit(const float* x, int count);
+
 // Rounds and clamps `count` float32 or int32 elements, in parallel. It overshoots to a multiple of
 // 16.
 void narrow(LeftForm form, DType dtype, const void* from, int count, uint8_t* to);

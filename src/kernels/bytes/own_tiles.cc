@@ -1,6 +1,7 @@
 // Tiles in the shape of the float32 ones, which fit the 16 registers of x86-64. A lane of the left
 // side holds several terms of a sum.
 #include "kernels/bytes/tiles.h"
+#include "kernels/gemm/tiles.h"
 #include "kernels/tile_width.h"
 
 namespace kestrel::bytes {
@@ -91,7 +92,7 @@ template <class Kind, int Rows>
 void multiply_rows(const Block& block, int first_row) {
   constexpr int kMostPanels = Rows == 1 ? 4 : 2;
   int column = block.columns.begin;
-  if (Rows == 1 || uses_wide_tiles()) {
+  if (Rows == 1 ? block.depth < gemm::kBytesFromMemory / block.all_columns : uses_wide_tiles()) {
     column = multiply_panels<Kind, Rows, kMostPanels>(block, first_row, column);
   }
   if (column < block.columns.end) multiply_panels<Kind, Rows, 1>(block, first_row, column);

@@ -29,7 +29,7 @@ class LongSum {
 #pragma clang loop unroll(disable)
     for (int i = 0; i < Rows * Vectors; ++i) {
       const F64x4 earlier = pieces < kGroup ? F64x4{} : totals_[i];
-      totals_[i] = earlier + __builtin_convertvector(group[i], F64x4);
+      totals_[i] = earlier + __builtin_convertvector(group[kSpacing * i], F64x4);
     }
   }
 
@@ -41,8 +41,9 @@ class LongSum {
     if (pieces >= kGroup) {
 #pragma clang loop unroll(disable)
       for (int i = 0; i < Rows * Vectors; ++i) {
-        const F32 rest = pieces % kGroup == 0 ? F32{} : group[i];
-        group[i] = __builtin_convertvector(totals_[i] + __builtin_convertvector(rest, F64x4), F32);
+        F32& sum = group[kSpacing * i];
+        const F32 rest = pieces % kGroup == 0 ? F32{} : sum;
+        sum = __builtin_convertvector(totals_[i] + __builtin_convertvector(rest, F64x4), F32);
       }
     }
     each(sums, [&](F32& sum, int n) { pin(sum = group[n]); });
@@ -50,13 +51,15 @@ class LongSum {
 
  private:
   static constexpr int kGroup = 32;
+  // V8 would join neighbours of different rows, which costs more than it saves.
+  static constexpr int kSpacing = Vectors == 1 ? 2 : 1;
 
   template <class Body>
   KESTREL_INLINE static void each(Sums& sums, const Body& body) {
-    simd::unroll<Rows * Vectors>([&](int n) { body(sums[n / Vectors][n % Vectors], n); });
+    simd::unroll<Rows * Vectors>([&](int n) { body(sums[n / Vectors][n % Vectors], kSpacing * n); });
   }
 
-  std::array<simd::F32, size_t{Rows} * Vectors> group_;
+  std::array<simd::F32, size_t{Rows} * Vectors * kSpacing> group_;
   simd::F64x4 totals_[Rows * Vectors];  // NOLINT(modernize-avoid-c-arrays): it keeps the alignment
 };
 

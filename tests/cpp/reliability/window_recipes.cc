@@ -145,6 +145,7 @@ Operand byte_product(Session& s) {
       s.op(ABI(pack_bytes), {tensor(s, kInt, {(count + 3) / 4}), s.dice.flip(), shape, order,
                              tensor(s, kInt, {s.dice.flip() ? 1 : columns})});
   const Operand zero = tensor(s, kInt, {});
+  s.op(ABI(fit_bytes), {some_tensor(s, {kFloat})});
   const Operand y = is_matrix ? s.op(ABI(byte_matmul), {x, zero, packed, columns})
                               : s.op(ABI(byte_conv2d), {x, zero, packed, shape, window});
   return s.dice.flip() ? y : with_epilogue(s, s.op(ABI(cast), {y, Code{kFloat}}));

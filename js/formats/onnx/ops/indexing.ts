@@ -130,6 +130,11 @@ function defineSuppression(node: Node): Run {
   };
 }
 
+// These are apart, so that they hold nothing of the file.
+const gathering =
+  (axis: number): Run =>
+  ([x, indices]) =>
+    gather(x, wrappedAlong(indices, x, axis), axis);
 const gatheringBytes =
   (rows: number, isSigned: boolean): Run =>
   ([words, indices]) =>
@@ -143,7 +148,7 @@ export const indexingOps: Record<string, Op> = {
       const axis = node.int('axis', 0);
       const bytes = node.factsOf(node.inputs[0]).constant?.bytes;
       if (axis !== 0 || bytes?.shape.length !== 2 || bytes.shape[1] % 4 !== 0) {
-        return ([x, indices]) => gather(x, wrappedAlong(indices, x, axis), axis);
+        return gathering(axis);
       }
       // A table of embeddings stays bytes.
       node.prepare(0, () => bytes.words(), []);

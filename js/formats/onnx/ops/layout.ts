@@ -213,9 +213,9 @@ export const layoutOps: Record<string, Op> = {
     2,
     (node) => {
       const [axis, sizesOf] = [node.int('axis', 0), listOf(node, 'split', 1, 13)];
-      const count = node.int('num_outputs', node.outputs.length);
-      if (count !== node.outputs.length)
-        fail(`${node.label} has ${node.outputs.length} outputs, but num_outputs is ${count}.`);
+      const count = node.int('num_outputs', node.outputCount);
+      if (count !== node.outputCount)
+        fail(`${node.label} has ${node.outputCount} outputs, but num_outputs is ${count}.`);
       return (inputs) => {
         const length = inputs[0].shape[axisOf(axis, inputs[0].rank)];
         const size = Math.ceil(length / count);

@@ -1,6 +1,6 @@
 import * as abi from '../../../generated/abi';
 import type {Operand} from '../../../native/operand';
-import {centredSteps, quantize} from '../../composites';
+import {centredSteps} from '../../composites';
 import {TYPES} from '../../elements';
 import {type Bounds, UINT8} from '../../integers';
 import {NONE, type Run} from '../../program';
@@ -10,16 +10,11 @@ import {
   axisOf,
   cast,
   clamp,
-  compare,
   counting,
   div,
   gather,
-  max,
-  min,
   mul,
-  reduce,
   reshape,
-  select,
   sub,
   type Term,
 } from '../../tensors';
@@ -51,11 +46,11 @@ function outputBounds(
   return type.bounds ?? UINT8;
 }
 
-/** The op gives these centred steps plus that zero point as integers. */
-function giveSteps(node: Node, steps: number, zero: number, spread = spreading(0, 0)): Run {
-  node.facts[0] = {centred: {steps, zero}};
-  node.reads(steps, zero);
-  return ([x, point]) => cast(point ? add(x, toFloat(spread(point, x))) : x, 'int32');
+/** The op's output is these centred steps plus that zero point. */
+function giveSteps(node: Node, steps: number, zero: number, spread = spreading(0, 0)): number[] {
+  node.facts = [{centred: {steps, zero}}];
+  const uncentre: Run = ([x, point]) => cast(point ? add(x, toFloat(spread(point, x))) : x, 'int32');
+  return [node.derive([steps, zero], uncentre)];
 }
 
 /** Integer sums, as centred steps of the output. */
@@ -80,7 +75,7 @@ function prepareFilter(node: Node, index: number, zeroIndex: number): void {
   node.prepare(index, ([w, zero]) => toFloat(centred(filterOf(w), zero)), [index, zeroIndex]);
 }
 
-function defineQuantize(node: Node): Run {
+function defineQuantize(node: Node): number[] {
   const spread = spreading(node.int('axis', 1), node.int('block_size', 0));
   const bounds = outputBounds(node, 2, node.type('output_dtype'));
   // It is for the float8 types alone.
@@ -106,23 +101,16 @@ function defineDequantize(node: Node): Run {
   return ([x, factor]) => mul(x, spread(factor, x));
 }
 
-function defineDynamicQuantize(node: Node): Run {
-  const [input] = node.inputs;
-  const low = node.derive([input], ([x]) => min(reduce(abi.REDUCE_MIN, x, undefined, false), 0));
-  const scale = node.derive([input, low], ([x, least]) => {
-    const span = sub(max(reduce(abi.REDUCE_MAX, x, undefined, false), 0), least);
-    return select(compare(abi.BINARY_EQUAL)(span, 0), 1, div(span, 255));
-  });
-  const zero = node.derive([low, scale], ([least, step]) =>
-    quantize(sub(0, least), step, 0, UINT8),
-  );
-  const steps = node.derive([input, scale, zero], ([x, step, point]) =>
-    centredSteps(x, step, point, UINT8),
+function defineDynamicQuantize(node: Node): number[] {
+  const [scale, signed] = node.deriveSeveral(node.inputs, 2, ([x]) => abi.fitBytes(x));
+  const zero = node.derive([signed], ([point]) => add(point, 128));
+  const ratios = node.derive([node.inputs[0], scale], ([x, step]) => div(x, step));
+  const steps = node.derive([ratios, zero], ([x, point]) =>
+    cast(clamp(add(abi.unary(abi.UNARY_ROUND, x), toFloat(point)), 0, 255), 'int32'),
   );
   node.types = [TYPES.uint8, TYPES.float32, TYPES.uint8];
-  node.facts = [{centred: {steps, zero: node.outputs[2]}}, {isScalar: true}, {isScalar: true}];
-  node.reads(steps, scale, zero);
-  return ([x, step, point]) => [cast(add(x, point), 'int32'), step, cast(point, 'int32')];
+  node.facts = [{unrounded: {ratios, zero, signed}}, {isScalar: true}, {isScalar: true}];
+  return [steps, scale, zero];
 }
 
 function defineMatMulInteger(node: Node): Run {
@@ -136,7 +124,7 @@ function defineMatMulInteger(node: Node): Run {
   return ([a, b, zero]) => matmul(centred(a, perRow(zero)), b);
 }
 
-function defineQLinearMatMul(node: Node): Run {
+function defineQLinearMatMul(node: Node): number[] {
   const bounds = outputBounds(node, 7);
   const [a, aScale, aZero, b, bScale, bZero, scale, zero] = node.inputs;
   const layer = byteLayer(node, quantizedAt(node, 0, 2), quantizedAt(node, 3, 5), matrixOrder);
@@ -176,7 +164,7 @@ function defineConvInteger(node: Node): Run {
   };
 }
 
-function defineQLinearConv(node: Node): Run {
+function defineQLinearConv(node: Node): number[] {
   const [convolution, bounds] = [new Convolution(node), outputBounds(node, 7)];
   const [input, xScale, xZero, , filterScale, , scale, zero, bias] = node.inputs;
   const x = quantizedAt(node, 0, 2);

@@ -163,7 +163,7 @@ export const reductionOps: Record<string, Op> = {
       const epsilon = node.float('epsilon', 1e-5);
       // It is for training alone.
       node.float('momentum', 0);
-      if (node.flag('training_mode') || node.outputs.length > 1) node.lack('training');
+      if (node.flag('training_mode') || node.outputCount > 1) node.lack('training');
       const isSpatial = node.flag('spatial', true);
       return ([x, ...statistics]) => {
         const [scale, shift, centre, variance] = statistics.map((v) =>
@@ -211,7 +211,7 @@ export const reductionOps: Record<string, Op> = {
           epsilon,
         );
         const result = shift ? add(mul(y, scale), shift) : mul(y, scale);
-        return node.outputs.length > 1 ? [result, centre, div(1, deviation)] : result;
+        return node.outputCount > 1 ? [result, centre, div(1, deviation)] : result;
       };
     },
   ],

@@ -218,12 +218,12 @@ function averagePadded(
 
 function defineMaxPool(node: Node): Run {
   const [[sizes, over], isColumnMajor] = [poolingOf(node), node.flag('storage_order')];
-  if (node.outputs.length > 1 && sizes.length > 2) node.lack('indices in three dimensions');
+  if (node.outputCount > 1 && sizes.length > 2) node.lack('indices in three dimensions');
   node.types = [undefined, TYPES.int64];
   return ([input]) => {
     const x = channelsLast(input);
     const y = channelsFirst(pool(abi.maxPool, x, sizes, over(x)));
-    if (node.outputs.length === 1) return y;
+    if (node.outputCount === 1) return y;
     const planes = reshape(input, [input.shape[0] * input.shape[1], ...input.shape.slice(2), 1]);
     const indices = reshape(
       pool((z, window) => abi.maxPoolArgmax(z, window, true), planes, sizes, over(x)),
