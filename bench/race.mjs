@@ -74,11 +74,11 @@ export async function race(engines, workloads, pace) {
   /** @type {Row[]} */
   const rows = [];
   for (const workload of workloads) {
-    const {name, tolerance = TOLERANCE} = workload;
+    const {name, tolerance = TOLERANCE, warmUpMs = pace.warmUpMs} = workload;
     const runners = engines.filter(({accepts}) => accepts?.(workload) ?? true);
     for (const engine of runners) await engine.call('load', name);
     const error = await largestDifference(runners.filter(({accepts}) => workload.file || !accepts));
-    const timed = await interleave(runners.map(timerOf), pace);
+    const timed = await interleave(runners.map(timerOf), {...pace, warmUpMs});
     const results = Object.fromEntries(runners.map(({label}, i) => [label, timed[i]]));
     rows.push({name, results});
 

@@ -76,8 +76,9 @@ export const FAMILIES = [
   call('sort: unique', [{shape: [5000], below: 500}], (tf, x) => tf.unique(x)),
   call('sparse: segment sum', [MATRIX, ROW_INDICES], (tf, x, i) =>
     tf.sparse.sparseSegmentSum(x, i, Int32Array.from({length: 256}, (_, row) => row >> 2))),
-  call('string: hash', [], (tf) =>
-    tf.string.stringToHashBucketFast(Array.from({length: 200}, (_, i) => `word ${i}`), 1000)),
+  // It fills V8's young generation, whose pages fault when first used. Our other rows never get that far.
+  {warmUpMs: 1500, ...call('string: hash', [], (tf) =>
+    tf.string.stringToHashBucketFast(Array.from({length: 200}, (_, i) => `word ${i}`), 1000))},
   call('image: resizeBilinear', [PICTURE], (tf, x) => tf.image.resizeBilinear(x, [300, 400])),
   call('image: resizeNearest', [POOLED], (tf, x) => tf.image.resizeNearestNeighbor(x, [64, 64])),
   call('image: cropAndResize', [PICTURE], (tf, x) => tf.image.cropAndResize(x, [[0.1, 0.2, 0.8, 0.9]], [0], [192, 192])),

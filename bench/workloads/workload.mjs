@@ -36,6 +36,7 @@
  * @property {(host: Host) => Job | Promise<Job>} [prepare]
  * @property {string} [file] An ONNX or TFLite file of an npm package, or under `generated/`.
  * @property {number} [weightBytes]
+ * @property {number} [warmUpMs] Where it needs longer than its section gives.
  * @property {(session: Session) => (turn: number) => Promise<ArrayLike<number>[]>} [drive]
  * @property {number} [tolerance] Of an output's largest magnitude, where rounding is amplified.
  * @property {string} [tflite] The same model for LiteRT.js.

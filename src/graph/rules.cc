@@ -22,6 +22,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"sum_squares", Stage::kLayout, sum_squares},
     {"attend_in_bands", Stage::kLayout, attend_in_bands},
     {"multiply_all_steps", Stage::kLayout, multiply_all_steps},
+    {"skip_rounding", Stage::kLayout, skip_rounding},
     {"fold_cast", Stage::kEpilogue, fold_cast},
     {"fold_term", Stage::kEpilogue, fold_term},
     {"fold_scale", Stage::kEpilogue, fold_scale},

@@ -47,6 +47,7 @@ bool attend_in_bands(Draft& draft, Vertex& vertex);
 bool multiply_all_steps(Draft& draft, Vertex& vertex);
 
 // rules/epilogue.cc
+bool skip_rounding(Draft& draft, Vertex& vertex);
 bool fold_cast(Draft& draft, Vertex& vertex);
 bool fold_term(Draft& draft, Vertex& vertex);
 bool fold_scale(Draft& draft, Vertex& vertex);

@@ -104,6 +104,18 @@ bool fold(Draft& draft, Vertex& vertex, ElementFunction function, Sides sides, A
 
 }  // namespace
 
+// A product of bytes rounds its input anyway.
+bool skip_rounding(Draft& draft, Vertex& vertex) {
+  if (vertex.as<ByteProduct>() == nullptr) return false;
+  Edge& input = vertex.inputs[0];
+  const auto* rounding = input.source->as<op::Elementwise>();
+  if (rounding == nullptr || rounding->code.function != kRound || input.source->uses != 1) {
+    return false;
+  }
+  draft.redirect(input, {input.source->inputs[0].source, input.shape});
+  return true;
+}
+
 // Integer sums become floats, on which the rest of an epilogue works.
 bool fold_cast(Draft& draft, Vertex& vertex) {
   const auto* cast = vertex.as<op::Elementwise>();

@@ -16,16 +16,31 @@ bool is_pointwise(const Convolution& convolution) {
          std::ranges::all_of(convolution.geometry.axes(), &Axis::is_pointwise);
 }
 
-const Convolution& layer_of(const Vertex* vertex) { return *vertex->as<Convolution>(); }
+// A product of bytes counts as a convolution, if it takes and gives floats.
+std::optional<Convolution> layer_of(const Vertex* vertex) {
+  if (const auto* convolution = vertex->as<Convolution>()) return *convolution;
+  const auto* bytes = vertex->as<ByteProduct>();
+  if (bytes == nullptr || vertex->dtype != DType::kFloat32 ||
+      vertex->inputs[0].source->dtype != DType::kFloat32) {
+    return std::nullopt;
+  }
+  return Convolution{ConvolutionKind::kDense, bytes->geometry, bytes->columns, false, bytes->epilogue};
+}
 
-// The large convolution of that form which only `consumer` reads, pixel for pixel, or null.
-const Vertex* feeder_of(const Vertex* consumer, bool (*has_form)(const Convolution&)) {
-  const Vertex* source = consumer->inputs[0].source;
-  const auto* layer = source->as<Convolution>();
-  const bool fits = layer != nullptr && source->uses == 1 && has_form(*layer) &&
-                    layer->out_channels == layer_of(consumer).geometry.channels &&
-                    is_worth_banding(static_cast<int>(source->bytes()));
-  return fits ? source : nullptr;
+struct Link {
+  const Vertex* vertex;
+  Convolution layer;
+};
+
+// The large convolution of that form which only `consumer` reads, pixel for pixel.
+std::optional<Link> feeder_of(const Link& consumer, bool (*has_form)(const Convolution&)) {
+  const Vertex* source = consumer.vertex->inputs[0].source;
+  if (source->uses != 1 || !is_worth_banding(static_cast<int>(source->bytes()))) return std::nullopt;
+  const std::optional<Convolution> layer = layer_of(source);
+  if (!layer || !has_form(*layer) || layer->out_channels != consumer.layer.geometry.channels) {
+    return std::nullopt;
+  }
+  return Link{source, *layer};
 }
 
 // The ops of a group so far, from its result backwards, and what they read from outside it.
@@ -80,30 +95,31 @@ class Group {
 
 // A large depthwise layer runs together with the 1x1 layers before and after it.
 bool run_row_by_row(Draft& draft, Vertex& vertex) {
-  const auto* last = vertex.as<Convolution>();
-  if (last == nullptr || !(is_pointwise(*last) || is_depthwise(*last))) return false;
-  const Vertex* project = is_pointwise(*last) ? &vertex : nullptr;
-  const Vertex* depthwise = project != nullptr ? feeder_of(project, is_depthwise) : &vertex;
-  if (depthwise == nullptr) return false;
-  const Convolution& middle = layer_of(depthwise);
-  const Vertex* expand = feeder_of(depthwise, is_pointwise);
+  const std::optional<Convolution> last = layer_of(&vertex);
+  if (!last || !(is_pointwise(*last) || is_depthwise(*last))) return false;
+  const Link end{&vertex, *last};
+  const std::optional<Link> project = is_pointwise(*last) ? std::optional(end) : std::nullopt;
+  const std::optional<Link> depthwise = project ? feeder_of(end, is_depthwise) : end;
+  if (!depthwise) return false;
+  const Convolution& middle = depthwise->layer;
+  std::optional<Link> expand = feeder_of(*depthwise, is_pointwise);
   // One that does not widen its input saves more as the end of the bottleneck before it.
-  if (expand != nullptr && layer_of(expand).geometry.channels >= middle.out_channels) {
-    expand = nullptr;
-  }
-  const int outer_channels = (expand != nullptr ? layer_of(expand).geometry.channels : 0) +
-                             (project != nullptr ? last->out_channels : 0);
+  if (expand && expand->layer.geometry.channels >= middle.out_channels) expand.reset();
+  const int outer_channels =
+      (expand ? expand->layer.geometry.channels : 0) + (project ? last->out_channels : 0);
   if (outer_channels == 0 ||
       !suits_bottleneck(middle.geometry, middle.out_channels, outer_channels)) {
     return false;
   }
   op::RowByRow rows;
   std::vector<Edge> inputs;
-  for (const Vertex* layer : {expand, depthwise, project}) {
-    if (layer == nullptr) continue;
-    if (inputs.empty()) inputs.push_back(layer->inputs[0]);
-    rows.layers.push_back({layer_of(layer), static_cast<int>(inputs.size())});
-    inputs.insert(inputs.end(), layer->inputs.begin() + 1, layer->inputs.end());
+  for (const std::optional<Link>& link : {expand, depthwise, project}) {
+    if (!link) continue;
+    const std::vector<Edge>& own = link->vertex->inputs;
+    if (inputs.empty()) inputs.push_back(own[0]);
+    rows.layers.push_back(
+        {link->layer, static_cast<int>(inputs.size()), link->vertex->as<ByteProduct>() != nullptr});
+    inputs.insert(inputs.end(), own.begin() + 1, own.end());
   }
   draft.rewrite(vertex, vertex.shape, std::move(rows), std::move(inputs));
   return true;

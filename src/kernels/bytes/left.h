@@ -7,6 +7,8 @@
 namespace kestrel::bytes {
 
 struct LeftForm {
+  LeftForm(const Tile& tile, int zero) : kind(tile.left), zero_point(std::clamp(zero, -128, 127)) {}
+
   Left kind;
   int zero_point;  // of the int8 form
 

@@ -26,6 +26,9 @@ class Curve {
   explicit Curve(std::vector<Step> steps);
 
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+  [[nodiscard]] bool only_rounds() const {
+    return steps_.size() == 1 && steps_[0].function == ElementFunction::kRound;
+  }
 
   // Works in place on the calling thread, and touches nothing beyond `count`.
   void apply(float* x, int count) const;

@@ -317,12 +317,11 @@ auto steps_of(int count) {
   };
 }
 
-kestrel_tensor byte_sums(Recorder& r, kestrel_tensor x) {
+kestrel_tensor byte_sums(Recorder& r, kestrel_tensor x, const Sizes& filter = {3, 3, 8, 10}) {
   Random random;
-  const Sizes filter{3, 3, 8, 10};
   const Owned packed = ByteWeights(random, filter).pack(random);
   require_ok(kestrel_compute(packed));
-  const kestrel_window window = same_window(3);
+  const kestrel_window window = same_window(filter[0]);
   return r.op(kestrel_byte_conv2d, x, Owned(Array({}, 5, KESTREL_INT32)), packed, filter.data(), 4,
               &window);
 }
@@ -359,6 +358,17 @@ std::vector<Pattern> sequence_patterns() {
       {"TheInputsOfAFewSteps", nullptr, 5, steps_of(2)},
       {"APadBeforeBytes", "pad_byte_product", 1,
        [](Recorder& r) { byte_sums(r, r.pad(r.input(kImage), kMargins)); }},
+      {"ABottleneckOfBytes", "skip_rounding", 1,
+       [](Recorder& r) {
+         const auto steps = [&](kestrel_tensor sums, double factor) {
+           return r.unary(KESTREL_UNARY_ROUND, r.binary(kMul, sums, r.scalar(factor)));
+         };
+         const auto layer = [&](kestrel_tensor x, const Sizes& filter) {
+           return steps(r.op(kestrel_cast, byte_sums(r, x, filter), KESTREL_FLOAT32), 0.01);
+         };
+         const auto wide = layer(r.input({1, 32, 29, 5}), {1, 1, 5, 36});
+         layer(steps(r.depthwise(wide, 3), 0.3), {1, 1, 36, 7});
+       }},
       {"BytesThatAreQuantizedAgain", "fold_cast", 1,
        [](Recorder& r) {
          const auto sums = r.op(kestrel_cast, byte_sums(r, r.input(kImage)), KESTREL_FLOAT32);
