@@ -231,7 +231,8 @@ export class Program {
       );
       const results = Array.isArray(result) ? result : [result];
       for (let i = 0; i < outputs.length; i++) {
-        if (outputs[i] !== NONE) values[outputs[i]] = hold(results[i] ?? fail(`it has no output ${i}.`));
+        if (outputs[i] !== NONE)
+          values[outputs[i]] = hold(results[i] ?? fail(`it has no output ${i}.`));
       }
     } catch (cause) {
       if (cause instanceof WebAssembly.RuntimeError) throw cause;

@@ -66,7 +66,9 @@ kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,
     };
     const Tensor both = record(DType::kInt32, {2}, plain_op(find), {input});
     const auto part = [&](DType dtype, int index) {
-      const auto copy = [index](const Operands& io) { *io.out<int32_t>() = io.in<int32_t>(0)[index]; };
+      const auto copy = [index](const Operands& io) {
+        *io.out<int32_t>() = io.in<int32_t>(0)[index];
+      };
       return record(dtype, {}, plain_op(copy), {both});
     };
     return std::vector{part(DType::kFloat32, 0), part(DType::kInt32, 1)};

@@ -11,6 +11,7 @@ import {test} from 'node:test';
 import * as tf from '@tensorflow/tfjs-core';
 import * as esbuild from 'esbuild';
 
+import {OnnxGraph} from '../../scripts/lib/onnx-file.mjs';
 import {ROOT} from '../../scripts/lib/shell.mjs';
 import {serve} from '../package/support/browser.mjs';
 import {createProject, execute, runNode, writeFiles} from '../package/support/project.mjs';
@@ -121,6 +122,52 @@ test('V8 on Arm, in Deno under emulation', async () => {
   const deno = ['-L', '/usr/aarch64-linux-gnu', await programs.denoForArm()];
   assertPasses((await run(programs.armEmulator(), [...deno, ...DENO, 'server.mjs'])).stdout, 2);
 });
+
+test(
+  'products of bytes are exact on Arm, with and without its dot instructions',
+  LIMIT,
+  async () => {
+    const [rows, depth, columns] = [7, 1100, 21];
+    // The first rows and columns are all extremes.
+    const byte = (line, i) => (line < 2 ? line * 255 : (i * i * 31 + line * 101) % 256) - 128;
+    const x = Array.from({length: rows * depth}, (_, i) => byte(Math.floor(i / depth), i));
+    const w = Array.from({length: depth * columns}, (_, i) => byte(i % columns, i));
+    const sums = Array.from({length: rows * columns}, (_, i) => {
+      const row = x.slice(Math.floor(i / columns) * depth).slice(0, depth);
+      return row.reduce((sum, a, k) => sum + (a + 3) * w[k * columns + (i % columns)], 0);
+    });
+    const g = new OnnxGraph();
+    const inputs = [g.input(['rows', depth], 'int8'), g.constant(w, [depth, columns], 'int8')];
+    writeFiles(project, {
+      'bytes.onnx': g.output(g.op('MatMulInteger', [...inputs, g.scalar(-3, 'int8')])).encode(),
+      'bytes.mjs': `
+      import * as tf from '@tensorflow/tfjs-core';
+      import {profile, setThreadsCount} from 'tfjs-backend-kestrel';
+      import {loadOnnxModel} from 'tfjs-backend-kestrel/onnx';
+      setThreadsCount(1);
+      await tf.setBackend('wasm');
+      const model = await loadOnnxModel('bytes.onnx');
+      const x = tf.tensor([${x}], [${rows}, ${depth}], 'int32');
+      const steps = profile(() => [x, tf.slice(x, 0, 1)].map((input) => model.predict(input)));
+      const {kernel} = steps.find(({ops}) => ops.includes('byte_matmul'));
+      console.log(JSON.stringify({kernel, sums: steps.result.flatMap((y) => [...y.dataSync()])}));`,
+    });
+    const deno = [
+      '-L',
+      '/usr/aarch64-linux-gnu',
+      await programs.denoForArm(),
+      ...DENO,
+      'bytes.mjs',
+    ];
+    for (const [cpu, kernel] of [
+      ['neoverse-n1', 'XNNPACK sdot bytes'],
+      ['cortex-a72', 'XNNPACK widening bytes'],
+    ]) {
+      const {stdout} = await run(programs.armEmulator(), ['-cpu', cpu, ...deno]);
+      assert.deepEqual(reportIn(stdout), {kernel, sums: [...sums, ...sums.slice(0, columns)]});
+    }
+  },
+);
 
 test('workerd, by the recipe of docs/loading.md', async () => {
   const code = `

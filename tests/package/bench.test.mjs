@@ -92,6 +92,29 @@ test('in Chromium every peer runs, and the chart is drawn', async () => {
   assert.match(ops.stdout, /Against onnxruntime-web: .*\d/);
 });
 
+test('generated networks are raced, with the same outputs, and their heap is measured', async () => {
+  const {stdout} = await bench([
+    'sequences',
+    'int8',
+    'heap',
+    '--filter=^int8 (decoder|MobileNet, T)',
+  ]);
+  assert.equal(stdout.match(/^int8 .*\d ms .*\dx$/gm).length, 2);
+  assert.match(stdout, /^int8 decoder.* MiB .* MiB .*\dx/m);
+});
+
+test('the awkward calls, the estimate for more threads and the tiles for bytes print', async () => {
+  const {stdout} = await bench([
+    'awkward',
+    'scaling',
+    'byte-tiles',
+    '--filter=^upload: b|^facemesh$|^3136',
+  ]);
+  assert.match(stdout, /^upload: bools .*\dx$/m);
+  assert.match(stdout, /^facemesh .* \d+% .* ms .* ms$/m);
+  assert.match(stdout, /XNNPACK widening bytes.*\n3136x24x144( +[\d.]+){2,}$/m);
+});
+
 test('files are raced, and their start is timed', async () => {
   const {stdout} = await bench(['files', 'files-startup', '--filter=^face detection|^voice']);
   assert.equal(stdout.match(/^(face|voice) .*\d ms .*\dx$/gm).length, 4);

@@ -46,7 +46,8 @@ export function byteLayer(
   if (![1, shape.at(-1)].includes(sizeOf(node, w.zero))) return;
   const packed = node.derive([w.zero], ([zeros]) => pack(bytes, order, zeros));
   const {unrounded} = node.factsOf(x.stored);
-  if (unrounded?.zero === x.zero) return {slots: [unrounded.ratios, unrounded.signed, packed], shape};
+  if (unrounded?.zero === x.zero)
+    return {slots: [unrounded.ratios, unrounded.signed, packed], shape};
   const steps = x.steps ?? knownSteps(node, x) ?? node.derive([x.stored, x.zero], centre);
   return {slots: [steps, node.derive([x.zero], signing(type)), packed], shape};
 }

@@ -24,7 +24,8 @@ std::optional<Convolution> layer_of(const Vertex* vertex) {
       vertex->inputs[0].source->dtype != DType::kFloat32) {
     return std::nullopt;
   }
-  return Convolution{ConvolutionKind::kDense, bytes->geometry, bytes->columns, false, bytes->epilogue};
+  return Convolution{ConvolutionKind::kDense, bytes->geometry, bytes->columns, false,
+                     bytes->epilogue};
 }
 
 struct Link {
@@ -35,7 +36,8 @@ struct Link {
 // The large convolution of that form which only `consumer` reads, pixel for pixel.
 std::optional<Link> feeder_of(const Link& consumer, bool (*has_form)(const Convolution&)) {
   const Vertex* source = consumer.vertex->inputs[0].source;
-  if (source->uses != 1 || !is_worth_banding(static_cast<int>(source->bytes()))) return std::nullopt;
+  if (source->uses != 1 || !is_worth_banding(static_cast<int>(source->bytes())))
+    return std::nullopt;
   const std::optional<Convolution> layer = layer_of(source);
   if (!layer || !has_form(*layer) || layer->out_channels != consumer.layer.geometry.channels) {
     return std::nullopt;

@@ -17,9 +17,7 @@ template <int Rows, EpilogueParts Parts>
   const int out_step = run.layout.columns;
   const uint32_t* totals = run.packed + run.layout.column_sums + columns.begin;
   for (int column = columns.begin; column < columns.end;
-       column += 8, sums += 8, totals += 8, out += 8) {
-    pin(totals);
-    pin(sums);
+       column += 8, pin(sums += 8), pin(totals += 8), out += 8) {
     const std::array excess{load(totals) * lift, load(totals + 4) * lift};
     std::array<std::array<F32, 2>, Rows> tile;
     const auto each = [&](const auto& step) __attribute__((always_inline)) {
@@ -85,8 +83,14 @@ void centre_weights(const Block& block, const uint32_t* row_sums, const uint32_t
 void multiply_band(const Run& run, const uint8_t* left, int left_step, Range pixels, Range columns,
                    int32_t* scratch) {
   const Layout& layout = run.layout;
-  Block block{left, left_step, pixels.size(), reinterpret_cast<const int8_t*>(run.packed + layout.weights),
-              layout.padded_depth, layout.padded_columns, {}, scratch};
+  Block block{left,
+              left_step,
+              pixels.size(),
+              reinterpret_cast<const int8_t*>(run.packed + layout.weights),
+              layout.padded_depth,
+              layout.padded_columns,
+              {},
+              scratch};
   const bool has_zero_points = run.packed[0] != 0;
   std::array<uint32_t, kBlockRows> row_sums;
   for (int row = 0; has_zero_points && row < block.rows; ++row) {

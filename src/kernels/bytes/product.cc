@@ -43,7 +43,12 @@ class ByteKernel final : public Kernel {
 
   void run(const Operands& operands) const override {
     const Epilogue epilogue = epilogue_.bind(operands);
-    const Run run{layout_, operands.in<uint32_t>(1), {layout_.tile, *operands.in<int32_t>(2)}, epilogue, is_float_, operands.out()};
+    const Run run{layout_,
+                  operands.in<uint32_t>(1),
+                  {layout_.tile, *operands.in<int32_t>(2)},
+                  epilogue,
+                  is_float_,
+                  operands.out()};
     narrow(run.form, data_, operands.in(0), geometry_.in_pixels() * geometry_.channels,
            image_.in(operands));
     parallel_for(ceil_div(layout_.padded_columns, group_) * bands_, task_cycles_,
@@ -62,8 +67,8 @@ class ByteKernel final : public Kernel {
     uint8_t* const windows = windows_.in(operands, thread);
     if (has_windows_) copy_windows(run.form, geometry_, image, pixels, windows, left_step_);
     const int column = task / bands_ * group_;
-    multiply_band(run, has_windows_ ? windows : image + first_pixel * left_step_, left_step_, pixels,
-                  {column, std::min(column + group_, layout_.padded_columns)},
+    multiply_band(run, has_windows_ ? windows : image + first_pixel * left_step_, left_step_,
+                  pixels, {column, std::min(column + group_, layout_.padded_columns)},
                   sums_.in(operands, thread));
   }
 
@@ -92,7 +97,12 @@ ByteRows::ByteRows(int depth, int columns, int rows, Scratch& scratch)
 
 void ByteRows::run(const Operands& operands, int weights_input, const float* in,
                    const Epilogue& epilogue, int thread, float* out) const {
-  const Run run{layout_, operands.in<uint32_t>(weights_input), {layout_.tile, *operands.in<int32_t>(weights_input + 1)}, epilogue, true, out};
+  const Run run{layout_,
+                operands.in<uint32_t>(weights_input),
+                {layout_.tile, *operands.in<int32_t>(weights_input + 1)},
+                epilogue,
+                true,
+                out};
   auto* const left = reinterpret_cast<uint8_t*>(left_.in(operands, thread));
   const int step = layout_.depth * run.form.element_bytes();
   narrow(run.form, DType::kFloat32, in, rows_ * layout_.depth, left);

@@ -56,7 +56,8 @@ class LongSum {
 
   template <class Body>
   KESTREL_INLINE static void each(Sums& sums, const Body& body) {
-    simd::unroll<Rows * Vectors>([&](int n) { body(sums[n / Vectors][n % Vectors], kSpacing * n); });
+    simd::unroll<Rows * Vectors>(
+        [&](int n) { body(sums[n / Vectors][n % Vectors], kSpacing * n); });
   }
 
   std::array<simd::F32, size_t{Rows} * Vectors * kSpacing> group_;

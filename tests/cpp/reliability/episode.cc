@@ -47,6 +47,7 @@ void meddle(Session& s) {
 void play(Session& s) {
   s.order(ABI(threads_use), {s.dice.pick({1, 1, 2})});
   s.order(ABI(winograd_use), {!s.dice.one_in(8)});
+  engine().rearranges_uploads = s.dice.flip();
   s.order(ABI(tiles_use), {Code{s.dice.flip() ? KESTREL_TILES_NARROW : KESTREL_TILES_WIDE}});
   for (int step = 0; step < kSteps; ++step) {
     const std::span recipes = s.dice.one_in(10)  ? watching_recipes()
@@ -76,6 +77,7 @@ void run_episode(uint64_t number, Coverage& coverage, bool trace) {
     const int64_t little_work = std::exchange(engine().little_work, 0);
     const uint64_t digest = Session::run({number, heap, true, trace}, coverage, &play).digest;
     engine().little_work = little_work;
+    engine().rearranges_uploads = false;
     kestrel_winograd_use(true);
     kestrel_tiles_use(KESTREL_TILES_AUTO);
     return digest;

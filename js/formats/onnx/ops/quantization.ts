@@ -49,7 +49,8 @@ function outputBounds(
 /** The op's output is these centred steps plus that zero point. */
 function giveSteps(node: Node, steps: number, zero: number, spread = spreading(0, 0)): number[] {
   node.facts = [{centred: {steps, zero}}];
-  const uncentre: Run = ([x, point]) => cast(point ? add(x, toFloat(spread(point, x))) : x, 'int32');
+  const uncentre: Run = ([x, point]) =>
+    cast(point ? add(x, toFloat(spread(point, x))) : x, 'int32');
   return [node.derive([steps, zero], uncentre)];
 }
 

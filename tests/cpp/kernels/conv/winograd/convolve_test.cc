@@ -226,5 +226,17 @@ TEST(WinogradError, HoldsOnInputsOfUnevenMagnitude) {
   }
 }
 
+TEST_P(Winograd, ALargeFilterIsTransformedAtEachRun) {
+  Trained trained(random, {{1, 13, 14, 171}, same_window(3)}, 173, false);
+  ASSERT_EQ(tile_of(trained.op.w, 173, false), 4);
+  EXPECT_TRUE(trained.takes_winograd());
+  Array expected = trained.expected();
+  const Owned finished = follow_with_epilogue(random, trained.run(), expected);
+  EXPECT_TRUE(matches(finished.read(), expected, kTolerance));
+  // These outputs are computed again, with a filter that is packed for the occasion.
+  trained.input()[0] = INFINITY;
+  EXPECT_TRUE(trained.is_within_bound());
+}
+
 }  // namespace
 }  // namespace kestrel::test
