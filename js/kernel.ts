@@ -32,11 +32,16 @@ function operandsOf(store: Store, list: unknown, name: string, rule: Rule): Oper
     throw new Error(`expected a list of at least one tensor as ${name}.`);
   }
   const infos = list as (TensorInfo | undefined)[];
-  return infos.map((info) => {
+  const operands = new Array<Operand>(infos.length);
+  const dtype = infos[0]?.dtype;
+  // Lists can be long, so this loop is kept lean.
+  for (let i = 0; i < infos.length; i++) {
+    const info = infos[i];
     if (info == null) throw new Error(`a tensor is missing from ${name}.`);
-    checkDtype(name, info.dtype, rule, infos[0]!.dtype);
-    return store.operandOf(info);
-  });
+    if (i === 0 || info.dtype !== dtype) checkDtype(name, info.dtype, rule, dtype);
+    operands[i] = store.operandOf(info);
+  }
+  return operands;
 }
 
 /** A kernel with named inputs, each under its dtype rule. */

@@ -1,5 +1,7 @@
 #include "ops/elementwise.h"
 
+#include <cstring>
+
 #include "graph/engine.h"
 #include "graph/record.h"
 #include "kernels/elementwise/loop.h"
@@ -27,12 +29,16 @@ ElementCode code_for(int code, ElementFunction first, ElementFunction last, DTyp
 
 // Recording an op costs as much as adding thousands of elements, so many small terms that are at
 // hand are added at once.
-bool is_cheaper_at_once(std::span<const Tensor* const> terms) {
-  constexpr int kFewestTerms = 8;
-  constexpr int kMostElements = 8192;
-  return std::ssize(terms) >= kFewestTerms && terms[0]->count() <= kMostElements &&
-         !engine().trace &&
-         std::ranges::none_of(terms, [](const Tensor* term) { return term->value->node(); });
+constexpr int kFewestTermsAtOnce = 8;
+constexpr int kMostElementsAtOnce = 8192;
+
+const Tensor& term_arg(kestrel_tensor handle, const Tensor& first) {
+  const Tensor& term = tensor_arg(handle, "a term");
+  if (term.dtype() != first.dtype() || term.shape != first.shape) {
+    require_same_dtype(term, "a term", first, "the first");
+    require_shape(term, "a term", first.shape);
+  }
+  return term;
 }
 
 }  // namespace
@@ -77,26 +83,23 @@ kestrel_status kestrel_add_n(const kestrel_tensor* terms, int32_t term_count, ke
   return produce(__func__, out, [&] {
     const auto handles = list_arg(terms, term_count, "terms");
     require_at_least(term_count, 1, "term_count");
-    std::vector<const Tensor*> all;
-    all.reserve(handles.size());
-    for (const kestrel_tensor handle : handles) {
-      const Tensor& term = *all.emplace_back(&tensor_arg(handle, "a term"));
-      require_same_dtype(term, "a term", *all[0], "the first");
-      require_shape(term, "a term", all[0]->shape);
+    Tensor sum = tensor_arg(handles[0], "a term");
+    const ElementCode add = code_for(KESTREL_BINARY_ADD, kAdd, kXor, sum.dtype());
+    auto next = handles.begin() + 1;
+    if (term_count >= kFewestTermsAtOnce && sum.count() <= kMostElementsAtOnce && !engine().trace &&
+        sum.value->node() == nullptr) {
+      const Tensor total = allocate(add.dtype, sum.shape);
+      void* const to = total.value->data();
+      std::memcpy(to, sum.data(), sum.value->bytes());
+      const ElementLoop loop = op_of(add).loop;
+      for (const int count = round_up(sum.count(), kLoopStep); next != handles.end(); ++next) {
+        const Tensor& term = term_arg(*next, sum);
+        if (term.value->node() != nullptr) break;
+        loop(to, term.data(), nullptr, to, count);
+      }
+      sum = total;
     }
-    const ElementCode add = code_for(KESTREL_BINARY_ADD, kAdd, kXor, all[0]->dtype());
-    if (!is_cheaper_at_once(all)) {
-      Tensor sum = *all[0];
-      for (const Tensor* term : std::span(all).subspan(1)) sum = elementwise(add, {sum, *term});
-      return sum;
-    }
-    const Tensor sum = allocate(add.dtype, all[0]->shape);
-    const ElementLoop loop = op_of(add).loop;
-    const void* partial = all[0]->data();
-    for (const Tensor* term : std::span(all).subspan(1)) {
-      loop(partial, term->data(), nullptr, sum.value->data(), round_up(sum.count(), kLoopStep));
-      partial = sum.data();
-    }
+    for (; next != handles.end(); ++next) sum = elementwise(add, {sum, term_arg(*next, sum)});
     return sum;
   });
 }

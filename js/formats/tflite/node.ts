@@ -23,6 +23,8 @@ export interface Node {
   readonly outputTypes: ElementType[];
   /** If the op is one, with its weights at input 1. */
   readonly byteOp: ByteOp | undefined;
+  /** For an op that `moves` elements but also clamps them, and so cannot take steps for floats. */
+  needsFloats(): void;
   has(input: number): boolean;
   lack(what: string): void;
   graph(index: number): Graph;
@@ -36,6 +38,7 @@ export interface Node {
 
 /**
  * A quantized tensor reaches an op as the floats that it stands for, and a result is rounded to the
- * steps of its own. An op that `moves` elements needs no rounding, and one that is `raw` sees steps.
+ * steps of its own. An op that `moves` elements needs no rounding, and may get centred steps. One
+ * that is `raw` sees the stored integers.
  */
 export type Op = [least: number, most: number, define: (node: Node) => Run, kind?: 'moves' | 'raw'];

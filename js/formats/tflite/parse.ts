@@ -217,6 +217,11 @@ class Parser {
         inputs[0] = this.stepsOf(read[0]!, label);
         givesSteps = true;
       }),
+      needsFloats: () => {
+        if (givesSteps)
+          read.forEach((tensor, i) => tensor && (inputs[i] = this.slotOf(tensor, label)));
+        givesSteps = false;
+      },
       has: (index) => read[index] !== undefined,
       release: (indices) => indices.forEach((i) => (inputs[i] = NONE)),
       lack,

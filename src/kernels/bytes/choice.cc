@@ -10,7 +10,8 @@ namespace {
 // Only x86 sets the sign of a NaN that it makes.
 bool is_x86() {
   const volatile float infinity = INFINITY;
-  return std::signbit(infinity - infinity);
+  const volatile float zero = 0;
+  return std::signbit(infinity * zero);
 }
 
 #ifdef __wasm_relaxed_simd__

@@ -110,15 +110,15 @@ void multiply(const Block& block) {
 }
 
 template <class Kind>
-constexpr Tile tile_of(const char* name, Left left) {
+constexpr Tile tile_of(const char* name, Left left) noexcept {
   return {name, multiply<Kind>, left, kSteps * Kind::kTerms, 8, Kind::kTerms};
 }
 
 }  // namespace
 
-const Tile kOwnWidening = tile_of<Widening>("widening bytes", Left::kCentred);
+constinit const Tile kOwnWidening = tile_of<Widening>("widening bytes", Left::kCentred);
 #ifdef __wasm_relaxed_simd__
-const Tile kOwnUnsignedDot = tile_of<UnsignedDot>("usdot bytes", Left::kUnsigned);
+constinit const Tile kOwnUnsignedDot = tile_of<UnsignedDot>("usdot bytes", Left::kUnsigned);
 #endif
 
 }  // namespace kestrel::bytes

@@ -106,17 +106,12 @@ KernelPtr prepare_unpacked(const Matmul& product) {
   const auto multiply = [product, binder](const Operands& io) {
     const Epilogue epilogue = binder.bind(io);
     const auto run = [&](int begin, int end, int) {
-      const int rows = product.rows;
-      float* const first = io.out<float>() + begin * rows * product.columns;
-      float* out = first;
-      for (int i = begin; i < end; ++i, out += rows * product.columns) {
-        const auto [left, right] = product.batch.offsets(i);
-        gemm::multiply_unpacked(product, io.in<float>(0) + left * rows * product.depth,
-                                io.in<float>(1) + right * product.depth * product.columns, out);
-      }
+      gemm::multiply_unpacked(product, {begin, end}, io.in<float>(0), io.in<float>(1),
+                              io.out<float>());
       if (product.epilogue.is_empty()) return;
-      apply_epilogue(epilogue.from_pixel(begin * rows), first, (end - begin) * rows,
-                     product.columns);
+      const int first = begin * product.rows;
+      apply_epilogue(epilogue.from_pixel(first), io.out<float>() + first * product.columns,
+                     (end - begin) * product.rows, product.columns);
     };
     parallel_for(product.batch.iterations(), 20 + gemm::unpacked_cycles(product), run);
   };

@@ -105,6 +105,32 @@ void multiply_narrow(const Matmul& product, const float* left, const float* righ
   }
 }
 
+// Such a matrix costs less than a call does, so this takes a whole loop of the batch. Its sums are
+// one vector long, and it has fewer than 4 columns.
+void multiply_tiny(const Matmul& product, Nest<2>::Loop loop, const float* left, const float* right,
+                   float* out) {
+  const int rows = product.rows;
+  const int depth = product.depth;
+  const int columns = product.columns;
+  const int step = product.transposed ? 1 : columns;
+  const int column_step = product.transposed ? depth : 1;
+  const I32 mask = I32{0, 1, 2, 3} < depth;
+  for (int i = 0; i < loop.count; ++i, out += rows * columns) {
+    const float* const a = left + i * loop.strides[0] * rows * depth;
+    const float* from = right + i * loop.strides[1] * depth * columns;
+    for (int column = 0; column < columns; ++column, from += column_step) {
+      const F32 b =
+          step == 1 ? load(from) : F32{from[0], from[step], from[2 * step], from[3 * step]};
+      const F32 weights = as<F32>(as<I32>(b) & mask);
+#pragma clang loop unroll(disable)
+      for (int row = 0; row < rows; ++row) {
+        const F32 terms = as<F32>(as<I32>(load(a + row * depth)) & mask);
+        out[row * columns + column] = sum_lanes(madd(terms, weights, F32{}))[0];
+      }
+    }
+  }
+}
+
 }  // namespace
 
 int64_t unpacked_cycles(const Matmul& product) {
@@ -112,7 +138,8 @@ int64_t unpacked_cycles(const Matmul& product) {
   return product.rows * (10 + terms / (product.transposed || product.columns < 16 ? 1 : 3));
 }
 
-void multiply_unpacked(const Matmul& product, const float* left, const float* right, float* out) {
+void multiply_unpacked(const Matmul& product, Range matrices, const float* left, const float* right,
+                       float* out) {
   const int columns = product.columns;
   const auto multiply = columns < 4 ? multiply_narrow
                         : product.transposed
@@ -120,7 +147,17 @@ void multiply_unpacked(const Matmul& product, const float* left, const float* ri
                         : columns < 16 ? multiply_wide<1, false>
                         : columns < 32 ? multiply_wide<4, false>
                                        : multiply_wide<8, false>;
-  multiply(product, left, right, out);
+  const bool is_tiny = columns < 4 && product.depth <= 4;
+  const Nest<2>::Loop line = Nest<2>(product.batch).take_innermost();
+  for (int i = matrices.begin; i < matrices.end;) {
+    const auto [left_index, right_index] = product.batch.offsets(i);
+    const float* const a = left + left_index * product.rows * product.depth;
+    const float* const b = right + right_index * product.depth * columns;
+    float* const to = out + i * product.rows * columns;
+    const int count = is_tiny ? std::min(line.count - i % line.count, matrices.end - i) : 1;
+    is_tiny ? multiply_tiny(product, {count, line.strides}, a, b, to) : multiply(product, a, b, to);
+    i += count;
+  }
 }
 
 }  // namespace kestrel::gemm

@@ -367,7 +367,7 @@ std::vector<Pattern> sequence_patterns() {
            return steps(r.op(kestrel_cast, byte_sums(r, x, filter), KESTREL_FLOAT32), 0.01);
          };
          const auto wide = layer(r.input({1, 32, 29, 5}), {1, 1, 5, 36});
-         layer(steps(r.depthwise(wide, 3), 0.3), {1, 1, 36, 7});
+         layer(steps(r.depthwise(wide, 3), 0.3), {1, 1, 36, 9});
        }},
       {"BytesThatAreQuantizedAgain", "fold_cast", 1,
        [](Recorder& r) {

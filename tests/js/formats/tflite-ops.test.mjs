@@ -480,6 +480,7 @@ quantized('a run of other ops', ({g, input, form, out}) => {
     g.op('SOFTMAX', [x], [1], form(1 / 256, -128)),
     g.op('PAD', [x, g.ints([0, 0, 1, 1, 1, 1, 0, 0], [4, 2])], [], same),
     ...['MAX_POOL_2D', 'AVERAGE_POOL_2D'].map((op) => g.op(op, [x], [0, 2, 2, 3, 3, 0], same)),
+    ...[1, 2, 3].map((activation) => g.op('MAX_POOL_2D', [x], [0, 1, 1, 2, 2, activation], same)),
     g.op('RESIZE_BILINEAR', [x, g.ints([9, 12])], [0, 0, 0, 1], same),
     g.op('CONCATENATION', [x, x], [3, 0], same),
   ];

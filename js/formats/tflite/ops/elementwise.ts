@@ -40,6 +40,7 @@ const ACTIVATIONS: Apply[] = [
 /** The fused activation in that field of the options. */
 export function activationOf(node: Node, field: number): Apply {
   const code = node.options.byte(field);
+  if (code > 1) node.needsFloats();
   return ACTIVATIONS[code] ?? (node.lack(`the activation number ${code}`), ACTIVATIONS[0]);
 }
 

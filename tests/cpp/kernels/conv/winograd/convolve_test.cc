@@ -227,7 +227,7 @@ TEST(WinogradError, HoldsOnInputsOfUnevenMagnitude) {
 }
 
 TEST_P(Winograd, ALargeFilterIsTransformedAtEachRun) {
-  Trained trained(random, {{1, 13, 14, 171}, same_window(3)}, 173, false);
+  Trained trained(random, {{1, 19, 20, 171}, same_window(3)}, 173, false);
   ASSERT_EQ(tile_of(trained.op.w, 173, false), 4);
   EXPECT_TRUE(trained.takes_winograd());
   Array expected = trained.expected();
