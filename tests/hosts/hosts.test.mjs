@@ -123,51 +123,52 @@ test('V8 on Arm, in Deno under emulation', async () => {
   assertPasses((await run(programs.armEmulator(), [...deno, ...DENO, 'server.mjs'])).stdout, 2);
 });
 
-test(
-  'products of bytes are exact on Arm, with and without its dot instructions',
-  LIMIT,
-  async () => {
-    const [rows, depth, columns] = [7, 1100, 21];
-    // The first rows and columns are all extremes.
-    const byte = (line, i) => (line < 2 ? line * 255 : (i * i * 31 + line * 101) % 256) - 128;
-    const x = Array.from({length: rows * depth}, (_, i) => byte(Math.floor(i / depth), i));
-    const w = Array.from({length: depth * columns}, (_, i) => byte(i % columns, i));
-    const sums = Array.from({length: rows * columns}, (_, i) => {
+// V8's two compilers differ on -128 times -128, so each gets weights with and without that.
+test('products of bytes are exact on Arm, on each tile and compiler', LIMIT, async () => {
+  const [rows, depth, columns] = [7, 1100, 21];
+  // The first rows and columns are all extremes.
+  const byte = (line, i) => (line < 2 ? line * 255 : (i * i * 31 + line * 101) % 256) - 128;
+  const x = Array.from({length: rows * depth}, (_, i) => byte(Math.floor(i / depth), i));
+  const g = new OnnxGraph();
+  const [input, zero] = [g.input(['rows', depth], 'int8'), g.scalar(-3, 'int8')];
+  const all = [-128, -127].map((least) => {
+    const w = Array.from({length: depth * columns}, (_, i) =>
+      Math.max(byte(i % columns, i), least),
+    );
+    g.output(g.op('MatMulInteger', [input, g.constant(w, [depth, columns], 'int8'), zero]));
+    return Array.from({length: rows * columns}, (_, i) => {
       const row = x.slice(Math.floor(i / columns) * depth).slice(0, depth);
       return row.reduce((sum, a, k) => sum + (a + 3) * w[k * columns + (i % columns)], 0);
     });
-    const g = new OnnxGraph();
-    const inputs = [g.input(['rows', depth], 'int8'), g.constant(w, [depth, columns], 'int8')];
-    writeFiles(project, {
-      'bytes.onnx': g.output(g.op('MatMulInteger', [...inputs, g.scalar(-3, 'int8')])).encode(),
-      'bytes.mjs': `
+  });
+  const sums = [...all, ...all.map((list) => list.slice(0, columns))];
+  writeFiles(project, {
+    'bytes.onnx': g.encode(),
+    'bytes.mjs': `
       import * as tf from '@tensorflow/tfjs-core';
       import {profile, setThreadsCount} from 'tfjs-backend-kestrel';
       import {loadOnnxModel} from 'tfjs-backend-kestrel/onnx';
       setThreadsCount(1);
+      tf.env().set('WASM_HAS_RELAXED_SIMD_SUPPORT', Deno.args[0] === 'sdot');
       await tf.setBackend('wasm');
       const model = await loadOnnxModel('bytes.onnx');
       const x = tf.tensor([${x}], [${rows}, ${depth}], 'int32');
-      const steps = profile(() => [x, tf.slice(x, 0, 1)].map((input) => model.predict(input)));
+      const steps = profile(() => [x, tf.slice(x, 0, 1)].flatMap((input) => model.predict(input)));
       const {kernel} = steps.find(({ops}) => ops.includes('byte_matmul'));
-      console.log(JSON.stringify({kernel, sums: steps.result.flatMap((y) => [...y.dataSync()])}));`,
-    });
-    const deno = [
-      '-L',
-      '/usr/aarch64-linux-gnu',
-      await programs.denoForArm(),
-      ...DENO,
-      'bytes.mjs',
-    ];
-    for (const [cpu, kernel] of [
-      ['neoverse-n1', 'XNNPACK sdot bytes'],
-      ['cortex-a72', 'XNNPACK widening bytes'],
-    ]) {
-      const {stdout} = await run(programs.armEmulator(), ['-cpu', cpu, ...deno]);
-      assert.deepEqual(reportIn(stdout), {kernel, sums: [...sums, ...sums.slice(0, columns)]});
-    }
-  },
-);
+      console.log(JSON.stringify({kernel, sums: steps.result.map((y) => [...y.dataSync()])}));`,
+  });
+  const deno = ['-L', '/usr/aarch64-linux-gnu', await programs.denoForArm(), ...DENO];
+  for (const [cpu, flag, tile] of [
+    ['neoverse-n1', '--liftoff-only', 'sdot'],
+    ['neoverse-n1', '--no-liftoff', 'sdot'],
+    ['cortex-a72', '--no-liftoff', 'sdot'],
+    ['neoverse-n1', '--no-liftoff', 'widening'],
+  ]) {
+    const args = ['-cpu', cpu, ...deno, `--v8-flags=${flag}`, 'bytes.mjs', tile];
+    const {stdout} = await run(programs.armEmulator(), args);
+    assert.deepEqual(reportIn(stdout), {kernel: `XNNPACK ${tile} bytes`, sums});
+  }
+});
 
 test('workerd, by the recipe of docs/loading.md', async () => {
   const code = `

@@ -91,14 +91,14 @@ void multiply_band(const Run& run, const uint8_t* left, int left_step, Range pix
               layout.padded_columns,
               {},
               scratch};
-  const bool has_zero_points = run.packed[0] != 0;
+  const bool has_zero_points = run.packed[kHasZeroPoints] != 0;
   std::array<uint32_t, kBlockRows> row_sums;
   for (int row = 0; has_zero_points && row < block.rows; ++row) {
     row_sums[row] = sum_row(run.form, left + row * left_step, layout.depth);
   }
   for (int column = columns.begin; column < columns.end; column += kBlockColumns) {
     block.columns = {column, std::min(column + kBlockColumns, columns.end)};
-    layout.tile.multiply(block);
+    layout.tile_for(run.packed).multiply(block);
     if (has_zero_points) centre_weights(block, row_sums.data(), run.packed + layout.zero_points);
     finish_block(run, block, pixels.begin);
   }

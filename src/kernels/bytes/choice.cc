@@ -15,11 +15,12 @@ bool is_x86() {
 }
 
 #ifdef __wasm_relaxed_simd__
-// Whether the dot product takes its second side as `Byte`, for all extremes of both sides.
+// Whether the dot product takes its second side as `Byte`, for the extremes that tiles meet.
 template <class Byte>
 bool has_dot_of() {
   for (const int a : {-128, -1, 127}) {
     for (const int b : {-128, -1, 127}) {
+      if (a == -128 && static_cast<Byte>(b) == -128) continue;
       const volatile auto first = static_cast<int8_t>(a);
       const volatile auto second = static_cast<int8_t>(b);
       const simd::I32 sums = wasm_i32x4_relaxed_dot_i8x16_i7x16_add(

@@ -51,10 +51,14 @@ struct Tile {
   int turns = 1;
   // Whether the depth is cut into parts of kLongestFloatSum, with a frame around each panel.
   bool is_framed = false;
+  // Takes this tile's place for weights of which one is -128, with the same left side and sizes.
+  const Tile* substitute = nullptr;
 };
 
 // A relaxed dot product of bytes is defined only if its second side is from 0 to 127. These tiles
-// need a CPU that takes it as signed, or as unsigned, and that never saturates.
+// need a CPU that takes it as signed, or as unsigned, and that never saturates. On Arm, V8's
+// unoptimised code adds pairs of products in 16 bits, which overflows only for -128 times -128. So
+// the signed tile has a substitute.
 #ifdef __wasm_relaxed_simd__
 extern const Tile kXnnpackSignedDot;
 extern const Tile kXnnpackUnsignedDot;

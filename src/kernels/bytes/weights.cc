@@ -13,9 +13,8 @@ constexpr int kHeadWords = 16;
 int64_t padded(int64_t count, int unit) { return (count + unit - 1) / unit * unit; }
 
 // Packs one column, and returns the sum of its weights. `terms` has the offset of each.
-uint32_t pack_column(const Layout& layout, int column, const uint8_t* from, const int* terms,
-                     int flip, int8_t* to) {
-  const Tile& tile = layout.tile;
+uint32_t pack_column(const Layout& layout, const Tile& tile, int column, const uint8_t* from,
+                     const int* terms, int flip, int8_t* to) {
   const int lane = column % tile.width;
   const int frame = tile.is_framed ? kFrameBytes : 0;
   const int longest = tile.is_framed ? kLongestFloatSum : layout.padded_depth;
@@ -74,13 +73,18 @@ KernelPtr prepare_packing(const Layout& layout, const Source& source) {
     const int flip = source.is_signed ? 0 : 128;
     for (int column = 0; column < layout.columns; ++column) {
       const uint32_t zero = io.in<uint32_t>(1)[source.has_one_zero_point ? 0 : column] - flip;
-      words[0] |= words[layout.zero_points + column] = zero;
+      words[kHasZeroPoints] |= words[layout.zero_points + column] = zero;
     }
+    if (layout.tile.substitute != nullptr) {
+      const size_t count = size_t{1} * layout.depth * layout.columns;
+      words[kHasLeastWeight] = std::memchr(io.in(0), 128 ^ flip, count) != nullptr ? 1 : 0;
+    }
+    const Tile& tile = layout.tile_for(words);
     parallel_for(layout.columns, int64_t{4} * layout.depth, [&](int begin, int end, int) {
       for (int column = begin; column < end; ++column) {
         words[layout.column_sums + column] =
-            pack_column(layout, column, io.in<uint8_t>(0) + column * source.strides.back(), terms,
-                        flip, reinterpret_cast<int8_t*>(words + layout.weights));
+            pack_column(layout, tile, column, io.in<uint8_t>(0) + column * source.strides.back(),
+                        terms, flip, reinterpret_cast<int8_t*>(words + layout.weights));
       }
     });
   };

@@ -6,11 +6,18 @@
 
 namespace kestrel::bytes {
 
-// Where the parts of packed weights lie, in int32 words. The first word says whether any zero point
-// is not 0. Unsigned weights and their zero points are held less 128.
+// The first words of packed weights.
+enum HeadWord : uint8_t { kHasZeroPoints, kHasLeastWeight };
+
+// Where the other parts lie, in int32 words. Unsigned weights and their zero points are held less
+// 128.
 struct Layout {
   // Fails if no tensor could hold them.
   Layout(const Tile& tile, int depth, int columns);
+
+  [[nodiscard]] const Tile& tile_for(const uint32_t* packed) const {
+    return tile.substitute != nullptr && packed[kHasLeastWeight] != 0 ? *tile.substitute : tile;
+  }
 
   const Tile& tile;
   int depth;

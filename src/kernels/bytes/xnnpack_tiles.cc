@@ -58,9 +58,9 @@ void multiply_with(const Block& block, int width, XnnpackGemm* one_row, XnnpackG
 }
 
 template <XnnpackGemm* OneRow, XnnpackGemm* MoreRows, int Width, int Run>
-constexpr Tile tile_of(const char* name) noexcept {
+constexpr Tile tile_of(const char* name, const Tile* substitute = nullptr) noexcept {
   const auto multiply = [](const Block& block) { multiply_with(block, Width, OneRow, MoreRows); };
-  return {name, multiply, Left::kSigned, 8, Width, Run, 8 / Run, true};
+  return {name, multiply, Left::kSigned, 8, Width, Run, 8 / Run, true, substitute};
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ constinit const Tile kXnnpackWidening =
     tile_of<KESTREL_GEMMS(4c2s4__wasmsimd_dot16x2_ld128), 4, 2>("XNNPACK widening bytes");
 #ifdef __wasm_relaxed_simd__
 constinit const Tile kXnnpackSignedDot =
-    tile_of<KESTREL_GEMMS(8c8__wasmsdot_u2), 8, 8>("XNNPACK sdot bytes");
+    tile_of<KESTREL_GEMMS(8c8__wasmsdot_u2), 8, 8>("XNNPACK sdot bytes", &kXnnpackWidening);
 constinit const Tile kXnnpackUnsignedDot =
     tile_of<KESTREL_GEMMS(8c8__wasmusdot_u2), 8, 8>("XNNPACK usdot bytes");
 #endif

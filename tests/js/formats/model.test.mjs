@@ -155,8 +155,11 @@ for (const [i, load] of [loadOnnxModel, loadTFLiteModel].entries()) {
     let bytes = new Uint8Array(fs.readFileSync(file));
     const [model, buffer] = [await load(bytes), new WeakRef(bytes.buffer)];
     bytes = undefined;
-    await pause(0);
-    vm.runInNewContext('gc')();
+    // While V8 optimises one of the parser's closures in the background, it holds what that sees.
+    for (let turn = 0; turn < 100 && buffer.deref() !== undefined; turn++) {
+      await pause(20);
+      vm.runInNewContext('gc')();
+    }
     assert.equal(buffer.deref(), bytes);
     model.dispose();
   });
