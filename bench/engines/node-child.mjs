@@ -95,6 +95,8 @@ const METHODS = {
     return {steps: [...steps], otherMs: steps.recordingMs + steps.planningMs};
   },
 
+  bytesInUse: () => /** @type {any} */ (tf.memory()).numBytesInHeap,
+
   /** WebAssembly memory never shrinks, so its size is its peak. Neither backend publishes it. */
   heapBytes() {
     const {instance, wasm} = /** @type {any} */ (tf.backend());

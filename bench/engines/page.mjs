@@ -133,6 +133,7 @@ export async function start(threads, compiles) {
     ...runner,
 
     heapBytes: () => tf.memory().numBytesInHeapAllocated,
+    bytesInUse: () => tf.memory().numBytesInHeap,
 
     /**
      * Milliseconds from the page's request for its first script to the first result.

@@ -11,6 +11,7 @@ import {HEAVY_PROGRAMS} from '../workloads/heavy.mjs';
 const CALLS = 4;
 
 /**
+ * What we hold between calls, and then each engine's whole memory.
  * @param {import('../race.mjs').Engine[]} engines
  * @param {string} name
  */
@@ -21,27 +22,32 @@ async function heapsOf(engines, name) {
     for (let i = 0; i < CALLS; i++) await call('time', 0);
     heaps.push(await call('heapBytes'));
   }
-  return heaps;
+  return [await engines[0].call('bytesInUse'), ...heaps];
 }
 
 /** @type {import('./section.mjs').Section} */
 export const HEAP_SECTION = {
-  title: 'The whole heap, with activations, against the weights',
+  title: 'The heap of a loaded model, and its peak with activations, against the weights',
   workloads: [
     ...HEAVY_PROGRAMS,
     ...SEQUENCES.filter(({name}) => /16 tokens|new tokens/.test(name)),
   ],
   async run(workloads, {binary}) {
-    const widths = [30, 11, 11, 7, 12];
-    console.log(tableRow(widths, ['', 'weights', 'kestrel', '', OLD.label]));
+    const widths = [30, 11, 11, 7, 11, 7, 12];
+    console.log(tableRow(widths, ['', 'weights', 'loaded', '', 'peak', '', OLD.label]));
     for (const workload of workloads) {
       const {name, file = '', weightBytes = generatedFile(file.split('/')[1]).length} = workload;
       const use = (/** @type {import('../race.mjs').Engine[]} */ engines) => heapsOf(engines, name);
-      const [ours, old] = await (file
+      const [loaded, peak, old] = await (file
         ? withBrowserEngines([workload], {threads: 1, isAlone: true}, use)
         : withNodeEngines([kestrel(binary), OLD], binary, use));
-      const cells = [formatBytes(weightBytes), formatBytes(ours), formatRatio(ours / weightBytes)];
-      console.log(tableRow(widths, [name, ...cells, old ? formatBytes(old) : '']));
+      const cells = [loaded, peak].flatMap((ours) => [
+        formatBytes(ours),
+        formatRatio(ours / weightBytes),
+      ]);
+      console.log(
+        tableRow(widths, [name, formatBytes(weightBytes), ...cells, old ? formatBytes(old) : '']),
+      );
     }
   },
 };

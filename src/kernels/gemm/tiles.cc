@@ -270,8 +270,8 @@ KESTREL_INLINE void multiply_strips(const Pass& pass, const Strips& strips, cons
     multiply(strips.pairs, std::integral_constant<int, 2>{});
     multiply(strips.single, std::integral_constant<int, 1>{});
   } else if (strips.full.right != nullptr) {
-    const bool streams = Rows == 1 && 4 * pass.right.panels.floats() >= kBytesFromMemory;
-    streams ? multiply_panels<1, 2, 1>(pass, rows, strips.full)
+    const bool streams = Rows <= 2 && 4 * pass.right.panels.floats() >= kBytesFromMemory;
+    streams ? multiply_panels<Rows, 2, 1>(pass, rows, strips.full)
             : multiply_panels<Rows, 2>(pass, rows, strips.full);
   }
   if (strips.half.right != nullptr) multiply_panels<Rows, 1>(pass, rows, strips.half);

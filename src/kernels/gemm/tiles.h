@@ -19,8 +19,8 @@ inline constexpr int kTileRows = simd::kFusedMultiplyAdd ? 6 : 4;
 // What a cycle buys, for estimates.
 inline constexpr int kProductsPerCycle = simd::kFusedMultiplyAdd ? 6 : 4;
 
-// Weights of this size come from beyond the second-level cache. One row then takes one panel at a
-// time, since a single stream is what the CPU fetches ahead best.
+// Weights of this size come from beyond the second-level cache. A row or two then take one panel at
+// a time, since a single stream is what the CPU fetches ahead best.
 inline constexpr int kBytesFromMemory = 1 << 20;
 
 // Walks rows. Its strides are in elements of the left-hand side, and in rows of the result.
