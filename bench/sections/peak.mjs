@@ -39,13 +39,13 @@ const gflops = (ms) => (2e-6 / ms).toFixed(1);
 export const PEAK_SECTION = {
   title: "Share of one core's peak of relaxed multiply-adds",
   workloads: MOBILENETS,
-  async run(workloads, {binary, pace}) {
+  async run(workloads, {binary, pace, compiles}) {
     const timePeak = await compilePeak();
     const widths = [26, 10, 14, 8, 13, 6];
     console.log(
       tableRow(widths, ['', 'kestrel', 'multiply-adds', 'GFLOP/s', 'peak GFLOP/s', 'share']),
     );
-    await withNodeEngines([kestrel(binary)], binary, async ([engine]) => {
+    await withNodeEngines([kestrel(binary, 1, 'kestrel', compiles)], binary, async ([engine]) => {
       for (const {name} of workloads) {
         const count = await engine.call('multiplyAdds', name);
         await engine.call('load', name);

@@ -54,11 +54,11 @@ function bound(value: number, x: Operand): Operand {
 
 /** In runs, so that a long list never has many ops waiting. */
 function addAll(terms: [Operand, ...Operand[]]): Operand {
-  const RUN = 256;
+  const RUN = 2048;
   const {dtype} = terms[0];
   const runs = Array.from({length: Math.ceil((terms.length - 1) / RUN)}, (_, i) => i * RUN);
   return bridge.fold(terms[0], runs, (sum, first) => {
-    const run = terms.slice(first, first + RUN + 1);
+    const run = runs.length === 1 ? terms : terms.slice(first, first + RUN + 1);
     run[0] = sum;
     return castTo(abi.addN(dtype === 'bool' ? run.map(asNumber) : run), dtype);
   });

@@ -30,6 +30,8 @@ export const WINDOW = MALLINFO + MALLINFO_WORDS;
 const LISTS = WINDOW + WINDOW_WORDS;
 const SCRATCH_WORDS = 512;
 
+const BOOLS_AT_ONCE = 2 ** 15;
+
 export type HeapUsage = Pick<WasmMemoryInfo, 'numBytesInHeap' | 'numBytesInHeapAllocated'>;
 
 export class Bridge {
@@ -129,7 +131,16 @@ export class Bridge {
     if (typeof list !== 'object' || typeof list?.length !== 'number') {
       throw new Error(`${name} must be a list of integers, but got ${String(list)}.`);
     }
-    const {length} = list;
+    return this.listOf(list, (value) => integer(value, name));
+  }
+
+  handles(operands: readonly Operand[]): number {
+    return this.listOf(operands, (operand) => operand.handle || this.handleOf(operand));
+  }
+
+  /** Writes a word for each item, and returns their address. */
+  private listOf<T>(items: readonly T[], wordOf: (item: T) => number): number {
+    const {length} = items;
     let words = this.scratch;
     let first = this.freeWord;
     if (first + length <= SCRATCH_WORDS) {
@@ -140,15 +151,8 @@ export class Bridge {
       words = new Int32Array(this.memory.buffer, address, length);
       first = 0;
     }
-    for (let i = 0; i < length; i++) words[first + i] = integer(list[i], name);
+    for (let i = 0; i < length; i++) words[first + i] = wordOf(items[i]!);
     return words.byteOffset + 4 * first;
-  }
-
-  handles(operands: readonly Operand[]): number {
-    return this.integers(
-      operands.map((operand) => this.handleOf(operand)),
-      'handles',
-    );
   }
 
   /** Copies `values` into a new tensor, and returns its handle. */
@@ -167,11 +171,17 @@ export class Bridge {
       this.exports.kestrel_release(handle);
       throw new Error(`${values.length} values cannot fill ${dtype} of shape [${shape.join()}].`);
     }
-    if (dtype === 'bool' && values.BYTES_PER_ELEMENT > 1) {
+    if (dtype !== 'bool') {
+      copyInto(elements, values);
+    } else if (values.BYTES_PER_ELEMENT > 1 || values.length <= MOST_HOST_VALUES) {
       for (let i = 0; i < values.length; i++) elements[i] = values[i] ? 1 : 0;
     } else {
-      copyInto(elements, values);
-      if (dtype === 'bool') this.exports.bytes_to_bools(elements.byteOffset, elements.length);
+      // In pieces that are still in the cache when they are checked.
+      for (let at = 0; at < values.length; at += BOOLS_AT_ONCE) {
+        const piece = elements.subarray(at, at + BOOLS_AT_ONCE);
+        copyInto(piece, values.subarray(at, at + BOOLS_AT_ONCE));
+        this.exports.bytes_to_bools(piece.byteOffset, piece.length);
+      }
     }
     return handle;
   }

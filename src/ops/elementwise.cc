@@ -4,7 +4,6 @@
 
 #include "graph/engine.h"
 #include "graph/record.h"
-#include "kernels/elementwise/loop.h"
 #include "ops/abi.h"
 
 namespace kestrel {
@@ -89,13 +88,15 @@ kestrel_status kestrel_add_n(const kestrel_tensor* terms, int32_t term_count, ke
     if (term_count >= kFewestTermsAtOnce && sum.count() <= kMostElementsAtOnce && !engine().trace &&
         sum.value->node() == nullptr) {
       const Tensor total = allocate(add.dtype, sum.shape);
-      void* const to = total.value->data();
-      std::memcpy(to, sum.data(), sum.value->bytes());
-      const ElementLoop loop = op_of(add).loop;
-      for (const int count = round_up(sum.count(), kLoopStep); next != handles.end(); ++next) {
-        const Tensor& term = term_arg(*next, sum);
-        if (term.value->node() != nullptr) break;
-        loop(to, term.data(), nullptr, to, count);
+      std::memcpy(total.value->data(), sum.data(), sum.value->bytes());
+      for (; handles.end() - next >= kTermsInPass; next += kTermsInPass) {
+        std::array<const void*, kTermsInPass> four{};
+        for (int i = 0; i < kTermsInPass; ++i) {
+          const Tensor& term = term_arg(next[i], sum);
+          four[i] = term.value->node() == nullptr ? term.data() : nullptr;
+        }
+        if (std::ranges::count(four, nullptr) > 0) break;
+        add_terms(add.dtype, four, sum.value->bytes(), total.value->data());
       }
       sum = total;
     }

@@ -1,7 +1,6 @@
 // Tiles in the shape of the float32 ones, which fit the 16 registers of x86-64. A lane of the left
 // side holds several terms of a sum.
 #include "kernels/bytes/tiles.h"
-#include "kernels/gemm/tiles.h"
 #include "kernels/tile_width.h"
 
 namespace kestrel::bytes {
@@ -42,7 +41,6 @@ struct UnsignedDot {
 template <class Kind, int Rows, int Panels>
 [[gnu::noinline]] int multiply_panels(const Block& block, int first_row, int column) {
   constexpr int kVectorBytes = 4 * Kind::kTerms;
-  constexpr int kAtOnce = Rows > 1 ? Panels : 1;
   const int panel_bytes = 8 * block.depth;
   const int left_bytes = block.depth / Kind::kTerms * 4;
   std::array<const uint8_t*, Rows> left;
@@ -56,21 +54,17 @@ template <class Kind, int Rows, int Panels>
     std::array<std::array<U32, size_t{2} * Panels>, Rows> sums{};
 #pragma clang loop unroll(disable)
     do {
-      unroll<kSteps * Panels / kAtOnce>([&](auto turn) {
-        constexpr int kStep = turn / (Panels / kAtOnce);
-        constexpr int kFirst = turn % (Panels / kAtOnce);
-        std::array<U32, size_t{2} * kAtOnce> weights;
-        unroll<2 * kAtOnce>([&](auto n) {
-          constexpr int kOffset = (2 * kStep + n % 2) * kVectorBytes;
-          pin(weights[n] = Kind::read(right[kFirst + n / 2] + kOffset));
+      unroll<kSteps>([&](auto step) {
+        std::array<U32, size_t{2} * Panels> weights;
+        unroll<2 * Panels>([&](auto n) {
+          constexpr int kOffset = (2 * step + n % 2) * kVectorBytes;
+          pin(weights[n] = Kind::read(right[n / 2] + kOffset));
         });
         unroll<Rows>([&](int i) {
-          U32 value = as<U32>(wasm_v128_load32_splat(left[i] + 4 * kStep));
+          U32 value = as<U32>(wasm_v128_load32_splat(left[i] + 4 * step));
           pin(value);
-          unroll<2 * kAtOnce>([&](int n) {
-            U32& sum = sums[i][2 * kFirst + n];
-            pin(sum = Kind::add(value, weights[n], sum));
-          });
+          unroll<2 * Panels>(
+              [&](int n) { pin(sums[i][n] = Kind::add(value, weights[n], sums[i][n])); });
         });
       });
       unroll<Rows>([&](int i) { pin(left[i] += 4 * kSteps); });
@@ -88,13 +82,37 @@ template <class Kind, int Rows, int Panels>
   return column;
 }
 
+// One row reads the weights as a single stream, which the CPU fetches ahead best. Each step has
+// sums of its own, so that none waits for the one before.
+template <class Kind>
+[[gnu::noinline]] void multiply_row(const Block& block, int row) {
+  constexpr int kVectorBytes = 4 * Kind::kTerms;
+  const int8_t* right = block.weights + block.columns.begin * block.depth;
+  int32_t* out = block.sums + row * kBlockColumns;
+  for (int rest = block.columns.size(); rest > 0; rest -= 8, pin(out += 8)) {
+    const uint8_t* left = block.left + row * block.left_step;
+    const int8_t* const end = right + 8 * block.depth;
+    std::array<std::array<U32, 2>, kSteps> sums{};
+#pragma clang loop unroll(disable)
+    for (; right != end; pin(left += 4 * kSteps), pin(right += 2 * kSteps * kVectorBytes)) {
+      unroll<kSteps>([&](auto step) {
+        const U32 value = as<U32>(wasm_v128_load32_splat(left + 4 * step));
+        unroll<2>([&](auto j) {
+          constexpr int kOffset = (2 * step + j) * kVectorBytes;
+          pin(sums[step][j] = Kind::add(value, Kind::read(right + kOffset), sums[step][j]));
+        });
+      });
+    }
+    unroll<2>([&](int j) {
+      store(out + 4 * j, as<I32>(sums[0][j] + sums[1][j] + sums[2][j] + sums[3][j]));
+    });
+  }
+}
+
 template <class Kind, int Rows>
 void multiply_rows(const Block& block, int first_row) {
-  constexpr int kMostPanels = Rows == 1 ? 4 : 2;
   int column = block.columns.begin;
-  if (Rows == 1 ? block.depth < gemm::kBytesFromMemory / block.all_columns : uses_wide_tiles()) {
-    column = multiply_panels<Kind, Rows, kMostPanels>(block, first_row, column);
-  }
+  if (uses_wide_tiles()) column = multiply_panels<Kind, Rows, 2>(block, first_row, column);
   if (column < block.columns.end) multiply_panels<Kind, Rows, 1>(block, first_row, column);
 }
 
@@ -103,7 +121,7 @@ void multiply(const Block& block) {
   static_assert(kBlockRows % Kind::kRows == 0);
   for (int row = 0; row < block.rows; row += Kind::kRows) {
     const int rest = block.rows - row;
-    rest == 1  ? multiply_rows<Kind, 1>(block, row)
+    rest == 1  ? multiply_row<Kind>(block, row)
     : rest > 4 ? multiply_rows<Kind, Kind::kRows>(block, row)
                : multiply_rows<Kind, 4>(block, row);
   }

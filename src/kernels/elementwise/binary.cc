@@ -150,6 +150,19 @@ constexpr auto kTable = [] {
 
 const ElementOps& binary_ops(ElementFunction function) { return math::kTable[function]; }
 
+void add_terms(DType dtype, const std::array<const void*, kTermsInPass>& terms, int bytes,
+               void* sum) {
+  const auto add_as = [terms, bytes, sum]<class T>(T) {
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < bytes / 4; i += 4) {
+      auto total = simd::load(static_cast<const T*>(sum) + i);
+      for (const void* term : terms) total += simd::load(static_cast<const T*>(term) + i);
+      simd::store(static_cast<T*>(sum) + i, total);
+    }
+  };
+  dtype == DType::kInt32 ? add_as(uint32_t{}) : add_as(float{});
+}
+
 ElementOp norm_factor_op() { return {math::norm_factor_loop, DType::kFloat32, 8}; }
 
 }  // namespace kestrel

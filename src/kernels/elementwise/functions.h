@@ -1,6 +1,8 @@
 // The elementwise functions, and where their loops are found.
 #pragma once
 
+#include <array>
+
 #include "runtime/dtype.h"
 
 namespace kestrel {
@@ -40,5 +42,10 @@ struct ElementOp {
 };
 
 ElementOp op_of(const ElementCode& code);
+
+// Adds the terms to `sum` in their order, on the calling thread. All are whole Buffers of `bytes`.
+inline constexpr int kTermsInPass = 4;
+void add_terms(DType dtype, const std::array<const void*, kTermsInPass>& terms, int bytes,
+               void* sum);
 
 }  // namespace kestrel

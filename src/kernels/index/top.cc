@@ -4,6 +4,7 @@
 
 #include "kernels/index/keys.h"
 #include "kernels/index/sorting.h"
+#include "kernels/window/geometry.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -41,6 +42,8 @@ void top_by_heap(const EntryAt& entry, int count, int k, Entry* heap, int32_t* o
   }
 }
 
+// A longer list is first parted by its highest digit, so that each part is sorted within the cache.
+constexpr int kMostInCache = 1 << 16;
 constexpr int kMostDigitBits = 11;
 using Places = std::array<int, 1 << kMostDigitBits>;
 
@@ -56,21 +59,26 @@ using Places = std::array<int, 1 << kMostDigitBits>;
   for (int i = 0; i < count; ++i) to[ends[digit(from[i])]++] = from[i];
 }
 
+void top_by_sorting(Entry* entries, int count, int k, int bits, Entry* spare, int32_t* out);
+
+// Goes on from entries that are distributed by the digit above their lowest `bits`.
+void top_of_parts(Entry* entries, const Places& ends, int k, int bits, Entry* spare, int32_t* out) {
+  for (int digit = 0, first = 0; first < k; first = ends[digit++]) {
+    if (ends[digit] == first) continue;
+    top_by_sorting(entries + first, ends[digit] - first, std::min(ends[digit], k) - first, bits,
+                   spare, out + first);
+  }
+}
+
 // Writes the indices of the `k` greatest entries, which are in the order of their indices and
-// differ only in the lowest `bits` of their keys. A long list is first parted by its highest digit,
-// so that each part is sorted within the cache.
+// differ only in the lowest `bits` of their keys.
 void top_by_sorting(Entry* entries, int count, int k, int bits, Entry* spare, int32_t* out) {
   if (count <= 64) return top_by_heap([&](int i) { return entries[i]; }, count, k, spare, out);
   Places ends;
-  if (count > 1 << 16 && bits > 2 * kMostDigitBits) {
+  if (count > kMostInCache && bits > 2 * kMostDigitBits) {
     bits -= kMostDigitBits;
     distribute(entries, count, 32 + bits, kMostDigitBits, spare, ends);
-    for (int digit = 0, first = 0; first < k; first = ends[digit++]) {
-      if (ends[digit] == first) continue;
-      top_by_sorting(spare + first, ends[digit] - first, std::min(ends[digit], k) - first, bits,
-                     entries, out + first);
-    }
-    return;
+    return top_of_parts(spare, ends, k, bits, entries, out);
   }
   const int step = count > 2048 ? kMostDigitBits : 8;
   for (int low = 0; low < bits; low += step, std::swap(entries, spare)) {
@@ -91,12 +99,18 @@ class Sieve {
 
   // The entries of each half of the scratch, of which the second also holds the maxima.
   [[nodiscard]] int capacity() const {
+    if (keeps_all()) return round_up(columns_ + 1, 4);
     const int64_t most = int64_t{enough_} * ceil_div(columns_, groups_);
     return std::max(static_cast<int>(std::min<int64_t>(most, columns_)) + 1, groups_ / 2);
   }
 
   void run(const int32_t* row, Entry* entries, int32_t* out) const {
     Entry* const spare = entries + capacity();
+    if (keeps_all()) {
+      if (columns_ > kMostInCache) return part_all(row, entries, spare, out);
+      list(row, {0, columns_}, entries);
+      return top_by_sorting(entries, columns_, k_, 32, spare, out);
+    }
     auto* const maxima = reinterpret_cast<int32_t*>(spare);
     find_maxima(row, maxima);
     top_by_sorting(entries, collect(row, floor_of(maxima), entries), k_, 32, spare, out);
@@ -107,6 +121,47 @@ class Sieve {
     int key;
     int ties;  // how many elements with just that key are wanted
   };
+
+  // Sieving would cost more than it spares the sort.
+  [[nodiscard]] bool keeps_all() const { return k_ > columns_ / 3; }
+
+  [[gnu::noinline]] void list(const int32_t* row, Range columns, Entry* entries) const {
+    const Sieve sieve = *this;
+    auto* const halves = reinterpret_cast<int32_t*>(entries);
+    I32 complements = ~(I32{0, 1, 2, 3} + columns.begin);
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < columns.size(); i += 4, complements -= 4) {
+      const I32 keys = sieve.keys_at(row + columns.begin + i) ^ INT32_MIN;
+      store(halves + 2 * i, __builtin_shufflevector(complements, keys, 0, 4, 1, 5));
+      store(halves + 2 * i + 4, __builtin_shufflevector(complements, keys, 2, 6, 3, 7));
+    }
+  }
+
+  // Distributes straight from the row, and stores only the parts that reach into the top.
+  void part_all(const int32_t* row, Entry* entries, Entry* spare, int32_t* out) const {
+    constexpr int kBlock = 512;
+    constexpr int kLowBits = 32 - kMostDigitBits;
+    const auto for_each_entry = [&](const auto& visit) {
+      for (int first = 0; first < columns_; first += kBlock) {
+        const int count = std::min(kBlock, columns_ - first);
+        list(row, {first, first + count}, spare);
+        for (int i = 0; i < count; ++i)
+          visit(spare[i], static_cast<int>(~spare[i] >> (32 + kLowBits)));
+      }
+    };
+    Places ends{};
+    for_each_entry([&](Entry, int digit) { ++ends[digit]; });
+    int wanted = 0;
+    int total = 0;
+    for (; total < k_; ++wanted) total += std::exchange(ends[wanted], total);
+    // The others all land on one entry after those.
+    std::fill(ends.begin() + wanted, ends.end(), total);
+    for_each_entry([&](Entry entry, int digit) {
+      entries[ends[digit]] = entry;
+      ends[digit] += digit < wanted ? 1 : 0;
+    });
+    top_of_parts(entries, ends, k_, kLowBits, spare, out);
+  }
 
   void find_maxima(const int32_t* row, int32_t* maxima) const {
     const Sieve sieve = *this;

@@ -21,7 +21,7 @@ test('an array uploads from any offset', () => {
 
 test('addN adds from left to right, whether its terms are few, many or pending', () => {
   const random = new Random(1);
-  for (const count of [1, 2, 8, 257, 258, 700]) {
+  for (const count of [1, 2, 8, 11, 2049, 2050]) {
     for (const isPending of [false, true]) {
       const rows = random.list(count, () =>
         Float32Array.from(random.list(19, () => random.next())),

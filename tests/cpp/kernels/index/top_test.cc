@@ -27,8 +27,8 @@ THREADED_SUITE(TopK);
 
 TEST_P(TopK, MatchesAStableSortOnAnyOrderOfTheData) {
   for (int i = 0; i < 240; ++i) {
-    const int columns = i < 2 ? 150'000 : random.between(1, i % 20 == 0 ? 12000 : 700);
-    const int k = i < 2              ? 70'000
+    const int columns = i < 3 ? 70'001 + 70'000 * i : random.between(1, i % 20 == 0 ? 12000 : 700);
+    const int k = i < 3              ? 68'000
                   : random.one_in(2) ? random.between(1, columns)
                                      : std::min(columns, 1 + i % 9);
     const kestrel_dtype dtype = random.pick({KESTREL_FLOAT32, KESTREL_INT32});
