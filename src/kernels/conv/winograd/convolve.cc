@@ -66,9 +66,8 @@ class WinogradConvolution final : public Kernel {
   }
 
  private:
-  // Each point has a slot, an odd number of cache lines long so that the points do not evict each
-  // other.
-  [[nodiscard]] int slot_for(int columns) const { return round_up(chunk_ * columns, 32) + 16; }
+  // Each point has a slot for a chunk's rows.
+  [[nodiscard]] int slot_for(int columns) const { return point_step(chunk_ * columns); }
   [[nodiscard]] int spare_slots() const { return layout_.is_streamed ? 0 : shared_ ? points_ : 1; }
 
   void reserve_for_kept_filter() {

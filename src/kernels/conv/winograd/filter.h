@@ -20,10 +20,12 @@ struct FilterLayout {
   int floats;
 };
 
-// From one point's matrix to the next: an odd number of cache lines, so that they do not evict each
-// other.
+// From one point's `floats` to the next's: an odd number of cache lines, so that they do not evict
+// each other.
+inline int point_step(int floats) { return round_up(floats, 32) + 16; }
+
 inline int point_step(const gemm::Panels& panels) {
-  return round_up(static_cast<int>(panels.floats()), 32) + 16;
+  return point_step(static_cast<int>(panels.floats()));
 }
 
 Packing filter_packing(const Tiling& tiling);
