@@ -44,6 +44,11 @@ target_link_options(kestrel INTERFACE -fwasm-exceptions)
 target_link_libraries(kestrel PUBLIC xnnpack)
 kestrel_precompile(kestrel)
 
+set(cold_sources ${sources})
+list(JOIN KESTREL_COLD_SOURCES "|" cold_pattern)
+list(FILTER cold_sources INCLUDE REGEX "${cold_pattern}")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS ${KESTREL_COLD_OPT})
+
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/binary.cmake)
   include(cmake/tests.cmake)

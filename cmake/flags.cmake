@@ -12,11 +12,19 @@ set(KESTREL_STRICT -Wall -Wextra -Werror -ffp-contract=off $<$<COMPILE_LANGUAGE:
 # src/kernels and XNNPACK's micro-kernels are built for speed, and the rest for size.
 set(KESTREL_KERNEL_OPT -O3)
 set(KESTREL_OPT -Os)
+# These run once for each plan, or for rare ops, so their size comes before all else.
+set(KESTREL_COLD_OPT -Oz)
+set(KESTREL_COLD_SOURCES
+  "/graph/(record/(body|trace)|run/(analysis|function|functions|profile))\\.cc$"
+  "/graph/plan/(arena|builder|draft|labels|prepare|rules|rules/.*|schedule)\\.cc$"
+  "/ops/(blocks|bytes|convolution_gradients|dilation|einsum|elements|functions|images)\\.cc$"
+  "/ops/(indexing|normalization|profile|recurrent|resampling|rounding|sorting)\\.cc$")
 
 if(KESTREL_SANITIZE)
   set(KESTREL_SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
   set(KESTREL_KERNEL_OPT -O1)
   set(KESTREL_OPT -O1)
+  set(KESTREL_COLD_OPT -O1)
   list(APPEND KESTREL_FEATURES ${KESTREL_SANITIZERS})
 else()
   list(APPEND KESTREL_STRICT -DNDEBUG)

@@ -80,7 +80,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     }
 
     override readSync(dataId: DataId, start?: number, end?: number): Values {
-      this.store.watcher?.read?.(dataId);
+      this.store.watcher?.read(dataId);
       followTilesFlag(tf, this.store.bridge);
       return this.store.bridge.copy(this.store.get(dataId), start, end);
     }
@@ -88,7 +88,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     override read(dataId: DataId): Promise<Values> {
       return new Promise((resolve, reject) => {
         const {store} = this;
-        store.watcher?.read?.(dataId);
+        store.watcher?.read(dataId);
         followTilesFlag(tf, store.bridge);
         (this.reads ??= new Reads(store.bridge)).add({operand: store.get(dataId), resolve, reject});
       });
@@ -99,7 +99,7 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     }
 
     override incRef(dataId: DataId): void {
-      this.store.watcher?.assign?.();
+      this.store.watcher?.assign();
       this.store.get(dataId).refCount++;
     }
 

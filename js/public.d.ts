@@ -97,20 +97,27 @@ export declare function setWasmModule(module: object): void;
  */
 export declare function register(tf: object): void;
 
-/** A function that replays a kept plan where it can. */
+/** A function that replays a trace where it can. */
 export interface CompiledFunction<Args extends unknown[], Result> {
   (...args: Args): Result;
-  /** Frees the plans, and the weights that only they still hold. Results stay valid. */
+  /** Frees the traces, and the weights that only they still hold. Results stay valid. */
   dispose(): void;
 }
 
+/** What no function is, unless `Result` is `any` or holds no promise. */
+type Synchronous<Result> = 0 extends 1 & Result
+  ? unknown
+  : [Extract<Result, PromiseLike<unknown>>] extends [never]
+    ? unknown
+    : 'compile takes a synchronous function';
+
 /**
- * Makes a synchronous function of tensors faster. From the third call with the same shapes, dtypes
- * and other arguments, a plan is replayed and `fn` is not called. Each call runs in a `tf.tidy`, and
- * the caller owns the results. What cannot be replayed calls `fn`, with one warning.
+ * Makes a synchronous function of tensors faster. Once two calls with the same shapes, dtypes and
+ * other arguments have done the same, that is replayed and `fn` is not called. Each call runs in a
+ * `tf.tidy`, and the caller owns the results. What cannot be replayed calls `fn`, with one warning.
  */
 export declare function compile<Args extends unknown[], Result>(
-  fn: (...args: Args) => Result,
+  fn: ((...args: Args) => Result) & Synchronous<Result>,
 ): CompiledFunction<Args, Result>;
 
 /** One step of a plan. */

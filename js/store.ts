@@ -19,11 +19,13 @@ interface OwnId {
 /** Is told what a program does with tensors while a compiled function runs it. */
 export interface Watcher {
   /** A kernel takes `tensor`. What this returns, if anything, stands in for it. */
-  use?(tensor: TensorInfo, operand: Operand): Operand | undefined;
+  use(tensor: TensorInfo, operand: Operand): Operand | undefined;
   upload(values: Values, shape: readonly number[], dtype: DataType): void;
-  read?(dataId: DataId): void;
+  /** TF.js has taken or dropped references to some data. */
+  count(operand: Operand, change: number): void;
+  read(dataId: DataId): void;
   /** A variable is made or assigned. */
-  assign?(): void;
+  assign(): void;
 }
 
 export class Store {
@@ -87,6 +89,7 @@ export class Store {
     if (dtype === 'string') operand.values = values;
     else operand.handle = this.bridge.upload(values as TypedArray, shape, dtype);
     this.watcher?.upload(values, shape, dtype);
+    this.watcher?.count(operand, 1);
     return this.add(operand);
   }
 
@@ -94,6 +97,7 @@ export class Store {
   release(dataId: DataId, all: boolean): boolean {
     const operand = this.find(dataId);
     if (operand === undefined) return true;
+    this.watcher?.count(operand, -1);
     if (--operand.refCount > 0 && !all) return false;
     if (operand.handle !== 0) this.open?.exports.kestrel_release(operand.handle);
     const {id} = dataId as OwnId;
@@ -115,13 +119,14 @@ export class Store {
       stored.dtype === dtype && sameShape(stored.shape, shape)
         ? stored
         : stored.alias(shape, dtype);
-    return this.watcher?.use?.(tensor, operand) ?? operand;
+    return this.watcher?.use(tensor, operand) ?? operand;
   }
 
   /** Hands a kernel's result to TF.js. Cannot fail. */
   publish(result: Operand): TensorInfo {
     const owner = result.base ?? result;
     owner.refCount++;
+    this.watcher?.count(owner, 1);
     return {dataId: owner.dataId ?? this.add(owner), shape: result.shape, dtype: result.dtype};
   }
 }

@@ -95,11 +95,13 @@ const functions = [...header.matchAll(/^KESTREL_API ([^(]*?)\s(kestrel_\w+)\(([^
   }),
 );
 
-/** TF.js's name of each dtype, at the index of its code. */
+/** The name of each dtype that TF.js has, at the index of its code. */
 function dtypeNames() {
   const names = [];
   const codes = header.match(/kestrel_dtype;\s*enum \{[^}]*/)?.[0] ?? '';
-  for (const [name, code] of constantsIn(codes)) names[code] = name.toLowerCase();
+  for (const [name, code] of constantsIn(codes)) {
+    if (/^(FLOAT32|INT32|BOOL|COMPLEX64)$/.test(name)) names[code] = name.toLowerCase();
+  }
   return names;
 }
 

@@ -9,6 +9,8 @@
  *           arithmetic until kestrel_read or kestrel_compute asks for it, so that neighbouring
  *           ops can be fused. Those calls can therefore run out of memory, which fails only
  *           the tensors that need the missing result; try again after releasing others.
+ * Faults    An error that only the arithmetic can show, such as a computed index that is out of
+ *           range, belongs to the tensors that follow from it. Reading or computing one fails.
  * Lists     A list is a pointer followed by its length. The pointer may be null if that is 0.
  * Threads   Call everything from one thread, except kestrel_threads_serve and
  *           kestrel_threads_advance.
@@ -61,7 +63,20 @@ enum {
   KESTREL_INT32 = 1,
   KESTREL_BOOL = 2,      /* one byte, 0 or 1 */
   KESTREL_COMPLEX64 = 3, /* two floats, the real part first */
+  KESTREL_INT8 = 4,
+  KESTREL_UINT8 = 5,
+  KESTREL_INT16 = 6,
+  KESTREL_UINT16 = 7,
+  KESTREL_UINT32 = 8,
+  KESTREL_INT64 = 9,
+  KESTREL_UINT64 = 10,
+  KESTREL_FLOAT16 = 11,
+  KESTREL_FLOAT64 = 12,
 };
+
+/* Below, a float is float16, float32 or float64, an integer is any of the eight, and a real is
+ * either. An op that only moves elements takes every dtype. Integer arithmetic wraps. An op on
+ * float16 works in float32, and rounds its result once. */
 
 typedef struct kestrel_tensor_info {
   kestrel_dtype dtype;
@@ -84,7 +99,7 @@ KESTREL_API kestrel_status kestrel_read(kestrel_tensor x, const void** data);
 /* Computes `x`. Calling this on the result of every op gives eager execution. */
 KESTREL_API kestrel_status kestrel_compute(kestrel_tensor x);
 
-/* Works on `x` for about `milliseconds`, and says whether it is computed. If not, the work stays
+/* Works on `x` for about `milliseconds`, and says whether it is computed. It reports no fault. If not, the work stays
  * under way, and any other call may come in between: one that needs its results finishes it, as
  * does releasing `x`. One piece of work is under way at a time, so the time may go to an earlier
  * tensor's. Work of a few milliseconds is done at once, even if the time is 0. */
@@ -92,6 +107,10 @@ KESTREL_API kestrel_status kestrel_compute_some(kestrel_tensor x, double millise
 
 /* Computes every tensor that has a handle. */
 KESTREL_API kestrel_status kestrel_compute_all(void);
+
+/* Frees what is kept only for speed: the plans of earlier work, and what compiled functions have
+ * computed from their constants. That also happens before any call runs out of memory. */
+KESTREL_API kestrel_status kestrel_drop_caches(void);
 
 /* ---- Threads ------------------------------------------------------------------------------- */
 
@@ -136,9 +155,9 @@ KESTREL_API kestrel_status kestrel_trace_begin(void);
 
 /* Gives `x` once more, as the next input of the open trace. Only `out` is the input: `x` itself,
  * like any tensor that is not made from an input, is a constant of the function. An input is
- * `steady` if most runs get the same tensor for it, as they do for weights. What depends on no
- * other input is then computed only when it changes. */
-KESTREL_API kestrel_status kestrel_trace_input(kestrel_tensor x, bool steady, kestrel_tensor* out);
+ * a parameter if most runs get the same tensor for it, as they do for weights. What depends on no
+ * other input is then kept between runs, as far as memory allows, until it changes. */
+KESTREL_API kestrel_status kestrel_trace_input(kestrel_tensor x, bool is_parameter, kestrel_tensor* out);
 
 /* Closes the trace, if one is open. */
 KESTREL_API kestrel_status kestrel_trace_cancel(void);
@@ -151,10 +170,16 @@ KESTREL_API kestrel_status kestrel_compile(const kestrel_tensor* outputs, int32_
                                            kestrel_function* out);
 
 /* Gives new handles of the outputs for these inputs, which have the dtypes and shapes of the traced
- * ones. Indices are checked within the call. The rest is put off, as for any op. */
+ * ones. An input that is stored, and that an op takes as indices, is checked within the call. The
+ * rest is put off, as for any op. A fault within the function belongs to all its outputs. */
 KESTREL_API kestrel_status kestrel_function_run(kestrel_function compiled,
                                                 const kestrel_tensor* inputs, int32_t input_count,
                                                 kestrel_tensor* outputs, int32_t output_count);
+
+/* A hash of all that leads to the outputs: the ops, their attributes and the constants. A constant
+ * counts by its elements if it is small or has no handle, and otherwise as that very tensor. So two
+ * traces of some code have the same digest only if it did the same. It is not for storing. */
+KESTREL_API kestrel_status kestrel_function_digest(kestrel_function compiled, uint64_t* digest);
 
 /* Its outputs stay valid. */
 KESTREL_API kestrel_status kestrel_function_release(kestrel_function compiled);
@@ -229,7 +254,7 @@ KESTREL_API kestrel_status kestrel_mirror_pad(kestrel_tensor x, const int32_t* p
                                               int32_t pad_count, bool repeat_edge,
                                               kestrel_tensor* out);
 
-/* A float32 or int32 vector whose element i is start + i * step. */
+/* A real vector whose element i is start + i * step, worked out in float64 and converted. */
 KESTREL_API kestrel_status kestrel_range(kestrel_dtype dtype, double start, double step,
                                          int32_t count, kestrel_tensor* out);
 
@@ -237,14 +262,14 @@ KESTREL_API kestrel_status kestrel_range(kestrel_dtype dtype, double start, doub
 
 typedef int32_t kestrel_unary_op;
 enum {
-  /* float32 or int32 */
+  /* real */
   KESTREL_UNARY_NEG = 0, /* complex64 too */
   KESTREL_UNARY_RELU = 1,
   KESTREL_UNARY_RELU6 = 2,
   KESTREL_UNARY_ABS = 3,  /* of complex64 too, as float32 */
   KESTREL_UNARY_SIGN = 4, /* 0 for NaN */
   KESTREL_UNARY_SQUARE = 5,
-  /* float32 */
+  /* float */
   KESTREL_UNARY_CEIL = 6,
   KESTREL_UNARY_FLOOR = 7,
   KESTREL_UNARY_ROUND = 8, /* halves go to the even neighbour */
@@ -272,7 +297,7 @@ enum {
   KESTREL_UNARY_ASINH = 30,
   KESTREL_UNARY_ACOSH = 31,
   KESTREL_UNARY_ATANH = 32,
-  /* float32 to bool */
+  /* float to bool */
   KESTREL_UNARY_IS_NAN = 33,
   KESTREL_UNARY_IS_INF = 34,
   KESTREL_UNARY_IS_FINITE = 35,
@@ -285,12 +310,12 @@ enum {
 
 typedef int32_t kestrel_binary_op;
 enum {
-  /* float32, int32 or complex64 */
+  /* real or complex64 */
   KESTREL_BINARY_ADD = 0,
   KESTREL_BINARY_SUB = 1,
   KESTREL_BINARY_MUL = 2,
-  /* float32 or int32. An int32 division by zero gives 0. */
-  KESTREL_BINARY_DIV = 3, /* int32 rounds towards zero */
+  /* real. An integer division by zero gives 0. */
+  KESTREL_BINARY_DIV = 3, /* an integer rounds towards zero */
   KESTREL_BINARY_FLOOR_DIV = 4,
   KESTREL_BINARY_MOD = 5,     /* has the sign of b */
   KESTREL_BINARY_MINIMUM = 6, /* NaN if either side is */
@@ -298,17 +323,17 @@ enum {
   KESTREL_BINARY_POW = 8,
   KESTREL_BINARY_SQUARED_DIFFERENCE = 9,
   KESTREL_BINARY_STEP = 10, /* a > 0 ? 1 : b, and NaN if a is */
-  /* float32 */
+  /* float */
   KESTREL_BINARY_PRELU = 11,        /* a < 0 ? a * b : a */
   KESTREL_BINARY_ELU_BACKPROP = 12, /* from the gradient a and the result b of ELU */
   KESTREL_BINARY_ATAN2 = 13,
-  KESTREL_BINARY_COMPLEX = 14, /* the complex64 a + bi */
-  /* float32 or int32, to bool */
+  KESTREL_BINARY_COMPLEX = 14, /* the complex64 a + bi; not of float64 */
+  /* real, to bool */
   KESTREL_BINARY_EQUAL = 15,
   KESTREL_BINARY_NOT_EQUAL = 16,
   KESTREL_BINARY_LESS = 17,
   KESTREL_BINARY_LESS_EQUAL = 18,
-  /* int32 or bool, bit by bit */
+  /* integer or bool, bit by bit */
   KESTREL_BINARY_AND = 19,
   KESTREL_BINARY_OR = 20,
   KESTREL_BINARY_XOR = 21,
@@ -317,7 +342,7 @@ enum {
 KESTREL_API kestrel_status kestrel_unary(kestrel_unary_op op, kestrel_tensor x,
                                          kestrel_tensor* out);
 
-/* `a` and `b` have one dtype, and broadcast against each other as in NumPy. int32 wraps. */
+/* `a` and `b` have one dtype, and broadcast against each other as in NumPy. */
 KESTREL_API kestrel_status kestrel_binary(kestrel_binary_op op, kestrel_tensor a, kestrel_tensor b,
                                           kestrel_tensor* out);
 
@@ -331,21 +356,25 @@ KESTREL_API kestrel_status kestrel_add_n(const kestrel_tensor* terms, int32_t te
 KESTREL_API kestrel_status kestrel_select(kestrel_tensor condition, kestrel_tensor a,
                                           kestrel_tensor b, kestrel_tensor* out);
 
-/* To int32, a float is truncated and wraps, and NaN and infinity give 0. To bool, all but 0 is
- * true. From complex64, only the real part counts. */
+/* To an integer, a number is truncated and wraps, and NaN and infinity give 0. To a float, it is
+ * rounded once, to the nearest. To bool, all but 0 is true. From complex64, only the real part
+ * counts. */
 KESTREL_API kestrel_status kestrel_cast(kestrel_tensor x, kestrel_dtype dtype, kestrel_tensor* out);
+
+/* Casts a real `x` to int32, but refuses what would wrap, in the way that indices are refused. */
+KESTREL_API kestrel_status kestrel_narrow(kestrel_tensor x, kestrel_tensor* out);
 
 /* ---- Reductions ------------------------------------------------------------------------------ */
 
 typedef int32_t kestrel_reduce_op;
 enum {
-  /* float32 or int32 */
+  /* real */
   KESTREL_REDUCE_SUM = 0,
   KESTREL_REDUCE_PROD = 1,
-  /* float32, int32 or bool, where they mean "all" and "any". NaN if any element is. */
+  /* real or bool, where they mean "all" and "any". NaN if any element is. */
   KESTREL_REDUCE_MIN = 2,
   KESTREL_REDUCE_MAX = 3,
-  /* float32 */
+  /* float */
   KESTREL_REDUCE_MEAN = 4,
 };
 
@@ -358,7 +387,7 @@ KESTREL_API kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x
 KESTREL_API kestrel_status kestrel_scan(kestrel_reduce_op op, kestrel_tensor x, int32_t axis,
                                         bool exclusive, bool reverse, kestrel_tensor* out);
 
-/* The index of the first maximum or minimum along `axis` of a float32 or int32 tensor. NaN never
+/* The index of the first maximum or minimum along `axis` of a real tensor. NaN never
  * wins. */
 KESTREL_API kestrel_status kestrel_argmax(kestrel_tensor x, int32_t axis, kestrel_tensor* out);
 KESTREL_API kestrel_status kestrel_argmin(kestrel_tensor x, int32_t axis, kestrel_tensor* out);
@@ -386,7 +415,8 @@ KESTREL_API kestrel_status kestrel_lrn_backprop(kestrel_tensor x, kestrel_tensor
 
 /* ---- Indexing -------------------------------------------------------------------------------- */
 
-/* Indices are int32. They are computed at once, and one that is out of range is refused. */
+/* Indices are integers. One that is out of range is refused at once if they are stored: made by
+ * kestrel_create, or already computed. Otherwise it is a fault of the result. */
 
 /* Replaces `axis` of `x` by the axes of `indices`. The first `batch_axes` axes of both are shared:
  * each batch has its own indices. */
@@ -399,7 +429,7 @@ KESTREL_API kestrel_status kestrel_gather_nd(kestrel_tensor x, kestrel_tensor in
                                              kestrel_tensor* out);
 
 /* The reverse of kestrel_gather_nd: `x` with the slices of `updates` put in, in order. If `add` is
- * set they are added, as float32 or int32. */
+ * set they are added, as reals. */
 KESTREL_API kestrel_status kestrel_scatter_nd(kestrel_tensor x, kestrel_tensor indices,
                                               kestrel_tensor updates, bool add,
                                               kestrel_tensor* out);
@@ -410,14 +440,14 @@ KESTREL_API kestrel_status kestrel_gather_elements(kestrel_tensor x, kestrel_ten
                                                    int32_t axis, kestrel_tensor* out);
 
 /* The reverse of kestrel_gather_elements: `x` with the elements of `updates` put in, in order. If
- * `combine` is set, each is combined with what is there by `op`, as float32 or int32. That is a
+ * `combine` is set, each is combined with what is there by `op`, as reals. That is a
  * sum, product, minimum or maximum. */
 KESTREL_API kestrel_status kestrel_scatter_elements(kestrel_tensor x, kestrel_tensor indices,
                                                     kestrel_tensor updates, int32_t axis,
                                                     bool combine, kestrel_reduce_op op,
                                                     kestrel_tensor* out);
 
-/* Slice i of the `count` in the result sums the float32 or int32 slices of `x` whose id is i. `ids`
+/* Slice i of the `count` in the result sums the real slices of `x` whose id is i. `ids`
  * has the leading axes of `x`. A negative id drops its slice. */
 KESTREL_API kestrel_status kestrel_segment_sum(kestrel_tensor x, kestrel_tensor ids, int32_t count,
                                                kestrel_tensor* out);
@@ -436,7 +466,7 @@ KESTREL_API kestrel_status kestrel_one_hot(kestrel_tensor indices, int32_t depth
 
 /* ---- Sorting and searching ------------------------------------------------------------------- */
 
-/* The `k` largest float32 or int32 elements along the last axis, in descending order, and their
+/* The `k` largest real elements along the last axis, in descending order, and their
  * indices. Equal elements keep their order, and NaN is the largest. */
 KESTREL_API kestrel_status kestrel_top_k(kestrel_tensor x, int32_t k, kestrel_tensor* values,
                                          kestrel_tensor* indices);
@@ -446,7 +476,7 @@ KESTREL_API kestrel_status kestrel_top_k(kestrel_tensor x, int32_t k, kestrel_te
 KESTREL_API kestrel_status kestrel_search_sorted(kestrel_tensor sorted, kestrel_tensor values,
                                                  bool right, kestrel_tensor* out);
 
-/* Numbers the distinct slices of a float32 or int32 `x` along `axis` as they first appear. `firsts`
+/* Numbers the distinct slices of a real `x` along `axis` as they first appear. `firsts`
  * says where that is, and `numbers` which one each slice is. NaN equals NaN. Runs at once. */
 KESTREL_API kestrel_status kestrel_unique(kestrel_tensor x, int32_t axis, kestrel_tensor* firsts,
                                           kestrel_tensor* numbers);
@@ -564,12 +594,12 @@ KESTREL_API kestrel_status kestrel_pack_rgba(kestrel_tensor image, double alpha,
 
 /* ---- Matrix product ------------------------------------------------------------------------ */
 
-/* Multiplies the matrices in the last two axes, both float32 or both int32. The axes before
+/* Multiplies the matrices in the last two axes, of one real dtype. The axes before
  * them broadcast. */
 KESTREL_API kestrel_status kestrel_matmul(kestrel_tensor a, kestrel_tensor b, bool transpose_a,
                                           bool transpose_b, kestrel_tensor* out);
 
-/* Einstein summation of one or more operands of one dtype: float32, int32, or complex64 if nothing
+/* Einstein summation of one or more operands of one dtype: a real, or complex64 if nothing
  * is summed. `labels` holds any integer for each axis of each operand in turn, and axes with one
  * label have one size. The result has the axes of `result_labels`, which are distinct, and sums
  * the operands' product over all others. A label that an operand repeats takes its diagonal.
@@ -581,7 +611,7 @@ KESTREL_API kestrel_status kestrel_einsum(const kestrel_tensor* operands, int32_
 
 /* ---- Recurrent layers, in float32 ---------------------------------------------------------- */
 
-/* With x for a step's input, h and c for the state, R for the weights of each gate, and f, g and k
+/* With x for the input at one time, h and c for the state, R for the weights of each gate, and f, g and k
  * for the three functions. A cell's gates lie side by side, in the order in which they are named.
  */
 typedef int32_t kestrel_cell;
@@ -597,12 +627,12 @@ enum {
   KESTREL_CELL_LSTM = 3,
 };
 
-/* Runs a cell over a whole sequence. `inputs` is [steps, batch, gates * units]: the sequence times
+/* Runs a cell over a whole sequence. `inputs` is [times, batch, gates * units]: the sequence times
  * its own weights, plus the biases. `weights` is [gates * units, units]. `state` is [1, batch,
  * units], or [2, batch, units] for h and c. An empty `extra` stands for zeros. `lengths` is int32
  * [batch], or empty: from a row's length on, its state rests and its output is 0. The sums are held
  * within `clip` either side of 0, and c within `cell_clip`. The functions give float32.
- * `sequence` is every h, as [steps, batch, units], and `last_state` is shaped like `state`. */
+ * `sequence` is every h, as [times, batch, units], and `last_state` is shaped like `state`. */
 KESTREL_API kestrel_status kestrel_recurrent(kestrel_cell cell, kestrel_tensor inputs,
                                              kestrel_tensor weights, kestrel_tensor state,
                                              kestrel_tensor extra, kestrel_tensor lengths,
@@ -694,7 +724,7 @@ KESTREL_API kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_sign
                                               const int32_t* order, int32_t order_count,
                                               kestrel_tensor zero_points, kestrel_tensor* out);
 
-/* The scalars with which 256 steps just span 0 and the elements of the float32 `x`, as in dynamic
+/* The scalars with which 256 levels just span 0 and the elements of the float32 `x`, as in dynamic
  * quantization. The scale is float32, and 1 if all are 0. The int32 zero point is from -128 to 127.
  */
 KESTREL_API kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,

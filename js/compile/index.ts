@@ -1,5 +1,5 @@
-// compile(): for each kind of arguments, the first call runs the function, the second traces it,
-// and later ones replay the trace.
+// compile(): for each kind of arguments, calls are traced until two in a row have done the same.
+// Later ones replay the trace.
 import type {Tensor, TensorContainer} from '@tensorflow/tfjs-core';
 
 import {activeStore} from '../backend';
@@ -8,21 +8,24 @@ import {DEFERRED_FLAG, WINOGRAD_FLAG} from '../flags';
 import {warn} from '../loader/warn';
 import type {compile} from '../public';
 import type {Store} from '../store';
+import {Evidence} from './evidence';
 import {remember} from './recent';
 import {Replay} from './replay';
 import {mapLeaves, Obstacle, signatureOf} from './structure';
-import {Tracer} from './tracer';
-import {fingerprintOf} from './uploads';
+import {MOST_UPLOADED_BYTES, Tracer} from './tracer';
 
-const MOST_PLANS = 32;
-/** Kinds of arguments that come only once must not drive the plans out. */
+const MOST_REPLAYS = 32;
+/** Kinds of arguments that come only once must not drive the replays out. */
 const MOST_SEEN = 256;
+/** After this many new kinds in a row, the arguments count as ever changing. */
+const MOST_NOVELTIES = 16;
 
 class Compiled {
   private store: Store | undefined;
-  private readonly replays = new Map<string, Replay>();
-  /** The uploads of a first call, or null if the second could not be compiled. */
-  private readonly seen = new Map<string, Set<string> | null>();
+  private readonly replays = new Map<string, [Replay, Evidence]>();
+  /** Null for a kind of arguments that cannot be replayed. */
+  private readonly seen = new Map<string, Evidence | null>();
+  private novelties = 0;
   private hasWarned = false;
 
   constructor(
@@ -50,34 +53,34 @@ class Compiled {
       return this.callAsItIs(args);
     }
 
-    const replay = this.replays.get(key);
-    if (replay?.isOutdated) {
-      replay.release();
-      this.replays.delete(key);
-    } else if (replay !== undefined) {
-      remember(this.replays, key, replay, MOST_PLANS);
-      try {
-        return replay.run(inputs);
-      } catch (error) {
-        if (error instanceof WebAssembly.RuntimeError) throw error;
-        // The function's own error names the op.
-        return this.callAsItIs(args);
-      }
+    const isNew = !this.replays.has(key) && !this.seen.has(key);
+    this.novelties = isNew ? this.novelties + 1 : 0;
+    if (this.novelties > MOST_NOVELTIES) {
+      this.warn('its arguments keep changing. Pass numbers that change as a tensor, in few shapes.');
+      remember(this.seen, key, new Evidence(), MOST_SEEN);
+      return this.callAsItIs(args);
     }
-    const uploads = this.seen.get(key);
-    if (uploads === undefined) return this.callFirst(store, key, args);
-    if (uploads === null) return this.callAsItIs(args);
 
-    const tracer = new Tracer(tf, store, uploads);
-    const [result, outcome] = tracer.trace((standIns) => this.callAsItIs(standIns), args, inputs);
-    if (outcome instanceof Replay) {
-      this.seen.delete(key);
-      remember(this.replays, key, outcome, MOST_PLANS)?.release();
-    } else {
-      remember(this.seen, key, null, MOST_SEEN);
-      this.warn(outcome);
+    const known = this.replays.get(key);
+    if (known === undefined) {
+      const evidence = isNew ? new Evidence() : this.seen.get(key);
+      return evidence ? this.trace(store, key, evidence, args, inputs) : this.callAsItIs(args);
     }
-    return result;
+    const [replay, evidence] = known;
+    const {isOutdated} = replay;
+    if (isOutdated || !evidence.covers(inputs)) {
+      this.forget(key);
+      return this.trace(store, key, isOutdated ? new Evidence() : evidence, args, inputs);
+    }
+    if (replay.closesOver(inputs)) return this.callAsItIs(args);
+    remember(this.replays, key, known, Infinity);
+    try {
+      return replay.run(inputs);
+    } catch (error) {
+      if (error instanceof WebAssembly.RuntimeError) throw error;
+      // The function's own error names the op.
+      return this.callAsItIs(args);
+    }
   }
 
   dispose(): void {
@@ -99,22 +102,38 @@ class Compiled {
     });
   }
 
-  /** It may build layers or fill caches, which a trace would take for a part of every call. */
-  private callFirst(store: Store, key: string, args: unknown[]): unknown {
-    const uploads = new Set<string>();
-    store.watcher = {upload: (...upload) => uploads.add(fingerprintOf(...upload))};
-    try {
-      const result = this.callAsItIs(args);
-      remember(this.seen, key, uploads, MOST_SEEN);
+  private trace(store: Store, key: string, evidence: Evidence, args: unknown[], inputs: Tensor[]) {
+    const [result, outcome] = new Tracer(this.tf, store, inputs).trace(() => this.callAsItIs(args));
+    const verdict = evidence.add(outcome, inputs);
+    if (outcome instanceof Replay && verdict === true) {
+      this.seen.delete(key);
+      this.keep(key, outcome, evidence);
       return result;
-    } finally {
-      store.watcher = undefined;
     }
+    if (outcome instanceof Replay) outcome.release();
+    if (typeof verdict === 'string') this.warn(verdict);
+    remember(this.seen, key, verdict === false ? evidence : null, MOST_SEEN);
+    return result;
+  }
+
+  /** Those that were used longest ago make way. */
+  private keep(key: string, replay: Replay, evidence: Evidence): void {
+    const {replays} = this;
+    replays.set(key, [replay, evidence]);
+    let bytes = 0;
+    [...replays].reverse().forEach(([other, [{traced}]], newer) => {
+      bytes += traced.uploadedBytes;
+      if (newer >= MOST_REPLAYS || bytes > MOST_UPLOADED_BYTES) this.forget(other);
+    });
+  }
+
+  private forget(key: string): void {
+    this.replays.get(key)![0].release();
+    this.replays.delete(key);
   }
 
   private forgetAll(): void {
-    for (const replay of this.replays.values()) replay.release();
-    this.replays.clear();
+    for (const key of this.replays.keys()) this.forget(key);
     this.seen.clear();
     this.store = undefined;
   }

@@ -35,14 +35,15 @@ export const isInput = (tf: Core, value: unknown): value is Tensor =>
 const identities = new WeakMap<object, number>();
 let identityCount = 0;
 
-function describe(value: unknown): string {
+/** An object counts by its identity. */
+export function describe(value: unknown): string {
   if (typeof value === 'symbol') throw new Obstacle('an argument is a symbol.');
   if (!isObject(value)) return `${typeof value} ${Object.is(value, -0) ? '-0' : String(value)}`;
   if (!identities.has(value)) identities.set(value, identityCount++);
   return `#${identities.get(value)}`;
 }
 
-/** What a plan is kept under, and the different tensors among the arguments. */
+/** What a trace is kept under, and the different tensors among the arguments. */
 export function signatureOf(tf: Core, args: unknown[]): {key: string; inputs: Tensor[]} {
   const numbers = new Map<Tensor, number>();
   const outline = mapLeaves(args, (leaf) => {

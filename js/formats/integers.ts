@@ -2,7 +2,7 @@
 import * as abi from '../generated/abi';
 import type {Operand} from '../native/operand';
 import type {ElementType} from './elements';
-import {add, cast, fail, less, numberOf, reduce, sub} from './tensors';
+import {add, cast, less, mul, reduce, sub} from './tensors';
 
 /** The least and the greatest value of an integer type. */
 export type Bounds = readonly [low: number, high: number];
@@ -20,16 +20,11 @@ export function narrowed(x: Operand, bounds: Bounds | undefined): Operand {
   return add(abi.binary(abi.BINARY_AND, sub(x, low), mask), low);
 }
 
-/** Fails if any flag is set. As a gather's indices, they are checked when a plan is replayed too. */
+/** Fails, at once or in its readers, if any flag is set. */
 function unlessBeyondInt32(y: Operand, flags: Operand): Operand {
   if (flags.size === 0) return y;
-  const index = cast(reduce(abi.REDUCE_MAX, flags, undefined, false), 'int32');
-  try {
-    return abi.gather(y.alias([1, y.size]), index, 0, 0).alias(y.shape);
-  } catch (error) {
-    if (numberOf(index) === 0) throw error;
-    fail('an integer is beyond int32.');
-  }
+  const zero = abi.narrow(mul(cast(reduce(abi.REDUCE_MAX, flags, undefined, false), 'float32'), 2 ** 32));
+  return abi.binary(abi.BINARY_ADD, y, zero);
 }
 
 /**

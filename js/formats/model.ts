@@ -82,7 +82,7 @@ export class Model implements FileModel {
     const tensors = this.checked(inputs);
     const {store} = backend;
     const made = this.withBridge(() => {
-      if (this.states.length > 0 || this.parsed.program.draws.size > 0) store.watcher?.assign?.();
+      if (this.states.length > 0 || this.parsed.program.draws.size > 0) store.watcher?.assign();
       const operands = tensors.map((tensor) => hold(store.operandOf(tensor)));
       let results: Operand[] = [];
       try {

@@ -95,13 +95,13 @@ export class Bridge {
   }
 
   /**
-   * Takes `first` through a step for each item. Whatever a step makes is released once it has no use,
+   * Takes `first` through `combine` for each item. Whatever that makes is released once it has no use,
    * so that a long list costs no more than a short one.
    */
-  fold<T>(first: Operand, items: T[], step: (partial: Operand, item: T) => Operand): Operand {
+  fold<T>(first: Operand, items: T[], combine: (partial: Operand, item: T) => Operand): Operand {
     const mark = this.temporaries.length;
     return items.reduce((partial: Operand, item) => {
-      const next = step(partial, item);
+      const next = combine(partial, item);
       for (const made of this.temporaries.splice(mark)) {
         if (made === next || made === next.base) this.temporaries.push(made);
         else this.release(made);
@@ -227,6 +227,12 @@ export class Bridge {
     return this.ownResult(status, LISTS);
   }
 
+  /** See kestrel_function_digest. */
+  digest(compiled: number): string {
+    this.check(this.exports.kestrel_function_digest(compiled, this.address(INFO)));
+    return this.scratch.subarray(INFO, INFO + 2).join();
+  }
+
   /** Runs a compiled function. Its outputs are temporaries. */
   run(compiled: number, inputs: readonly Operand[], outputCount: number): Operand[] {
     const list = this.handles(inputs);
@@ -270,7 +276,9 @@ export class Bridge {
   }
 
   private allocate(words: number): number {
-    const address = words < 2 ** 29 ? this.exports.malloc(4 * words) >>> 0 : 0;
+    const {exports} = this;
+    const attempt = () => (words < 2 ** 29 ? exports.malloc(4 * words) >>> 0 : 0);
+    const address = attempt() || (exports.kestrel_drop_caches(), attempt());
     if (address === 0) throw new Error(`out of memory for a list of ${words} integers.`);
     return address;
   }

@@ -61,6 +61,7 @@ void copy_mirrored(int element_size, const Shape& shape, const void* from, void*
 void copy_joined(int element_size, std::span<const void* const> from,
                  std::span<const JoinedPart> parts, int axis, void* to, const Shape& to_shape) {
   constexpr int kBandElements = 16 << 10;
+  constexpr int kLongBandCycles = 1'000'000;
   const Dims strides = dense_strides(to_shape);
   int outer = 0;
   while (outer < axis && to_shape[outer] == 1) ++outer;
@@ -81,7 +82,10 @@ void copy_joined(int element_size, std::span<const void* const> from,
       }
     }
   };
-  parallel_for(ceil_div(to_shape[outer], band), int64_t{band} * strides[outer] / 2, join_bands);
+  const int bands = ceil_div(to_shape[outer], band);
+  const int64_t cycles = int64_t{band} * strides[outer] / 2;
+  // A long band is better shared, and paused, within its copies.
+  cycles > kLongBandCycles ? join_bands(0, bands, 0) : parallel_for(bands, cycles, join_bands);
 }
 
 }  // namespace kestrel

@@ -1,6 +1,5 @@
 #include "kernels/attention.h"
 
-#include "kernels/elementwise/loop.h"
 #include "kernels/gemm/tiles.h"
 #include "kernels/reduce/reduce.h"
 #include "runtime/parallel.h"
@@ -15,7 +14,7 @@ constexpr int kTaskRows = 12 * kBandRows;
 // One of the two products, with its right-hand matrix in each thread's scratch.
 class Side {
  public:
-  Side(const Matmul& matmul, Scratch& scratch)
+  KESTREL_COLD Side(const Matmul& matmul, Scratch& scratch)
       : matmul_(matmul),
         product_({matmul.depth, matmul.columns}),
         packed_(scratch.reserve<float>(product_.panels().floats(), thread_count())) {}
@@ -38,12 +37,28 @@ class Side {
   ScratchArray<float> packed_;
 };
 
+// How an input that broadcasts is read beside the scores.
+struct RowReader {
+  KESTREL_COLD explicit RowReader(const BroadcastInput& input) : element_size(size_of(input.dtype)) {
+    const Dims strides = broadcast_strides(input.shape, input.target);
+    is_constant_in_row = strides.back() == 0;
+    for (int axis = 0; axis + 1 < strides.size(); ++axis) {
+      rows.add(input.target[axis], {strides[axis]});
+    }
+  }
+
+  int element_size;
+  bool is_constant_in_row;
+  Nest<1> rows;
+};
+
 class Attention final : public Kernel {
  public:
-  Attention(const Matmul& scores, std::vector<ScoreTerm> terms, const Matmul& mix)
+  KESTREL_COLD Attention(const Matmul& scores, Formula formula, std::span<const BroadcastInput> others, const Matmul& mix)
       : scores_(scores, scratch),
         mix_(mix, scratch),
-        terms_(std::move(terms)),
+        formula_(std::move(formula)),
+ readers_(others.begin(), others.end()),
         bands_(scratch.reserve<float>(int64_t{kBandRows} * scores.columns, 2 * thread_count())),
         repeated_(scratch.reserve<float>(scores.columns, 3 * thread_count())) {}
 
@@ -78,7 +93,7 @@ class Attention final : public Kernel {
     float* to = bands_.in(operands, 2 * thread + 1);
     scores_.run(operands, operands.in<float>(0) + first_query * sizes.depth, rows.size(), thread,
                 from);
-    for (const ScoreTerm& term : terms_) {
+    for (const Formula::Term& term : formula_.terms) {
       apply(operands, term, from, {first_row, first_row + rows.size()}, thread, to);
       std::swap(from, to);
     }
@@ -88,39 +103,42 @@ class Attention final : public Kernel {
   }
 
   // A loop runs on into the next row, which is why it does not work in place.
-  void apply(const Operands& operands, const ScoreTerm& term, const float* from, Range rows,
+  void apply(const Operands& operands, const Formula::Term& term, const float* from, Range rows,
              int thread, float* to) const {
     const int columns = scores_.sizes().columns;
+    const ElementLoop loop = op_of(term.code).loop;
     std::array<const void*, 3> arguments{};
     std::array<const uint8_t*, 3> repeated{};
     for (int row = rows.begin; row < rows.end; ++row, from += columns, to += columns) {
-      for (int i = 0; i < std::ssize(term.operands); ++i) {
-        const auto& [input, size, nest, is_constant] = term.operands[i];
+      for (int i = 0; i < 3; ++i) {
         arguments[i] = from;
-        if (input < 0) continue;
+        if (term.arguments[i].source != Formula::Source::kInput) continue;
+        const int input = term.arguments[i].number;
+        const auto& [size, is_constant, nest] = readers_[input - kAttentionInputs];
         const uint8_t* const first = operands.in<uint8_t>(input) + nest.offsets(row)[0] * size;
         float* const copies = repeated_.in(operands, 3 * thread + i);
         arguments[i] = is_constant ? static_cast<const void*>(copies) : first;
         if (!is_constant || std::exchange(repeated[i], first) == first) continue;
         const uint32_t word =
             size == 1 ? *first * 0x01010101U : *reinterpret_cast<const uint32_t*>(first);
-        simd::fill_row(reinterpret_cast<uint32_t*>(copies), word, round_up(columns, kLoopStep));
+        simd::fill_row(reinterpret_cast<uint32_t*>(copies), word, round_up(columns, kLoopUnit));
       }
-      term.loop(arguments[0], arguments[1], arguments[2], to, round_up(columns, kLoopStep));
+      loop(arguments[0], arguments[1], arguments[2], to, round_up(columns, kLoopUnit));
     }
   }
 
   Side scores_;
   Side mix_;
-  std::vector<ScoreTerm> terms_;
+  Formula formula_;
+  std::vector<RowReader> readers_;
   ScratchArray<float> bands_;
   ScratchArray<float> repeated_;
 };
 
 }  // namespace
 
-KernelPtr prepare_attention(const Matmul& scores, std::vector<ScoreTerm> terms, const Matmul& mix) {
-  return resumable("attention", std::make_unique<Attention>(scores, std::move(terms), mix));
+KESTREL_COLD KernelPtr prepare_attention(const Matmul& scores, const Formula& formula, std::span<const BroadcastInput> others, const Matmul& mix) {
+  return named("attention", std::make_unique<Attention>(scores, formula, others, mix));
 }
 
 }  // namespace kestrel

@@ -1,29 +1,16 @@
-// softmax(terms(q k)) v, in bands of rows, so that the whole matrix of scores is never stored.
+// softmax(formula(q k)) v, in bands of rows, so that the whole matrix of scores is never stored.
 #pragma once
 
-#include <vector>
-
-#include "kernels/elementwise/functions.h"
+#include "kernels/elementwise/pass.h"
 #include "kernels/gemm/matmul.h"
 
 namespace kestrel {
 
-// An elementwise op on the scores, such as their scale or a mask.
-struct ScoreTerm {
-  // Another input of the kernel, which broadcasts.
-  struct Operand {
-    int input = -1;  // negative for the scores
-    int element_size = 4;
-    Nest<1> rows{};  // walks the rows of the scores
-    bool is_constant_in_row = false;
-  };
-
-  ElementLoop loop;
-  std::vector<Operand> operands;
-};
-
-// The inputs are q, k, v and the terms' operands. The two products have as many matrices and rows,
-// and no epilogue. The bits are those of the loose ops.
-KernelPtr prepare_attention(const Matmul& scores, std::vector<ScoreTerm> terms, const Matmul& mix);
+// The kernel's inputs are q, k, v and then the `others`. Each term of the formula reads the one
+// before it, or the scores, and some of those others. The two products have as many matrices and
+// rows, and no epilogue. The bits are those of the loose ops.
+inline constexpr int kAttentionInputs = 3;
+KernelPtr prepare_attention(const Matmul& scores, const Formula& formula,
+                            std::span<const BroadcastInput> others, const Matmul& mix);
 
 }  // namespace kestrel

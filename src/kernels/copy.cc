@@ -177,12 +177,9 @@ void copy_strided(int element_size, const Shape& shape, const void* from, const 
     if (shape[axis] == 0) return;
     nest.add(shape[axis], {from_strides[axis], to_strides[axis]});
   }
-  const auto copy_as = [&]<class T>(T) {
+  with_element_size(element_size, [&]<class T>(T) {
     copy_nest(nest, static_cast<const T*>(from), static_cast<T*>(to));
-  };
-  if (element_size == 1) copy_as(uint8_t{});
-  if (element_size == 4) copy_as(uint32_t{});
-  if (element_size == 8) copy_as(uint64_t{});
+  });
 }
 
 }  // namespace kestrel

@@ -1,15 +1,16 @@
-// What a convolution or matrix product does to each finished sum while it is still in a register:
+// What a convolution or matrix product does to its sums: a formula. As many of its first terms as
+// fit this form are applied while a sum is still in a register:
 //
 //   activation((((sum + bias) + centre) * scale + shift) + residual)
 //
-// A curve may follow. The kernel applies it to each few rows, while they are still in the cache.
-// Each operation is rounded on its own and in this order, so the bits are those of the loose ops.
+// The others are its tail. Each op is rounded on its own and in its order, so the bits are those of
+// the loose ops.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 
-#include "kernels/elementwise/curve.h"
+#include "kernels/elementwise/tail.h"
 #include "kernels/kernel.h"
 #include "kernels/simd.h"
 
@@ -24,8 +25,11 @@ struct ChannelOperand {
   bool negated = false;  // the op was a subtraction
 };
 
-// Any of the parts may be present. Inputs count from the layer's weights, which are 0.
-struct EpilogueSpec {
+// The first terms of a formula, as parts of that form. Any of them may be present.
+struct RegisterForm {
+  explicit RegisterForm(const Formula& formula);
+
+  int terms = 0;  // that it holds
   ChannelOperand bias{};
   ChannelOperand centre{};
   ChannelOperand scale{};
@@ -38,19 +42,20 @@ struct EpilogueSpec {
   Activation activation = Activation::kNone;
   float floor = 0;    // for kFloor and kClamp
   float ceiling = 0;  // for kClamp
-  std::shared_ptr<const Curve> curve{};
 
-  [[nodiscard]] bool is_empty() const {
-    return std::max({bias.input, centre.input, scale.input, shift.input, residual}) < 0 &&
-           activation == Activation::kNone && !curve;
-  }
+ private:
+  // Each gives `term` a part that comes after all that are present, if there is one.
+  bool take(const Formula::Term& term);
+  bool take_addend(const Formula::Argument& addend, bool negated);
+  bool take_clamp(float low, float high);
+  [[nodiscard]] bool is_past_shift() const;
 };
 
 // The parts that a loop compiles in, if a branch for each would cost it too much. Each includes
 // those before it. kAny tests for every part as it runs.
 enum class EpilogueParts : uint8_t { kBias, kClamp, kScale, kCentre, kAny };
 
-// A spec bound to the memory of one run. The default leaves sums as they are.
+// A formula bound to the memory of one run. The default leaves sums as they are.
 struct Epilogue {
   // A part is given if one that comes later in EpilogueParts is. So is `shift` with `scale`.
   const float* bias = nullptr;
@@ -63,7 +68,7 @@ struct Epilogue {
   Activation activation = Activation::kNone;
   float floor = 0;  // both are infinite where they do not apply
   float ceiling = 0;
-  const Curve* curve = nullptr;  // which `finish` leaves out
+  const Tail* tail = nullptr;  // which `finish` leaves out
 
   // For the part of the output that starts at `pixel`.
   [[nodiscard]] Epilogue from_pixel(int pixel) const {
@@ -156,17 +161,18 @@ struct Epilogue {
   }
 };
 
-// The prepared form of a spec.
+// The prepared form of a formula.
 class EpilogueBinder {
  public:
-  // `weights_input` is the kernel input from which the spec's inputs count.
-  EpilogueBinder(const EpilogueSpec& spec, int channels, Scratch& scratch, int weights_input = 1);
+  // `weights_input` is the kernel input from which the formula's inputs count.
+  EpilogueBinder(const Formula& formula, int channels, Scratch& scratch, int weights_input = 1);
 
   // Writes the vectors of scalar, negated and absent parts to scratch.
   [[nodiscard]] Epilogue bind(const Operands& operands) const;
 
  private:
-  EpilogueSpec spec_;
+  RegisterForm form_;
+  std::shared_ptr<const Tail> tail_;
   int channels_;
   int weights_input_;
   ScratchArray<float> vectors_;

@@ -7,7 +7,7 @@
 
 namespace kestrel {
 
-// Element i is start + i * step, as float32 or int32. `out` is a whole Buffer.
+// Element i is start + i * step, converted by to_element. `out` is a whole Buffer.
 void write_range(DType dtype, double start, double step, int count, void* out);
 
 // A row of `depth` for each index, which is `hot` there and `cold` elsewhere.

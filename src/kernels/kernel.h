@@ -1,5 +1,6 @@
 // A kernel is prepared once for its shapes and for thread_count(), and may then run any number of
-// times, on any thread. Preparing may allocate and fail. Running does neither.
+// times, on any thread. Preparing may allocate and fail. Running does neither, and may pause: every
+// kernel follows the rules of runtime/pace.h.
 #pragma once
 
 #include <cstddef>
@@ -9,23 +10,28 @@
 #include <vector>
 
 #include "runtime/buffer.h"
+#include "runtime/fault.h"
 #include "runtime/shape.h"
+
+// For the parts of a kernel's file that only prepare it. They are built for size.
+#define KESTREL_COLD [[clang::minsize]]
 
 namespace kestrel {
 
 // The memory of one run. Each part is aligned like a Buffer, and has its slack.
 struct Operands {
   std::span<const void* const> inputs;
-  void* result;
-  std::byte* scratch;  // holds junk
+  std::span<void* const> results;
+  std::byte* scratch;      // holds junk
+  Fault* fault = nullptr;  // for a kernel that checks its inputs
 
   template <class T = void>
   [[nodiscard]] const T* in(int index) const {
     return static_cast<const T*>(inputs[index]);
   }
   template <class T = void>
-  [[nodiscard]] T* out() const {
-    return static_cast<T*>(result);
+  [[nodiscard]] T* out(int index = 0) const {
+    return static_cast<T*>(results[index]);
   }
 };
 
@@ -61,9 +67,10 @@ struct Packing {
   Dims key;
   int64_t bytes;
   int64_t scratch_bytes = 0;
-  // Packs or unpacks the weights where they lie, if that can be done. It runs on the calling
-  // thread, and throws std::bad_alloc before it changes anything.
-  void (*rearrange)(const Dims& key, float* weights, bool unpacks) = nullptr;
+  // Packs or unpacks the weights where they lie, if that can be done. It may pause like a kernel.
+  // `scratch` has `rearranging_bytes`.
+  void (*rearrange)(const Dims& key, float* weights, std::byte* scratch, bool unpacks) = nullptr;
+  int64_t rearranging_bytes = 0;
 
   friend bool operator==(const Packing& a, const Packing& b) {
     return a.pack == b.pack && a.key == b.key;
@@ -85,8 +92,6 @@ class Kernel {
 
   // For the profile. Null if the op has only this kernel.
   const char* name = nullptr;
-  // Whether it follows the rules of runtime/pace.h, and so may pause within its parallel loops.
-  bool is_resumable = false;
   Scratch scratch;
   // What the kernel itself holds, where that grows with the shapes.
   int64_t table_bytes = 0;
@@ -108,10 +113,8 @@ KernelPtr make_kernel(Body body, Scratch scratch = {}) {
   return kernel;
 }
 
-// Declares that `kernel` is resumable.
-inline KernelPtr resumable(const char* name, KernelPtr kernel) {
+inline KernelPtr named(const char* name, KernelPtr kernel) {
   kernel->name = name;
-  kernel->is_resumable = true;
   return kernel;
 }
 

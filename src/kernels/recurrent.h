@@ -1,7 +1,7 @@
 // A recurrent cell over a whole sequence. See kestrel_recurrent.
 #pragma once
 
-#include "kernels/elementwise/functions.h"
+#include "kernels/elementwise/table.h"
 #include "kernels/kernel.h"
 
 namespace kestrel {
@@ -12,22 +12,23 @@ enum class Cell : uint8_t { kPlain, kGru, kGruLateReset, kLstm };
 constexpr int gates_of(Cell cell) { return cell == Cell::kPlain ? 1 : cell == Cell::kLstm ? 4 : 3; }
 constexpr int states_of(Cell cell) { return cell == Cell::kLstm ? 2 : 1; }
 
-struct Recurrence {
-  Cell cell;
-  int steps;
-  int batch;
-  int units;
+struct RecurrentCell {
+  Cell kind;
   bool reverse;
-  bool has_extra;
-  bool has_lengths;
-  ElementLoop f;
-  ElementLoop g;
-  ElementLoop k;
+  std::array<ElementFunction, 3> functions;  // f, g and k
   float clip;
   float cell_clip;
 };
 
-// Of the inputs, weights, state, extra and lengths. The result is the sequence and then the state.
-KernelPtr prepare_recurrence(const Recurrence& recurrence);
+struct RecurrenceSizes {
+  int times;  // in the sequence
+  int batch;
+  int units;
+  bool has_extra;
+  bool has_lengths;
+};
+
+// Of the inputs, weights, state, extra and lengths. The results are the sequence and the state.
+KernelPtr prepare_recurrence(const RecurrentCell& cell, const RecurrenceSizes& sizes);
 
 }  // namespace kestrel

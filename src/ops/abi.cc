@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <exception>
 
-#include "graph/engine.h"
+#include "graph/run/engine.h"
 #include "runtime/workers.h"
 
 namespace kestrel {
@@ -13,21 +13,20 @@ namespace {
 // The layers below have their own names for what the header states.
 static_assert(kMaxRank == KESTREL_MAX_RANK && kMaxTensorBytes == KESTREL_MAX_TENSOR_BYTES &&
               workers::kMaxThreads == KESTREL_MAX_THREADS);
-static_assert(static_cast<int>(DType::kFloat32) == KESTREL_FLOAT32 &&
-              static_cast<int>(DType::kInt32) == KESTREL_INT32 &&
-              static_cast<int>(DType::kBool) == KESTREL_BOOL &&
-              static_cast<int>(DType::kComplex64) == KESTREL_COMPLEX64);
+static_assert(static_cast<int>(DType::kInt32) == KESTREL_INT32 &&
+              static_cast<int>(DType::kComplex64) == KESTREL_COMPLEX64 &&
+              static_cast<int>(DType::kFloat64) == KESTREL_FLOAT64 &&
+              kDTypeCount == KESTREL_FLOAT64 + 1);
+
+std::array<char, 768> last_error;
 
 kestrel_status report(const char* function, const char* cause, kestrel_status status) {
-  auto& last_error = engine().last_error;
   std::snprintf(last_error.data(), last_error.size(), "%s: %s", function, cause);
   return status;
 }
 
-}  // namespace
-
-kestrel_status guard(const char* function, FunctionRef<void()> body) {
-  engine().current_function = function;
+// A body that fails has changed nothing, so it can run again once the caches have made room.
+kestrel_status attempt(const char* function, FunctionRef<void()> body, bool may_retry) {
   try {
     body();
     return KESTREL_OK;
@@ -37,9 +36,18 @@ kestrel_status guard(const char* function, FunctionRef<void()> body) {
     return report(function, failure_cause(), kStatuses[static_cast<int>(error.kind)]);
   } catch (const std::exception&) {
     // The standard library throws here only for want of memory: bad_alloc or length_error.
-    return report(function, "out of memory. Dispose of tensors that are no longer needed.",
-                  KESTREL_OUT_OF_MEMORY);
+    if (!may_retry || !engine().drop_caches()) {
+      return report(function, "out of memory. Dispose of tensors that are no longer needed.",
+                    KESTREL_OUT_OF_MEMORY);
+    }
   }
+  return attempt(function, body, false);
+}
+
+}  // namespace
+
+kestrel_status guard(const char* function, FunctionRef<void()> body) {
+  return attempt(function, body, true);
 }
 
 kestrel_status produce(const char* function, kestrel_tensor* out, FunctionRef<Tensor()> body) {
@@ -83,6 +91,16 @@ const Tensor& float_arg(kestrel_tensor handle, const char* name) {
 
 const Tensor& numeric_arg(kestrel_tensor handle, const char* name) {
   return tensor_arg(handle, name, {DType::kFloat32, DType::kInt32});
+}
+
+const Tensor& real_arg(kestrel_tensor handle, const char* name) {
+  const Tensor& x = tensor_arg(handle, name);
+  return is_integer(x.dtype()) || is_float(x.dtype()) ? x : float_arg(handle, name);
+}
+
+const Tensor& integer_arg(kestrel_tensor handle, const char* name) {
+  const Tensor& x = tensor_arg(handle, name);
+  return is_integer(x.dtype()) ? x : tensor_arg(handle, name, {DType::kInt32});
 }
 
 std::vector<Tensor> tensors_arg(const kestrel_tensor* list, int32_t count, const char* name) {
@@ -167,4 +185,4 @@ void require_same_dtype(const Tensor& x, const char* name, const Tensor& other,
 
 }  // namespace kestrel
 
-const char* kestrel_last_error() { return kestrel::engine().last_error.data(); }
+const char* kestrel_last_error() { return kestrel::last_error.data(); }

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/value.h"
+#include "graph/record/value.h"
 #include "kernels/axis.h"
 #include "kestrel.h"
 #include "runtime/error.h"
@@ -31,6 +31,9 @@ const Tensor& tensor_arg(kestrel_tensor handle, const char* name,
 const Tensor& float_arg(kestrel_tensor handle, const char* name);
 // float32 or int32.
 const Tensor& numeric_arg(kestrel_tensor handle, const char* name);
+// Of any float or integer dtype.
+const Tensor& real_arg(kestrel_tensor handle, const char* name);
+const Tensor& integer_arg(kestrel_tensor handle, const char* name);
 
 std::vector<Tensor> tensors_arg(const kestrel_tensor* list, int32_t count, const char* name);
 

@@ -1,7 +1,7 @@
 // The ops that move blocks between space, batch and depth. Each is one transposition of split axes.
 #include <array>
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 
 using namespace kestrel;

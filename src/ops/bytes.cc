@@ -1,6 +1,5 @@
 // Products and convolutions with weights of 8 bits.
-#include "graph/record.h"
-#include "kernels/bytes/left.h"
+#include "graph/record/record.h"
 #include "kernels/bytes/weights.h"
 #include "ops/abi.h"
 #include "ops/window.h"
@@ -51,27 +50,14 @@ kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_signed, const in
       fail("got %d zero points for %d columns.", zeros.count(), layout.columns);
     }
     if (count == 0) return fill(DType::kInt32, {layout.words}, 0);
-    const op::Opaque pack{[=] { return bytes::prepare_packing(layout, source); },
-                          int64_t{4} * count};
-    return record(DType::kInt32, {layout.words}, pack, {from, zeros});
+    return record(DType::kInt32, {layout.words}, op::PackBytes{source}, {from, zeros});
   });
 }
 
 kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,
                                  kestrel_tensor* zero_point) {
   return produce(__func__, {scale, zero_point}, [&] {
-    const Tensor& input = float_arg(x, "x");
-    const auto find = [count = input.count()](const Operands& io) {
-      *io.out<bytes::Fit>() = bytes::fit(io.in<float>(0), count);
-    };
-    const Tensor both = record(DType::kInt32, {2}, plain_op(find), {input});
-    const auto part = [&](DType dtype, int index) {
-      const auto copy = [index](const Operands& io) {
-        *io.out<int32_t>() = io.in<int32_t>(0)[index];
-      };
-      return record(dtype, {}, plain_op(copy), {both});
-    };
-    return std::vector{part(DType::kFloat32, 0), part(DType::kInt32, 1)};
+    return record({{{DType::kFloat32, {}}, {DType::kInt32, {}}}}, op::FitBytes{}, {float_arg(x, "x")});
   });
 }
 

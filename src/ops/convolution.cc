@@ -1,9 +1,9 @@
 // The convolutions, and the transposed ones that are the gradients of their inputs.
 #include "kernels/conv/convolution.h"
 
-#include "graph/engine.h"
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
+#include "ops/settings.h"
 #include "ops/window.h"
 
 namespace kestrel {
@@ -24,13 +24,13 @@ Tensor convolve(ConvolutionKind kind, const Tensor& in, const Tensor& weights,
   require_filter(weights.shape, in.shape);
   const Geometry geometry = window.over(in.shape, weights.shape);
   const int channels = weights.shape.back() * (kind == kDense ? 1 : geometry.channels);
-  const Convolution convolution{kind, geometry, channels, engine().may_use_winograd};
+  const Convolution convolution{kind, geometry, channels, settings.may_use_winograd};
   return record_convolution(convolution, window.output_shape(geometry, channels), in, weights);
 }
 
 Tensor spread(const Tensor& in, const Tensor& weights, const Shape& shape, const Window& window) {
   const Convolution convolution{kTransposed, window.over(shape, weights.shape),
-                                weights.shape.back(), engine().may_use_winograd};
+                                weights.shape.back(), settings.may_use_winograd};
   return record_convolution(convolution, shape, in, weights);
 }
 

@@ -1,7 +1,5 @@
 // The gradients of filters, and of a depthwise convolution's input.
-#include "kernels/window/convolution_gradients.h"
-
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "kernels/conv/depthwise.h"
 #include "ops/abi.h"
 #include "ops/matmul.h"
@@ -39,11 +37,7 @@ Tensor gradient_of_filter(Kind kind, kestrel_tensor x, kestrel_tensor dy, const 
   const Backward backward(kind, window, in.shape, filter, dy);
   if (in.count() == 0 || backward.dy.count() == 0) return fill(kFloat, filter, 0);
   if (kind == Kind::kDepthwise) in = tile({in.value, {in.count(), 1}}, {1, filter.back()});
-  const op::Opaque sum{[kind, g = backward.geometry, channels = backward.dy.shape.back()] {
-                         return kind == Kind::kDepthwise ? prepare_depthwise_filter_gradient(g)
-                                                         : prepare_filter_gradient(g, channels);
-                       },
-                       int64_t{filter.product()} * backward.geometry.out_pixels() / 8};
+  const op::FilterGradient sum{backward.geometry, kind == Kind::kDepthwise};
   return record(kFloat, filter, sum, {in, backward.dy});
 }
 
@@ -67,8 +61,7 @@ Tensor depthwise_gradient_of_input(const Backward& backward, const Tensor& filte
     return record(kFloat, shape, Convolution{ConvolutionKind::kDepthwise, *mirror, g.channels},
                   {backward.dy, turned});
   }
-  const op::Opaque spread{[g] { return prepare_depthwise_input_gradient(g); }};
-  return record(kFloat, shape, spread, {backward.dy, filter});
+  return record(kFloat, shape, op::DepthwiseInputGradient{g}, {backward.dy, filter});
 }
 
 }  // namespace

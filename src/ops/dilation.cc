@@ -1,5 +1,5 @@
 // Greyscale dilation and its gradients.
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "kernels/window/pooling.h"
 #include "kernels/window/winners.h"
 #include "ops/abi.h"
@@ -28,9 +28,7 @@ struct Dilation {
     const Shape& shape = of == WinnerGradient::kOfDilationFilter ? filter.shape : x.shape;
     const Tensor dy = window.gradient(float_arg(dy_handle, "dy"), geometry, geometry.channels);
     if (dy.count() == 0) return fill(DType::kFloat32, shape, 0);
-    const op::Opaque spread{
-        [of, g = geometry, dtype = x.dtype()] { return prepare_winner_gradient(of, g, dtype); }};
-    return record(DType::kFloat32, shape, spread, {dy, x, filter});
+    return record(DType::kFloat32, shape, op::ToWinners{geometry, of}, {dy, x, filter});
   }
 
   Window window;
@@ -47,10 +45,8 @@ kestrel_status kestrel_dilation2d(kestrel_tensor x, kestrel_tensor filter,
     const Dilation dilation(x, filter, window);
     const Geometry& g = dilation.geometry;
     const Shape shape = dilation.window.output_shape(g, g.channels);
-    const op::Opaque dilate{[g, dtype = dilation.x.dtype()] { return prepare_dilation(g, dtype); },
-                            int64_t{g.out_pixels()} * g.channels * g.taps() / 4};
     return dilation.window.restore_layout(
-        record(dilation.x.dtype(), shape, dilate, {dilation.x, dilation.filter}));
+        record(dilation.x.dtype(), shape, op::Dilation{g}, {dilation.x, dilation.filter}));
   });
 }
 

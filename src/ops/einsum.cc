@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -120,10 +120,10 @@ std::vector<LabelledTensor> terms_arg(std::span<const kestrel_tensor> operands,
   std::vector<LabelledTensor> terms;
   size_t axes = 0;
   for (const kestrel_tensor handle : operands) {
-    const Tensor& x =
-        tensor_arg(handle, "an operand", {DType::kFloat32, DType::kInt32, DType::kComplex64});
-    terms.push_back({x, {}});
-    require_same_dtype(x, "an operand", terms[0].x, "the first");
+    const Tensor& x = tensor_arg(handle, "an operand");
+    if (x.dtype() != DType::kComplex64) real_arg(handle, "an operand");
+    require_same_dtype(x, "an operand", tensor_arg(operands[0], "an operand"), "the first");
+    terms.push_back({widened(x), {}});
     axes += x.rank();
   }
   if (labels.size() != axes) {
@@ -184,6 +184,6 @@ kestrel_status kestrel_einsum(const kestrel_tensor* operands, int32_t operand_co
           terms[i], [&](int label) { return needed(label) || contains(product.labels, label); });
       product = contract(product, factor, needed);
     }
-    return transpose(product.x, axes_of(product, result));
+    return cast(transpose(product.x, axes_of(product, result)), tensor_arg(operands[0], "an operand").dtype());
   });
 }

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "graph/engine.h"
-#include "graph/record.h"
+#include "graph/run/engine.h"
+#include "graph/record/record.h"
 #include "kernels/image/pixels.h"
 #include "kernels/image/resample.h"
 #include "kernels/image/warp.h"
@@ -48,17 +48,14 @@ static_assert(static_cast<int>(Border::kConstant) == KESTREL_BORDER_CONSTANT &&
               static_cast<int>(Border::kNearest) == KESTREL_BORDER_NEAREST);
 
 template <class T>
-Tensor packed_pixels(const Tensor& image, int channels, uint8_t alpha) {
+Tensor packed_pixels(const Tensor& image, uint8_t alpha) {
   const std::span<const T> values = elements_of<T>(image);
   if (!is_drawable(values)) {
     const T stray = *std::ranges::find_if(values, [](T v) { return v < 0 || v > kWhite<T>; });
     fail("Tensor values for a %s Tensor must be in the range [0 - %d] but encountered %.10g.",
          name_of(image.dtype()), static_cast<int>(kWhite<T>), static_cast<double>(stray));
   }
-  const auto pack = [=, pixels = image.count() / channels](const Operands& io) {
-    pack_rgba(io.in<T>(0), pixels, channels, alpha, io.out<uint32_t>());
-  };
-  return record(DType::kInt32, image.shape.slice(0, 2), plain_op(pack), {image});
+  return record(DType::kInt32, image.shape.slice(0, 2), op::PackRgba{alpha}, {image});
 }
 
 }  // namespace
@@ -74,7 +71,7 @@ kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t wid
                                            align_corners, half_pixel_centers);
     const Shape shape{x.shape[0], height, width, x.shape[3]};
     if (shape == x.shape) return x;
-    return record(x.dtype(), shape, op::Opaque{[=] { return prepare_resize(resizing); }}, {x});
+    return record(x.dtype(), shape, op::Resize{resizing}, {x});
   });
 }
 
@@ -86,7 +83,7 @@ kestrel_status kestrel_resize_backprop(kestrel_tensor dy, int32_t height, int32_
     const Resizing resizing = resizing_arg(x, {height, width}, size_of_images(x), interpolation,
                                            align_corners, half_pixel_centers);
     return record(x.dtype(), {x.shape[0], height, width, x.shape[3]},
-                  op::Opaque{[=] { return prepare_resize_gradient(resizing); }}, {x});
+                  op::ResizeGradient{resizing}, {x});
   });
 }
 
@@ -97,7 +94,7 @@ kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor box
   return produce(__func__, out, [&] {
     const Tensor x = images_arg(float_arg(images, "images"), "images");
     const Tensor& corners = float_arg(boxes, "boxes");
-    const Tensor& sources = tensor_arg(image_indices, "image_indices", {DType::kInt32});
+    const Tensor& sources = integer_arg(image_indices, "image_indices");
     require_rank(sources.shape, "image_indices", 1);
     require_shape(corners, "boxes", {sources.count(), 4});
     require_pixels(size_of_images(x), {height, width});
@@ -107,8 +104,8 @@ kestrel_status kestrel_crop_and_resize(kestrel_tensor images, kestrel_tensor box
                             x.shape[3],
                             is_bilinear(interpolation)};
     return record(DType::kFloat32, {sources.count(), height, width, x.shape[3]},
-                  op::Opaque{[=] { return prepare_crop(sampling, fill_value); }},
-                  {x, corners, checked_indices(sources, 0, x.shape[0] - 1)});
+                  op::Crop{sampling, fill_value},
+                  {x, corners, checked_indices(sources, x.shape[0], "crop_and_resize")});
   });
 }
 
@@ -123,11 +120,7 @@ kestrel_status kestrel_transform(kestrel_tensor images, kestrel_tensor transform
     require_pixels(size_of_images(x), {height, width});
     const Sampling sampling{
         x.shape[0], size_of_images(x), {height, width}, x.shape[3], is_bilinear(interpolation)};
-    const auto project = [=, shared = matrices.count() == 8](const Operands& io) {
-      project_images(sampling, static_cast<Border>(border), io.in<float>(1), shared,
-                     io.in<float>(0), io.in<float>(2), io.out<float>());
-    };
-    return record(DType::kFloat32, {x.shape[0], height, width, x.shape[3]}, plain_op(project),
+    return record(DType::kFloat32, {x.shape[0], height, width, x.shape[3]}, op::Project{sampling, static_cast<Border>(border)},
                   {x, matrices, fill(DType::kFloat32, {x.shape[3]}, fill_value)});
   });
 }
@@ -139,11 +132,7 @@ kestrel_status kestrel_rotate(kestrel_tensor images, double radians, double cent
     const Tensor& outside = float_arg(fill_pixel, "fill_pixel");
     require_shape(outside, "fill_pixel", {x.shape[3]});
     const Sampling sampling{x.shape[0], size_of_images(x), size_of_images(x), x.shape[3], false};
-    const auto turn = [=](const Operands& io) {
-      rotate_images(sampling, radians, {center_x, center_y}, io.in<float>(0), io.in<float>(1),
-                    io.out<float>());
-    };
-    return record(DType::kFloat32, x.shape, plain_op(turn), {x, outside});
+    return record(DType::kFloat32, x.shape, op::Rotate{sampling, radians, {center_x, center_y}}, {x, outside});
   });
 }
 
@@ -159,7 +148,7 @@ kestrel_status kestrel_pack_rgba(kestrel_tensor image, double alpha, kestrel_ten
       fail("alpha is %g, but must be from 0 to 1.", alpha);
     }
     const auto level = static_cast<uint8_t>(std::round(255 * alpha));
-    return x.dtype() == DType::kFloat32 ? packed_pixels<float>(x, channels, level)
-                                        : packed_pixels<int32_t>(x, channels, level);
+    return x.dtype() == DType::kFloat32 ? packed_pixels<float>(x, level)
+                                        : packed_pixels<int32_t>(x, level);
   });
 }

@@ -1,16 +1,23 @@
 #pragma once
 
-#include <span>
-
-#include "graph/value.h"
+#include "graph/record/value.h"
+#include "kernels/index/check.h"
+#include "kernels/reduce/reduce.h"
 
 namespace kestrel {
 
-// Computes the int32 tensor `indices`, and refuses it unless all lie in [lowest, highest]. Returns
-// the tensor that the op must use in its place.
-[[nodiscard]] Tensor checked_indices(const Tensor& indices, int lowest, int highest);
+// The integers of `indices` as int32, for the op to use in their place. Stored ones are checked at
+// once. Others are checked by the plan that computes them, which fails the readers of all that
+// follows from them.
+[[nodiscard]] Tensor checked_indices(const Tensor& indices, const IndexBounds& bounds);
+// For indices into an axis of `size`. `op` is for the message.
+[[nodiscard]] Tensor checked_indices(const Tensor& indices, int size, const char* op);
 
 // kestrel_gather, for valid arguments.
 Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes);
+
+// Puts each slice of `updates` at its valid number in `base`, or combines it with what is there.
+Tensor scatter(const Tensor& base, const Tensor& numbers, const Tensor& updates, bool combines,
+               Reduction reduction = Reduction::kSum);
 
 }  // namespace kestrel

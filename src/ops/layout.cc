@@ -1,9 +1,7 @@
 // The ops that only move elements.
 #include <algorithm>
 
-#include "graph/record.h"
-#include "kernels/copy.h"
-#include "kernels/generate.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 
 using namespace kestrel;
@@ -134,11 +132,7 @@ kestrel_status kestrel_mirror_pad(kestrel_tensor x, const int32_t* pads, int32_t
       }
       shape[axis] = checked_size(int64_t{before[axis]} + shape[axis] + after[axis]);
     }
-    const auto mirror = [=, size = size_of(input.dtype()),
-                         inner = input.shape](const Operands& io) {
-      copy_mirrored(size, inner, io.in(0), io.out(), shape, before, skipped);
-    };
-    return record(input.dtype(), shape, plain_op(mirror), {input});
+    return record(input.dtype(), shape, op::MirrorPad{before, repeat_edge}, {input});
   });
 }
 
@@ -146,8 +140,7 @@ kestrel_status kestrel_range(kestrel_dtype dtype, double start, double step, int
                              kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const DType type = dtype_arg(dtype);
-    if (size_of(type) != 4) fail("a range is float32 or int32, and cannot be %s.", name_of(type));
-    const auto write = [=](const Operands& io) { write_range(type, start, step, count, io.out()); };
-    return record(type, {count}, plain_op(write), {});
+    if (!is_float(type) && !is_integer(type)) fail("a range cannot be %s.", name_of(type));
+    return record(type, {count}, op::Sequence{start, step}, {});
   });
 }

@@ -1,13 +1,14 @@
 #include "ops/matmul.h"
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
+#include "ops/elementwise.h"
 
 namespace kestrel {
 namespace {
 
 Tensor matrices_arg(kestrel_tensor handle, const char* name, bool transposed) {
-  const Tensor& x = tensor_arg(handle, name, {DType::kFloat32, DType::kInt32});
+  const Tensor& x = real_arg(handle, name);
   if (x.rank() < 2) fail("%s is %s, but must have rank 2 or more.", name, text(x.shape).data());
   return transposed ? transpose(x, matrix_transposition(x.rank())) : x;
 }
@@ -23,7 +24,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const Shape batch = broadcast(a.shape.slice(0, a.rank() - 2), b.shape.slice(0, b.rank() - 2));
   const Shape shape = joined(batch, {a.shape[a.rank() - 2], b.shape.back()});
   if (depth == 0) return fill(a.dtype(), shape, 0);
-  return record(a.dtype(), shape, op::MatrixProduct{}, {a, b});
+  const DType dtype = arithmetic_of(a.dtype());
+  return cast(record(dtype, shape, op::MatrixProduct{}, {widened(a), widened(b)}), a.dtype());
 }
 
 }  // namespace kestrel

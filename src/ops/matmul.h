@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/value.h"
+#include "graph/record/value.h"
 
 namespace kestrel {
 

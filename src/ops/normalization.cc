@@ -1,7 +1,7 @@
-#include "graph/record.h"
-#include "kernels/reduce/reduce.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
+#include "ops/reductions.h"
 
 using namespace kestrel;
 
@@ -12,16 +12,23 @@ Tensor operator-(const Tensor& a, const Tensor& b) { return binary(KESTREL_BINAR
 Tensor operator*(const Tensor& a, const Tensor& b) { return binary(KESTREL_BINARY_MUL, a, b); }
 
 Tensor neighbourhood_sum(const Tensor& x, int radius) {
-  const AxisView rows = last_axis(x, "x");
+  last_axis(x, "x");
   require_at_least(radius, 0, "radius");
-  const auto sum = [=](const Operands& io) {
-    sum_neighbours(rows.outer, rows.size, radius, io.in<float>(0), io.out<float>());
-  };
-  return record(DType::kFloat32, x.shape, plain_op(sum), {x});
+  return record(DType::kFloat32, x.shape, op::NeighbourSum{radius}, {x});
 }
 
 Tensor local_norm(const Tensor& x, int radius, float bias, float alpha) {
   return neighbourhood_sum(x * x, radius) * constant(alpha) + constant(bias);
+}
+
+// The kernel cannot pause within a row, whereas these ops can.
+constexpr int kLongestSoftmaxRow = 1 << 21;
+
+Tensor softmax_of_long_rows(const Tensor& x) {
+  Shape rows = x.shape;
+  rows.back() = 1;
+  const Tensor powers = unary(KESTREL_UNARY_EXP, x - reduce(KESTREL_REDUCE_MAX, x, rows));
+  return binary(KESTREL_BINARY_DIV, powers, reduce(KESTREL_REDUCE_SUM, powers, rows));
 }
 
 }  // namespace
@@ -29,7 +36,7 @@ Tensor local_norm(const Tensor& x, int radius, float bias, float alpha) {
 kestrel_status kestrel_softmax(kestrel_tensor x, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor& input = float_arg(x, "x");
-    last_axis(input, "x");
+    if (last_axis(input, "x").size > kLongestSoftmaxRow) return softmax_of_long_rows(input);
     return record(DType::kFloat32, input.shape, op::Softmax{}, {input});
   });
 }

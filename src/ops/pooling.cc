@@ -1,7 +1,7 @@
 // Max and average pooling, and their gradients.
 #include "kernels/window/pooling.h"
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "kernels/window/winners.h"
 #include "ops/abi.h"
 #include "ops/window.h"
@@ -58,10 +58,7 @@ kestrel_status kestrel_max_pool_argmax(kestrel_tensor x, const kestrel_window* w
     const Pooled pooled(x, window);
     require_rank(pooled.x.shape, "x", 4);
     if (window->layout != KESTREL_CHANNELS_LAST) fail("x must have its channels last.");
-    return pooled.record(DType::kInt32,
-                         op::Opaque{[=, g = pooled.geometry, dtype = pooled.x.dtype()] {
-                           return prepare_winners(g, dtype, include_batch);
-                         }});
+    return pooled.record(DType::kInt32, op::Winners{pooled.geometry, include_batch});
   });
 }
 
@@ -74,9 +71,7 @@ kestrel_status kestrel_max_pool_backprop(kestrel_tensor x, kestrel_tensor dy,
     if (gradient.count() == 0) {
       return pooled.window.restore_layout(fill(DType::kFloat32, pooled.x.shape, 0));
     }
-    const op::Opaque spread{[g, dtype = pooled.x.dtype()] {
-      return prepare_winner_gradient(WinnerGradient::kOfPoolingInput, g, dtype);
-    }};
+    const op::ToWinners spread{g, WinnerGradient::kOfPoolingInput};
     return pooled.window.restore_layout(
         record(DType::kFloat32, pooled.x.shape, spread, {gradient, pooled.x}));
   });
@@ -92,7 +87,7 @@ kestrel_status kestrel_avg_pool_backprop(kestrel_tensor dy, const int32_t* input
     const Geometry g = moving.over(shape);
     const Tensor gradient = moving.gradient(float_arg(dy, "dy"), g, g.channels);
     if (gradient.count() == 0) return fill(DType::kFloat32, given, 0);
-    const op::Opaque spread{[g] { return prepare_mean_pooling_gradient(g); }};
+    const op::MeanPoolGradient spread{g};
     return moving.restore_layout(record(DType::kFloat32, shape, spread, {gradient}));
   });
 }

@@ -1,6 +1,6 @@
 #include "kernels/recurrent.h"
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 
 using namespace kestrel;
@@ -10,9 +10,8 @@ namespace {
 static_assert(static_cast<int>(Cell::kGruLateReset) == KESTREL_CELL_GRU_LATE_RESET &&
               static_cast<int>(Cell::kLstm) == KESTREL_CELL_LSTM);
 
-ElementLoop function_arg(kestrel_unary_op code, const char* name) {
-  code_arg(code, KESTREL_UNARY_ATANH, name);
-  return op_of({static_cast<ElementFunction>(code), DType::kFloat32}).loop;
+ElementFunction function_arg(kestrel_unary_op code, const char* name) {
+  return unary_function(code_arg(code, KESTREL_UNARY_ATANH, name));
 }
 
 }  // namespace
@@ -31,37 +30,24 @@ kestrel_status kestrel_recurrent(kestrel_cell cell, kestrel_tensor inputs, kestr
     const Tensor& ends = tensor_arg(lengths, "lengths", {DType::kInt32});
     require_rank(x.shape, "inputs", 3);
     require_rank(matrix.shape, "weights", 2);
-    const int steps = x.shape[0];
+    const int times = x.shape[0];
     const int batch = x.shape[1];
     const int units = matrix.shape[1];
     const int width = checked_size(int64_t{gates_of(kind)} * units);
     const int states = states_of(kind);
     require_shape(matrix, "weights", {width, units});
-    require_shape(x, "inputs", {steps, batch, width});
+    require_shape(x, "inputs", {times, batch, width});
     require_shape(first, "state", {states, batch, units});
     const int extras = kind == Cell::kPlain ? 0 : kind == Cell::kLstm ? 3 : 1;
     if (more.count() > 0) require_shape(more, "extra", {extras * units});
     if (ends.count() > 0) require_shape(ends, "lengths", {batch});
     if (!(clip >= 0 && cell_clip >= 0)) fail("clip and cell_clip must be at least 0.");
 
-    const Recurrence recurrence{kind,
-                                steps,
-                                batch,
-                                units,
-                                reverse,
-                                more.count() > 0,
-                                ends.count() > 0,
-                                function_arg(f, "f"),
-                                function_arg(g, "g"),
-                                function_arg(k, "k"),
-                                clip,
-                                cell_clip};
-    const op::Opaque run{[=] { return prepare_recurrence(recurrence); },
-                         int64_t{x.count()} * (units / 4 + 8)};
-    const Tensor both =
-        record(DType::kFloat32, {checked_size(int64_t{steps} + states), batch, units}, run,
-               {x, matrix, first, more, ends});
-    return std::vector{slice(both, {0, 0, 0}, {steps, batch, units}, {1, 1, 1}),
-                       slice(both, {steps, 0, 0}, first.shape, {1, 1, 1})};
+    const RecurrentCell attributes{
+        kind, reverse, {function_arg(f, "f"), function_arg(g, "g"), function_arg(k, "k")}, clip, cell_clip};
+    const Shape shape{times, batch, units};
+    if (x.count() == 0) return std::vector{allocate(DType::kFloat32, shape), first};
+    return record({{{DType::kFloat32, shape}, {DType::kFloat32, first.shape}}},
+                  op::Recurrent{attributes}, {x, matrix, first, more, ends});
   });
 }

@@ -1,8 +1,6 @@
 #include "ops/reductions.h"
 
-#include <limits>
-
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "kernels/reduce/reduce.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
@@ -11,13 +9,9 @@ using namespace kestrel;
 
 namespace {
 
-double identity_of(kestrel_reduce_op op, DType dtype) {
-  const bool minimum = op == KESTREL_REDUCE_MIN;
-  if (op == KESTREL_REDUCE_SUM) return 0;
-  if (op == KESTREL_REDUCE_PROD) return 1;
-  if (dtype == DType::kBool) return minimum ? 1 : 0;
-  if (dtype == DType::kInt32) return minimum ? INT32_MAX : INT32_MIN;
-  return (minimum ? 1 : -1) * std::numeric_limits<double>::infinity();
+Element identity_of(kestrel_reduce_op op, DType dtype) {
+  if (op <= KESTREL_REDUCE_PROD) return to_element(op == KESTREL_REDUCE_SUM ? 0 : 1, dtype);
+  return op == KESTREL_REDUCE_MIN ? highest_of(dtype) : lowest_of(dtype);
 }
 
 static_assert(static_cast<int>(Reduction::kSum) == KESTREL_REDUCE_SUM &&
@@ -41,25 +35,23 @@ std::optional<Dims> order_for_one_run(const Shape& shape, const Shape& target) {
 }
 
 Tensor index_of_extreme(kestrel_tensor x, int32_t axis, bool minimum) {
-  const Tensor& input = numeric_arg(x, "x");
+  const Tensor& input = real_arg(x, "x");
   const AxisView run = AxisView::of(input.shape, axis_arg(axis, input.rank()));
   const Shape shape = joined(input.shape.slice(0, axis), input.shape.slice(axis + 1, input.rank()));
   if (run.size == 0 && shape.product() > 0) {
     fail("axis %d of %s is empty, so it has no index to give.", axis, text(input.shape).data());
   }
-  const auto find = [=, dtype = input.dtype()](const Operands& io) {
-    find_extreme(dtype, run, minimum, io.in(0), io.out<int32_t>());
-  };
-  return record(DType::kInt32, shape, plain_op(find), {input});
+  return record(DType::kInt32, shape, op::IndexOfExtreme{axis, minimum}, {widened(input)});
 }
 
 }  // namespace
 
 Tensor kestrel::reduce(kestrel_reduce_op op, const Tensor& x, const Shape& target) {
   const DType dtype = x.dtype();
-  if (x.count() == 0) return fill(dtype, target, identity_of(op, dtype));
+  if (x.count() == 0) return fill_with(dtype, target, identity_of(op, dtype));
   if (x.shape == target) return x;
   if (dtype == DType::kBool) return cast(reduce(op, cast(x, DType::kInt32), target), dtype);
+  if (arithmetic_of(dtype) != dtype) return cast(reduce(op, widened(x), target), dtype);
   // Only along one run of axes does a product multiply in the order of the elements.
   const auto order = op == KESTREL_REDUCE_PROD ? order_for_one_run(x.shape, target) : std::nullopt;
   if (order) return {reduce(op, transpose(x, *order), target.permuted(*order)).value, target};
@@ -71,10 +63,11 @@ kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x, const int3
   return produce(__func__, out, [&] {
     code_arg(op, KESTREL_REDUCE_MEAN, "op");
     const bool mean = op == KESTREL_REDUCE_MEAN;
-    const Tensor& input = mean ? float_arg(x, "x")
-                          : op <= KESTREL_REDUCE_PROD
-                              ? numeric_arg(x, "x")
-                              : tensor_arg(x, "x", {DType::kFloat32, DType::kInt32, DType::kBool});
+    const DType dtype = tensor_arg(x, "x").dtype();
+    const bool is_logical = dtype == DType::kBool && !mean && op > KESTREL_REDUCE_PROD;
+    const Tensor& input = is_logical                   ? tensor_arg(x, "x")
+                          : mean && !is_float(dtype) ? float_arg(x, "x")
+                                                       : real_arg(x, "x");
     unsigned reduced = 0;
     for (const int axis : list_arg(axes, axis_count, "axes"))
       reduced |= 1U << axis_arg(axis, input.rank());
@@ -88,9 +81,10 @@ kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x, const int3
         squeezed.push_back(kept[axis]);
       }
     }
-    Tensor result = reduce(mean ? KESTREL_REDUCE_SUM : op, input, kept);
+    Tensor result = reduce(mean ? KESTREL_REDUCE_SUM : op, mean ? widened(input) : input, kept);
     if (!keep_axes) result.shape = squeezed;
-    return mean ? binary(KESTREL_BINARY_DIV, result, constant(size)) : result;
+    if (!mean) return result;
+    return cast(binary(KESTREL_BINARY_DIV, result, fill(result.dtype(), {}, size)), dtype);
   });
 }
 
@@ -98,12 +92,10 @@ kestrel_status kestrel_scan(kestrel_reduce_op op, kestrel_tensor x, int32_t axis
                             bool reverse, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     code_arg(op, KESTREL_REDUCE_PROD, "op");
-    const Tensor& input = numeric_arg(x, "x");
-    const AxisView run = AxisView::of(input.shape, axis_arg(axis, input.rank()));
-    const auto scan = [=, dtype = input.dtype()](const Operands& io) {
-      scan_axis(static_cast<Reduction>(op), dtype, run, exclusive, reverse, io.in(0), io.out());
-    };
-    return record(input.dtype(), input.shape, plain_op(scan), {input});
+    const Tensor& input = real_arg(x, "x");
+    const op::ScanAxis scan{{static_cast<Reduction>(op), exclusive, reverse}, axis_arg(axis, input.rank())};
+    const Tensor wide = widened(input);
+    return cast(record(wide.dtype(), input.shape, scan, {wide}), input.dtype());
   });
 }
 

@@ -1,7 +1,7 @@
 // Values between the elements of a tensor, by the filters that ONNX defines.
 #include <cmath>
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "kernels/image/filters.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
@@ -107,10 +107,6 @@ kestrel_status kestrel_grid_sample(kestrel_tensor images, kestrel_tensor grid,
     if (x.count() == 0) return fill(DType::kFloat32, shape, 0);
     const Sampling sampling{
         shape[0], {x.shape[1], x.shape[2]}, {shape[1], shape[2]}, shape[3], true};
-    const auto sample = [=](const Operands& io) {
-      sample_grid(sampling, filter, static_cast<Border>(border), align_corners, io.in<float>(0),
-                  io.in<float>(1), io.out<float>());
-    };
-    return record(DType::kFloat32, shape, plain_op(sample), {x, points});
+    return record(DType::kFloat32, shape, op::GridSample{sampling, filter, static_cast<Border>(border), align_corners}, {x, points});
   });
 }

@@ -1,5 +1,4 @@
-#include "graph/record.h"
-#include "kernels/fft.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 
 using namespace kestrel;
@@ -7,8 +6,7 @@ using namespace kestrel;
 kestrel_status kestrel_fft(kestrel_tensor x, bool inverse, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor& input = tensor_arg(x, "x", {DType::kComplex64});
-    const AxisView rows = last_axis(input, "x");
-    const op::Opaque fft{[=] { return prepare_fft(rows.outer, rows.size, inverse); }};
-    return record(DType::kComplex64, input.shape, fft, {input});
+    last_axis(input, "x");
+    return record(DType::kComplex64, input.shape, op::Fft{inverse}, {input});
   });
 }

@@ -1,9 +1,10 @@
 #include "kernels/index/sorting.h"
 
-#include "graph/engine.h"
-#include "graph/record.h"
+#include "graph/run/engine.h"
+#include "graph/record/record.h"
 #include "kernels/index/suppression.h"
 #include "ops/abi.h"
+#include "ops/elementwise.h"
 #include "ops/indexing.h"
 
 using namespace kestrel;
@@ -11,15 +12,12 @@ using namespace kestrel;
 kestrel_status kestrel_top_k(kestrel_tensor x, int32_t k, kestrel_tensor* values,
                              kestrel_tensor* indices) {
   return produce(__func__, {values, indices}, [&] {
-    const Tensor& input = numeric_arg(x, "x");
+    const Tensor& input = real_arg(x, "x");
     const AxisView rows = last_axis(input, "x");
     if (k < 0 || k > rows.size) fail("k is %d, but must be in [0, %d].", k, rows.size);
     Shape shape = input.shape;
     shape.back() = k;
-    const op::Opaque find{[=, dtype = input.dtype()] {
-      return prepare_top_indices(dtype, rows.outer, rows.size, k);
-    }};
-    const Tensor top = record(DType::kInt32, shape, find, {input});
+    const Tensor top = record(DType::kInt32, shape, op::TopIndices{}, {widened(input)});
     return std::vector{gather(input, top, input.rank() - 1, input.rank() - 1), top};
   });
 }
@@ -32,20 +30,16 @@ kestrel_status kestrel_search_sorted(kestrel_tensor sorted, kestrel_tensor value
     require_same_dtype(sought, "values", table, "sorted");
     require_rank(table.shape, "sorted", 2);
     require_shape(sought, "values", {table.shape[0], last_axis(sought, "values").size});
-    const auto search = [right, dtype = table.dtype(), rows = table.shape[0],
-                         columns = table.shape[1], count = sought.shape[1]](const Operands& io) {
-      search_rows(dtype, rows, columns, count, right, io.in(0), io.in(1), io.out<int32_t>());
-    };
-    return record(DType::kInt32, sought.shape, plain_op(search), {table, sought});
+    return record(DType::kInt32, sought.shape, op::SearchSorted{right}, {table, sought});
   });
 }
 
 kestrel_status kestrel_unique(kestrel_tensor x, int32_t axis, kestrel_tensor* firsts,
                               kestrel_tensor* numbers) {
   return produce(__func__, {firsts, numbers}, [&] {
-    const Tensor& input = numeric_arg(x, "x");
+    const Tensor& input = real_arg(x, "x");
     const auto [outer, size, inner] = AxisView::of(input.shape, axis_arg(axis, input.rank()));
-    const Tensor rows = transpose({input.value, {outer, size, inner}}, {1, 0, 2});
+    const Tensor rows = transpose({widened(input).value, {outer, size, inner}}, {1, 0, 2});
     const void* elements = elements_of<std::byte>(rows).data();
     const Tensor which = allocate(DType::kInt32, {size});
     const std::vector<int32_t> found =
@@ -85,9 +79,6 @@ kestrel_status kestrel_multinomial(kestrel_tensor weights, int32_t count, double
     const Tensor& input = float_arg(weights, "weights");
     require_rank(input.shape, "weights", 2);
     require_at_least(input.shape[1], 1, "the number of outcomes");
-    const op::Opaque draw{[=, rows = input.shape[0], columns = input.shape[1]] {
-      return prepare_draws(rows, columns, count, std::bit_cast<uint64_t>(seed));
-    }};
-    return record(DType::kInt32, {input.shape[0], count}, draw, {input});
+    return record(DType::kInt32, {input.shape[0], count}, op::Multinomial{std::bit_cast<uint64_t>(seed)}, {input});
   });
 }

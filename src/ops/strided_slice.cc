@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 
 using namespace kestrel;

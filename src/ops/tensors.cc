@@ -1,10 +1,11 @@
 // Making, reading and releasing tensors.
 #include <algorithm>
 
-#include "graph/engine.h"
-#include "graph/record.h"
+#include "graph/run/engine.h"
+#include "graph/record/record.h"
 #include "kernels/simd.h"
 #include "ops/abi.h"
+#include "ops/settings.h"
 
 using namespace kestrel;
 
@@ -14,7 +15,7 @@ kestrel_status kestrel_create(kestrel_dtype dtype, const int32_t* shape, int32_t
     pointer_arg(data, "data");
     Tensor x = allocate(dtype_arg(dtype), dims_arg(shape, rank, "shape"));
     *data = x.value->data();
-    if (engine().rearranges_uploads) x.value->allow_rearranging();
+    if (settings.packs_uploads_in_place) x.value->allow_packing_in_place();
     return x;
   });
 }
@@ -23,7 +24,7 @@ kestrel_status kestrel_release(kestrel_tensor x) {
   return guard(__func__, [&] {
     engine().handles.remove(x);
     // Its memory would otherwise stay until some other plan needs it.
-    if (engine().flight.is_deserted()) engine().flight.land();
+    if (engine().background.is_abandoned()) engine().background.finish();
   });
 }
 
@@ -44,7 +45,11 @@ kestrel_status kestrel_read(kestrel_tensor x, const void** data) {
 }
 
 kestrel_status kestrel_compute(kestrel_tensor x) {
-  return guard(__func__, [&] { engine().compute(*tensor_arg(x, "x").value); });
+  return guard(__func__, [&] {
+    Value& value = *tensor_arg(x, "x").value;
+    engine().compute(value);
+    if (value.fault) value.fault.raise();
+  });
 }
 
 kestrel_status kestrel_compute_some(kestrel_tensor x, double milliseconds, bool* done) {
@@ -53,7 +58,7 @@ kestrel_status kestrel_compute_some(kestrel_tensor x, double milliseconds, bool*
     if (!(milliseconds >= 0)) fail("milliseconds is %g, but must be at least 0.", milliseconds);
     const ValueRef& value = tensor_arg(x, "x").value;
     *done = engine().compute_some(*value, milliseconds);
-    if (engine().trace) engine().trace->note_read(value);
+    if (recording.trace) recording.trace->note_read(value);
   });
 }
 

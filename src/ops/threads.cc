@@ -1,4 +1,4 @@
-#include "graph/engine.h"
+#include "graph/run/engine.h"
 #include "ops/abi.h"
 #include "runtime/workers.h"
 
@@ -10,9 +10,9 @@ kestrel_status kestrel_threads_use(int32_t count) {
     if (count > KESTREL_MAX_THREADS) {
       fail_limit("%d threads are above the limit of %d.", count, KESTREL_MAX_THREADS);
     }
-    const Flight::Turn turn(engine().flight);
+    const BackgroundRun::Turn turn(engine().background);
     // Its kernels have scratch for the threads of now.
-    if (count > workers::count()) engine().flight.land();
+    if (count > workers::count()) engine().background.finish();
     workers::use(count);
   });
 }
@@ -26,7 +26,7 @@ kestrel_status kestrel_threads_serve() {
 }
 
 kestrel_status kestrel_threads_advance() {
-  engine().flight.lead();
+  engine().background.lead();
   return KESTREL_OK;
 }
 

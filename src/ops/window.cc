@@ -1,6 +1,6 @@
 #include "ops/window.h"
 
-#include "graph/record.h"
+#include "graph/record/record.h"
 #include "ops/abi.h"
 
 namespace kestrel {

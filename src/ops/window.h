@@ -2,7 +2,7 @@
 // layouts are transposed lazily on the way in and out, which cancels between neighbouring ops.
 #pragma once
 
-#include "graph/value.h"
+#include "graph/record/value.h"
 #include "kernels/window/geometry.h"
 #include "kestrel.h"
 

@@ -10,7 +10,7 @@ constexpr int64_t kCyclesPerLook = 200'000;
 // More than any machine does, so that this ends a slice only where the clock is faked or frozen.
 constexpr double kCyclesPerMillisecond = 16e6;
 
-// One run of a resumable kernel.
+// One run of a kernel.
 struct Frame {
   Bookmark& at;
   int next_part = 0;
@@ -66,6 +66,8 @@ bool resume(Bookmark& at, FunctionRef<void()> kernel) {
 }
 
 bool may_pause() { return state.frame != nullptr; }
+
+bool has_paused() { return state.frame != nullptr && state.frame->has_paused; }
 
 void run_part(FunctionRef<bool(int&)> body) {
   if (state.frame == nullptr) {

@@ -1,6 +1,6 @@
 // Lets a plan stop within a kernel, and go on later or on another thread.
 //
-// A resumable kernel is a sequence of parts, most of them parallel loops. To go on, it is run again
+// A kernel is a sequence of parts, most of them parallel loops. To go on, it is run again
 // from its start, and the parts that are done are passed over, as are those after a pause. So what
 // it does between parts must bear repeating, and a part hands its findings on through scratch.
 #pragma once
@@ -31,11 +31,14 @@ struct Bookmark {
   int progress = 0;
 };
 
-// Runs a resumable kernel from `at`, and returns whether it came to its end.
+// Runs a kernel from `at`, and returns whether it came to its end.
 bool resume(Bookmark& at, FunctionRef<void()> kernel);
 
 // Whether a part that starts here could pause.
 bool may_pause();
+
+// Whether a part before this point has paused, so that what it was to find is not there.
+bool has_paused();
 
 // `body` gets 0 at first, and later what it left there. It returns whether it is done.
 void run_part(FunctionRef<bool(int& progress)> body);

@@ -1,6 +1,7 @@
 #include "runtime/parallel.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/pace.h"
 #include "runtime/workers.h"
@@ -20,6 +21,7 @@ constexpr int64_t kMostTasksPerThread = 16;
 // A loop that may pause looks up after this much work on each thread: 1 or 2 ms. Threads that
 // would get few items each get three times that, since they wait for each other at the end.
 constexpr int64_t kLongestBatch = 4'000'000;
+constexpr int64_t kLongestPiece = kLongestBatch / 2;
 
 // Written only by the leading thread, and only while no job is open.
 bool inside_job = false;
@@ -78,6 +80,36 @@ void parallel_for(int count, int64_t cycles, FunctionRef<void(int, int, int)> bo
     }
     return done == count;
   });
+}
+
+void parallel_in_pieces(int count, int length, int64_t cycles, FunctionRef<void(int, Range)> body) {
+  const int64_t longest = pace::may_pause() ? kLongestPiece / std::max<int64_t>(cycles, 1) + 1 : length;
+  for (Range piece; piece.end < length;) {
+    piece = {piece.end, static_cast<int>(std::min<int64_t>(length, piece.end + longest))};
+    parallel_for(count, piece.size() * cycles, [&](int begin, int end, int) {
+      for (int item = begin; item < end; ++item) body(item, piece);
+    });
+  }
+}
+
+void serial_for(int length, int64_t cycles, FunctionRef<void(Range)> body) {
+  parallel_in_pieces(1, length, cycles, [&](int, Range piece) { body(piece); });
+}
+
+void for_each_in_order(int count, int64_t cycles, FunctionRef<void(int)> body) {
+  const auto each = [&](Range items) {
+    for (int item = items.begin; item < items.end; ++item) body(item);
+  };
+  cycles > kLongestPiece ? each({0, count}) : serial_for(count, cycles + 1, each);
+}
+
+void clear_bytes(void* to, int64_t bytes) {
+  constexpr int64_t kBlock = 64 << 10;
+  parallel_for(static_cast<int>((bytes + kBlock - 1) / kBlock), std::min(bytes, kBlock) / 16,
+               [&](int begin, int end, int) {
+                 std::memset(static_cast<std::byte*>(to) + begin * kBlock, 0,
+                             std::min(bytes, end * kBlock) - begin * kBlock);
+               });
 }
 
 void abandon_loop() {

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "runtime/function_ref.h"
+#include "runtime/shape.h"
 
 namespace kestrel {
 
@@ -17,9 +18,25 @@ int threads_for(int64_t cycles);
 // Calls body(begin, end, thread) on ranges that cover [0, count). `cycles` estimates the cost of
 // one item; a loop that is too cheap to pay for the hand-over stays on the calling thread. Each
 // thread starts on its own contiguous share, so consecutive layers find their rows in the same
-// cache. In a resumable kernel the loop is a part, and may pause between items: see pace.h.
+// cache. In a kernel the loop is a part, and may pause between items: see pace.h.
 void parallel_for(int count, int64_t cycles,
                   FunctionRef<void(int begin, int end, int thread)> body);
+
+// For items that may be too long to wait for. Each has `length` units of about `cycles`, which it
+// must take in order. Where work may pause, all items take one piece of those before any takes the
+// next, perhaps on another thread. So no result may depend on where the pieces end.
+void parallel_in_pieces(int count, int length, int64_t cycles,
+                        FunctionRef<void(int item, Range piece)> body);
+
+// The same for one item.
+void serial_for(int length, int64_t cycles, FunctionRef<void(Range piece)> body);
+
+// For items that have loops of their own. Short ones are the items of one serial loop. Long ones
+// are not, so that their own loops can pause.
+void for_each_in_order(int count, int64_t cycles, FunctionRef<void(int item)> body);
+
+// memset(to, 0, bytes), as a loop that may pause.
+void clear_bytes(void* to, int64_t bytes);
 
 // For a leading thread that has trapped: ends the loop that it may have been in.
 void abandon_loop();

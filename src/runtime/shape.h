@@ -51,6 +51,14 @@ class Dims {
 
 using Shape = Dims;
 
+struct Range {
+  int begin = 0;
+  int end = 0;
+
+  [[nodiscard]] int size() const { return end - begin; }
+  friend bool operator==(const Range&, const Range&) = default;
+};
+
 // The number of elements. Fails on a negative size and above kMaxTensorBytes. Empty axes
 // count as 1 against the limit, so no stride or offset within a valid shape overflows an int.
 int checked_count(const Shape& shape, DType dtype);

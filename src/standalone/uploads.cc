@@ -1,12 +1,14 @@
 // What only the shim does with new tensors.
 #include <wasm_simd128.h>
 
-#include "graph/engine.h"
+#include <cstddef>
+
+#include "ops/settings.h"
 
 namespace {
 
 // The shim keeps no pointer from kestrel_create.
-[[gnu::constructor]] void allow_rearranging() { kestrel::engine().rearranges_uploads = true; }
+[[gnu::constructor]] void allow_packing_in_place() { kestrel::settings.packs_uploads_in_place = true; }
 
 }  // namespace
 

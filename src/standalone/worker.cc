@@ -1,6 +1,6 @@
 // kestrel_threads_serve and kestrel_threads_advance in parts, for js/loader/worker.ts, which can
 // catch a trap and make a new instance.
-#include "graph/engine.h"
+#include "graph/run/engine.h"
 #include "runtime/workers.h"
 
 using namespace kestrel;
@@ -13,10 +13,10 @@ using namespace kestrel;
 
 [[clang::export_name("worker_abandon")]] void worker_abandon(int seat) { workers::abandon(seat); }
 
-[[clang::export_name("worker_lead")]] bool worker_lead() { return engine().flight.lead(); }
+[[clang::export_name("worker_lead")]] bool worker_lead() { return engine().background.lead(); }
 
 [[clang::export_name("worker_abandon_lead")]] void worker_abandon_lead() {
-  engine().flight.abandon_lead();
+  engine().background.abandon_lead();
 }
 
 // Lets the tests on each host tell that threads are really used.

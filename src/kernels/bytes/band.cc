@@ -6,14 +6,14 @@ namespace {
 using namespace simd;
 
 // Takes some rows of sums to the result, in panels from `columns.begin` on, of which `sums` and
-// `out` are the first. A curve that only rounds is applied here.
+// `out` are the first. A tail that only rounds is applied here.
 template <int Rows, EpilogueParts Parts>
 [[gnu::noinline]] void finish_rows(const Run& run, const int32_t* sums, int first_pixel,
                                    Range columns, float* out) {
   const Epilogue epilogue = run.epilogue;  // a copy, which no store can change
   const U32 lift = splat(static_cast<uint32_t>(run.form.lift()));
   const bool is_float = run.is_float;
-  const bool rounds = epilogue.curve != nullptr && epilogue.curve->only_rounds();
+  const bool rounds = epilogue.tail != nullptr && epilogue.tail->only_rounds();
   const int out_step = run.layout.columns;
   const uint32_t* totals = run.packed + run.layout.column_sums + columns.begin;
   for (int column = columns.begin; column < columns.end;
@@ -62,10 +62,10 @@ void finish_block(const Run& run, const Block& block, int first_pixel) {
                          {whole.end, end}, rest.data());
     copy_row(out + row * step + whole.size(), rest.data(), end - whole.end);
   }
-  const Curve* const curve = run.epilogue.curve;
-  if (curve == nullptr || curve->only_rounds()) return;
-  if (end - whole.begin == step) return curve->apply(out, block.rows * step);
-  for (row = 0; row < block.rows; ++row) curve->apply(out + row * step, end - whole.begin);
+  const Tail* const tail = run.epilogue.tail;
+  if (tail == nullptr || tail->only_rounds()) return;
+  if (end - whole.begin == step) return tail->apply(out, block.rows * step);
+  for (row = 0; row < block.rows; ++row) tail->apply(out + row * step, end - whole.begin);
 }
 
 // Takes each row's sum times each column's zero point off the sums.

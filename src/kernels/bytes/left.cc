@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/elementwise/math.h"
+#include "runtime/pace.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::bytes {
@@ -62,11 +63,20 @@ uint32_t sum_as(const uint8_t* row, int count) {
   return sum;
 }
 
-}  // namespace
+// Of some floats and 0.
+struct Extent {
+  void include(const float* x, int count);
+  // The scale and the zero point.
+  [[nodiscard]] std::pair<float, int32_t> fit() const;
 
-Fit fit(const float* x, int count) {
-  std::array<F32, 2> low{};
-  std::array<F32, 2> high{};
+  float least;
+  float most;
+  bool has_nan;
+};
+
+void Extent::include(const float* x, int count) {
+  std::array<F32, 2> low{splat(least)};
+  std::array<F32, 2> high{splat(most)};
   I32 nans{};
   const auto take = [&](int i, F32 value) {
     low[i] = min(low[i], value);
@@ -76,11 +86,32 @@ Fit fit(const float* x, int count) {
 #pragma clang loop unroll(disable)
   for (; count >= 8; count -= 8, pin(x += 8)) unroll<2>([&](int i) { take(i, load(x + 4 * i)); });
   unroll<2>([&](int i) { take(i, math::only(math::first_lanes(count - 4 * i), load(x + 4 * i))); });
-  const float least = math::across(min(low[0], low[1]), [](F32 a, F32 b) { return min(a, b); })[0];
-  const float most = math::across(max(high[0], high[1]), [](F32 a, F32 b) { return max(a, b); })[0];
-  const float scale = any(nans) ? NAN : most == least ? 1 : (most - least) / 255;
+  least = math::across(min(low[0], low[1]), [](F32 a, F32 b) { return min(a, b); })[0];
+  most = math::across(max(high[0], high[1]), [](F32 a, F32 b) { return max(a, b); })[0];
+  has_nan |= any(nans);
+}
+
+std::pair<float, int32_t> Extent::fit() const {
+  const float scale = has_nan ? NAN : most == least ? 1 : (most - least) / 255;
   const float zero = std::nearbyint(-least / scale);
   return {scale, (zero > 0 ? static_cast<int>(std::min(zero, 255.0F)) : 0) - 128};
+}
+
+}  // namespace
+
+KESTREL_COLD KernelPtr prepare_fit(int count) {
+  Scratch scratch;
+  const auto extent = scratch.reserve<Extent>(1);
+  const auto find = [=](const Operands& io) {
+    clear_bytes(extent.in(io), sizeof(Extent));
+    serial_for(count, 1, [&](Range part) {
+      extent.in(io)->include(io.in<float>(0) + part.begin, part.size());
+    });
+    pace::run_whole([&] {
+      std::tie(*io.out<float>(0), *io.out<int32_t>(1)) = extent.in(io)->fit();
+    });
+  };
+  return make_kernel(find, scratch);
 }
 
 void narrow(LeftForm form, DType dtype, const void* from, int count, uint8_t* to) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/bytes/tiles.h"
-#include "runtime/dtype.h"
+#include "kernels/kernel.h"
 
 namespace kestrel::bytes {
 
@@ -19,12 +19,8 @@ struct LeftForm {
   }
 };
 
-// As kestrel_fit_bytes defines it. The scale is NaN if an element is.
-struct Fit {
-  float scale;
-  int32_t zero_point;
-};
-Fit fit(const float* x, int count);
+// The two results of kestrel_fit_bytes, for `count` floats. The scale is NaN if an element is.
+KernelPtr prepare_fit(int count);
 
 // Rounds and clamps `count` float32 or int32 elements, in parallel. It overshoots to a multiple of
 // 16.

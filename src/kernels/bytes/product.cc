@@ -112,8 +112,8 @@ void ByteRows::run(const Operands& operands, int weights_input, const float* in,
   }
 }
 
-KernelPtr prepare_byte_product(const ByteProduct& product, DType data, DType result) {
-  return resumable(chosen_tile()->name, std::make_unique<ByteKernel>(product, data, result));
+KESTREL_COLD KernelPtr prepare_byte_product(const ByteProduct& product, DType data, DType result) {
+  return named(chosen_tile()->name, std::make_unique<ByteKernel>(product, data, result));
 }
 
 }  // namespace kestrel

@@ -11,7 +11,7 @@ namespace kestrel {
 struct ByteProduct {
   Geometry geometry;  // of two dimensions
   int columns;
-  EpilogueSpec epilogue{};
+  Formula epilogue{};
 };
 
 // The inputs are the data, the packed weights, the data's zero point and the epilogue's operands.

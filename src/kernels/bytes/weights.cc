@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/nest.h"
+#include "runtime/pace.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::bytes {
@@ -58,7 +59,7 @@ Layout::Layout(const Tile& tile, int depth, int columns)
   weights = zero_points + padded_columns;
 }
 
-KernelPtr prepare_packing(const Layout& layout, const Source& source) {
+KESTREL_COLD KernelPtr prepare_packing(const Layout& layout, const Source& source) {
   Nest<1> nest;
   for (int axis = 0; axis + 1 < source.shape.size(); ++axis) {
     nest.add(source.shape[axis], {source.strides[axis]});
@@ -67,17 +68,21 @@ KernelPtr prepare_packing(const Layout& layout, const Source& source) {
   const auto offsets = scratch.reserve<int>(layout.depth);
   const auto pack = [=](const Operands& io) {
     int* const terms = offsets.in(io);
-    for (int k = 0; k < layout.depth; ++k) terms[k] = nest.offsets(k)[0];
     auto* const words = io.out<uint32_t>();
-    std::memset(words, 0, size_t{4} * layout.words);
     const int flip = source.is_signed ? 0 : 128;
-    for (int column = 0; column < layout.columns; ++column) {
-      const uint32_t zero = io.in<uint32_t>(1)[source.has_one_zero_point ? 0 : column] - flip;
-      words[kHasZeroPoints] |= words[layout.zero_points + column] = zero;
-    }
+    clear_bytes(words, int64_t{4} * layout.words);
+    pace::run_whole([&] {
+      for (int k = 0; k < layout.depth; ++k) terms[k] = nest.offsets(k)[0];
+      for (int column = 0; column < layout.columns; ++column) {
+        const uint32_t zero = io.in<uint32_t>(1)[source.has_one_zero_point ? 0 : column] - flip;
+        words[kHasZeroPoints] |= words[layout.zero_points + column] = zero;
+      }
+    });
     if (layout.tile.substitute != nullptr) {
-      const size_t count = size_t{1} * layout.depth * layout.columns;
-      words[kHasLeastWeight] = std::memchr(io.in(0), 128 ^ flip, count) != nullptr ? 1 : 0;
+      serial_for(layout.depth * layout.columns, 1, [&](Range part) {
+        const void* least = std::memchr(io.in<uint8_t>(0) + part.begin, 128 ^ flip, part.size());
+        words[kHasLeastWeight] |= least != nullptr ? 1 : 0;
+      });
     }
     const Tile& tile = layout.tile_for(words);
     parallel_for(layout.columns, int64_t{4} * layout.depth, [&](int begin, int end, int) {

@@ -12,7 +12,7 @@ constexpr int kTallest = SlidingDepthwise::kTallestFilter;
 
 // A 1x1 layer, a row at a time.
 struct RowProduct {
-  RowProduct(const Layer& layer, int row_pixels, Kernel& kernel)
+  KESTREL_COLD RowProduct(const Layer& layer, int row_pixels, Kernel& kernel)
       : product({layer.convolution.geometry.channels, layer.convolution.out_channels}),
         epilogue(layer.convolution.epilogue, layer.convolution.out_channels, kernel.scratch,
                  layer.first_input),
@@ -50,7 +50,7 @@ struct RowProduct {
 // one task to the next.
 class BottleneckKernel final : public Kernel {
  public:
-  explicit BottleneckKernel(const Bottleneck& layers)
+  KESTREL_COLD explicit BottleneckKernel(const Bottleneck& layers)
       : geometry_(layers.depthwise.convolution.geometry),
         slide_(geometry_),
         filter_input_(layers.depthwise.first_input),
@@ -139,8 +139,8 @@ bool suits_bottleneck(const Geometry& geometry, int out_channels, int outer_chan
          int64_t{out_channels} * outer_channels <= 48 << 10;
 }
 
-KernelPtr prepare_bottleneck(const Bottleneck& bottleneck) {
-  return resumable("row by row", std::make_unique<BottleneckKernel>(bottleneck));
+KESTREL_COLD KernelPtr prepare_bottleneck(const Bottleneck& bottleneck) {
+  return named("row by row", std::make_unique<BottleneckKernel>(bottleneck));
 }
 
 }  // namespace kestrel

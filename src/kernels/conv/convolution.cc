@@ -7,7 +7,7 @@
 
 namespace kestrel {
 
-KernelPtr prepare_convolution(const Convolution& convolution) {
+KESTREL_COLD KernelPtr prepare_convolution(const Convolution& convolution) {
   const Geometry& geometry = convolution.geometry;
   if (convolution.kind == ConvolutionKind::kDepthwise) {
     if (geometry.channels == 1) return prepare_direct(convolution);

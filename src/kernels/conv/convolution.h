@@ -21,7 +21,7 @@ struct Convolution {
   Geometry geometry;
   int out_channels;
   bool may_use_winograd = true;
-  EpilogueSpec epilogue{};
+  Formula epilogue{};
 
   [[nodiscard]] int result_channels() const {
     return kind == ConvolutionKind::kTransposed ? geometry.channels : out_channels;

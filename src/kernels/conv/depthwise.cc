@@ -119,14 +119,16 @@ const TileKernels* kernels_for(const Axis& width) {
 void pack_filter(const Dims& key, const Operands& operands) {
   const int taps = key[0];
   const int channels = key[1];
-  for (int channel = 0; channel < channels; channel += 4) {
-    const float* from = operands.in<float>(0) + std::max(0, std::min(channel, channels - 4));
-    float* to = operands.out<float>() + (channel & -8) * taps + (channel & 4);
-    for (int tap = 0; tap < taps; ++tap) {
-      store(to + 8 * tap, F32{});
-      store_lanes(to + 8 * tap, load(from + tap * channels), std::min(channels, 4));
+  serial_for(ceil_div(channels, 4), int64_t{4} * taps, [&](Range part) {
+    for (int channel = 4 * part.begin; channel < 4 * part.end; channel += 4) {
+      const float* from = operands.in<float>(0) + std::max(0, std::min(channel, channels - 4));
+      float* to = operands.out<float>() + (channel & -8) * taps + (channel & 4);
+      for (int tap = 0; tap < taps; ++tap) {
+        store(to + 8 * tap, F32{});
+        store_lanes(to + 8 * tap, load(from + tap * channels), std::min(channels, 4));
+      }
     }
-  }
+  });
 }
 
 void run_tiles(const DepthwiseRow& row, const Axis& width) {
@@ -189,7 +191,7 @@ void SlidingDepthwise::run_row(const Rows& rows, int y, const float* packed,
                          epilogue,
                          out};
   if (!run_strip(row, width)) run_tiles(row, width);
-  if (epilogue.curve != nullptr) epilogue.curve->apply(out, width.out * row.channels);
+  if (epilogue.tail != nullptr) epilogue.tail->apply(out, width.out * row.channels);
 }
 
 void SlidingDepthwise::run(const float* in, const float* packed, const Epilogue& epilogue,
@@ -212,7 +214,7 @@ void SlidingDepthwise::run(const float* in, const float* packed, const Epilogue&
   });
 }
 
-KernelPtr prepare_sliding_depthwise(const Convolution& convolution) {
+KESTREL_COLD KernelPtr prepare_sliding_depthwise(const Convolution& convolution) {
   Scratch scratch;
   const SlidingDepthwise slide(convolution.geometry);
   const EpilogueBinder epilogue(convolution.epilogue, convolution.out_channels, scratch);
@@ -223,7 +225,7 @@ KernelPtr prepare_sliding_depthwise(const Convolution& convolution) {
       },
       scratch);
   kernel->packed_inputs = {{1, slide.packing()}};
-  return resumable("sliding depthwise", std::move(kernel));
+  return named("sliding depthwise", std::move(kernel));
 }
 
 }  // namespace kestrel

@@ -158,8 +158,8 @@ gemm::Driver direct_driver(const Convolution& convolution, Scratch& scratch) {
   return {std::move(blocks), panels, scratch};
 }
 
-KernelPtr prepare_direct(const Convolution& convolution) {
-  return resumable("direct", std::make_unique<DirectConvolution>(convolution));
+KESTREL_COLD KernelPtr prepare_direct(const Convolution& convolution) {
+  return named("direct", std::make_unique<DirectConvolution>(convolution));
 }
 
 }  // namespace kestrel

@@ -46,21 +46,24 @@ void pack_filter(const Dims& key, const Operands& operands) {
   const int channels = key[1];
   const int part = taps_per_part(taps);
   const float* filter = operands.in<float>(0);
-  float* to = operands.out<float>();
-  for (int first = 0; first < taps; first += part) {
-    for (int channel = 0; channel < channels; channel += kChannelTile) {
-      for (int tap = first - 1; tap < first + part; ++tap, to += kChannelTile) {
-        fill_row(to, 0.0F, kChannelTile);
-        if (tap < first || tap >= taps) continue;
-        copy_row(to, filter + tap * channels + channel, std::min(kChannelTile, channels - channel));
+  const int64_t floats = floats_per_part(taps, channels);
+  serial_for(ceil_div(taps, part), floats, [&](Range parts) {
+    float* to = operands.out<float>() + parts.begin * floats;
+    for (int first = parts.begin * part; first < parts.end * part; first += part) {
+      for (int channel = 0; channel < channels; channel += kChannelTile) {
+        for (int tap = first - 1; tap < first + part; ++tap, to += kChannelTile) {
+          fill_row(to, 0.0F, kChannelTile);
+          if (tap < first || tap >= taps) continue;
+          copy_row(to, filter + tap * channels + channel, std::min(kChannelTile, channels - channel));
+        }
       }
     }
-  }
+  });
 }
 
 class XnnpackDepthwise final : public Kernel {
  public:
-  explicit XnnpackDepthwise(const Convolution& convolution)
+  KESTREL_COLD explicit XnnpackDepthwise(const Convolution& convolution)
       : geometry_(convolution.geometry),
         channels_(convolution.out_channels),
         part_taps_(taps_per_part(geometry_.taps())),
@@ -179,8 +182,8 @@ class XnnpackDepthwise final : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare_xnnpack_depthwise(const Convolution& convolution) {
-  return resumable("XNNPACK depthwise", std::make_unique<XnnpackDepthwise>(convolution));
+KESTREL_COLD KernelPtr prepare_xnnpack_depthwise(const Convolution& convolution) {
+  return named("XNNPACK depthwise", std::make_unique<XnnpackDepthwise>(convolution));
 }
 
 }  // namespace kestrel

@@ -1,38 +1,16 @@
-// The inner loops of elementwise ops, and the tables that hold them.
+// The inner loops of elementwise ops.
 #pragma once
 
 #include <array>
 
-#include "kernels/elementwise/functions.h"
+#include "kernels/elementwise/table.h"
 #include "kernels/simd.h"
 
 namespace kestrel {
 
-// Loops run over a multiple of this many elements. The lanes past a tensor's end hold junk, on
-// which a loop must not trap.
-inline constexpr int kLoopStep = 16;
-
-// A row of the op tables, indexed by the operands' dtype.
-using ElementOps = std::array<ElementOp, kDTypeCount>;
-
-// The rows of the functions from `First` to `Last`.
-template <ElementFunction First, ElementFunction Last>
-struct FunctionTable {
-  static constexpr int index(ElementFunction f) {
-    return static_cast<int>(f) - static_cast<int>(First);
-  }
-  constexpr ElementOps& operator[](ElementFunction f) { return rows[index(f)]; }
-  constexpr const ElementOps& operator[](ElementFunction f) const { return rows[index(f)]; }
-
-  std::array<ElementOps, index(Last) + 1> rows{};
-};
-
-// The parts of op_of.
-const ElementOps& unary_ops(ElementFunction function);
-const ElementOps& binary_ops(ElementFunction function);
-const ElementOp& cast_op(DType from, DType to);
+// In convert.cc.
+ElementOp cast_op(DType from, DType to);
 ElementOp select_op(DType dtype);
-ElementOp norm_factor_op();
 
 // Applies a function of one or two vectors to the vectors at `a` and `b`.
 template <auto Function, class T>
@@ -72,7 +50,7 @@ void map_loop(const void* a, const void* b, const void* /*c*/, void* out, int co
 // The loop of a comparison of 32-bit operands.
 template <class T, auto Function>
 void test_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
-  for (int i = 0; i < count; i += kLoopStep) {
+  for (int i = 0; i < count; i += kLoopUnit) {
     const auto mask = [&](int j) -> v128_t {
       return apply_at<Function>(static_cast<const T*>(a) + i + j, static_cast<const T*>(b) + i + j);
     };
@@ -82,27 +60,37 @@ void test_loop(const void* a, const void* b, const void* /*c*/, void* out, int c
   }
 }
 
+// The plain loop, for a function of one or two numbers that has no vector instructions, or for a
+// dtype that is too rare to deserve them.
+template <class T, auto Function>
+void plain_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
+  const auto at = [&](int i) {
+    if constexpr (std::is_invocable_v<decltype(Function), T>) {
+      return Function(static_cast<const T*>(a)[i]);
+    } else {
+      return Function(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]);
+    }
+  };
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (int i = 0; i < count; ++i) static_cast<decltype(at(0))*>(out)[i] = at(i);
+}
+
+// The loop of a function of the real and imaginary parts of complex numbers.
+template <auto Function>
+void parts_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out, int count) {
+  for (int i = 0; i < count; i += 4) {
+    const simd::F32 low = simd::load(static_cast<const float*>(a) + 2 * i);
+    const simd::F32 high = simd::load(static_cast<const float*>(a) + 2 * i + 4);
+    simd::store(static_cast<float*>(out) + i,
+                Function(__builtin_shufflevector(low, high, 0, 2, 4, 6),
+                         __builtin_shufflevector(low, high, 1, 3, 5, 7)));
+  }
+}
+
 // Only the cheapest functions gain from unrolling. The costliest are calls, which do not join.
 template <auto Function, int Cycles = 1>
 constexpr ElementOp on_float32(DType result = DType::kFloat32) {
   return {map_loop<float, Function, (Cycles <= 2 ? 4 : Cycles <= 24 ? 2 : 1)>, result, Cycles};
-}
-
-// T is uint32_t for arithmetic that wraps.
-template <auto Function, class T = int32_t, int Cycles = 1>
-constexpr ElementOp on_int32() {
-  return {map_loop<T, Function, (Cycles <= 2 ? 2 : 1)>, DType::kInt32, Cycles};
-}
-
-template <auto Function>
-constexpr ElementOp on_bool() {
-  return {map_loop<uint8_t, Function, 1>, DType::kBool};
-}
-
-// The function sees two elements, as four floats.
-template <auto Function>
-constexpr ElementOp on_complex64() {
-  return {map_loop<float, Function, 1, 2>, DType::kComplex64, 4};
 }
 
 template <class T, auto Function>

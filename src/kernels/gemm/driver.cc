@@ -18,12 +18,12 @@ constexpr int64_t kMostKeptSegments = 1 << 16;
 
 }  // namespace
 
-Driver::Driver(std::vector<Block> blocks, const Panels& panels, Scratch& scratch)
+KESTREL_COLD Driver::Driver(std::vector<Block> blocks, const Panels& panels, Scratch& scratch)
     : blocks_(std::move(blocks)), panels_(panels) {
   int64_t total = 0;
   int most = 0;
   for (const Block& block : blocks_) {
-    const int count = count_segments(block.terms);
+    const int count = most_segments(block.terms, panels.depth());
     total += count;
     most = std::max(most, count);
   }
@@ -32,9 +32,8 @@ Driver::Driver(std::vector<Block> blocks, const Panels& panels, Scratch& scratch
   } else {
     segments_.resize(total);
     Segment* to = segments_.data();
-    for (const Block& block : blocks_) {
-      list_segments(block.terms, to);
-      to += count_segments(block.terms);
+    for (Block& block : blocks_) {
+      to += block.segments = list_segments(block.terms, block.right_row, panels.depth(), to);
     }
   }
   divide_work();
@@ -46,7 +45,7 @@ int64_t Driver::table_bytes() const {
 
 // A task is a band of the result and a group of panels. A band is the same fraction of every
 // block, so it covers neighbouring pixels, and all bands cost the same.
-void Driver::divide_work() {
+KESTREL_COLD void Driver::divide_work() {
   int rows = 0;
   int most_rows = 0;
   for (const Block& block : blocks_) {
@@ -79,8 +78,8 @@ void Driver::run(const Operands& operands, const float* left, const float* packe
   const auto run_task = [&](int group, Range band, int thread) {
     const Segment* kept = segments_.data();
     for (const Block& block : blocks_) {
-      std::span segments(kept, count_segments(block.terms));
-      if (!segments_.empty()) kept += segments.size();
+      std::span segments(kept, block.segments);
+      kept += segments.size();
       const int count = block.rows.iterations();
       const auto row_at = [&](int64_t i) {
         const int64_t tile = (ceil_div(count, kTileRows) * i + bands_ / 2) / bands_;
@@ -90,8 +89,7 @@ void Driver::run(const Operands& operands, const float* left, const float* packe
       if (iterations.size() == 0) continue;
       if (segments_.empty()) {
         Segment* const listed = listed_segments_.in(operands, thread);
-        list_segments(block.terms, listed);
-        segments = {listed, segments.size()};
+        segments = {listed, listed + list_segments(block.terms, block.right_row, panels_.depth(), listed)};
       }
       const Pass pass{segments,          block.right_row,
                       {packed, panels_}, panels_.group(group, groups_),

@@ -13,6 +13,7 @@ struct Block {
   int first_pixel = 0;
   RowLoops rows;
   TermLoops terms;
+  int segments = 0;  // that the driver keeps for it
 };
 
 class Driver {

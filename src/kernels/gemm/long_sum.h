@@ -9,6 +9,7 @@ namespace kestrel::gemm {
 
 // In terms. Together with a group's own error, this stays below 7e-6.
 inline constexpr int kLongestPiece = 256;
+inline constexpr int kPiecesInGroup = 32;
 
 // It makes no calls, which would cost the loop around it its registers.
 template <int Rows, int Vectors>
@@ -21,14 +22,14 @@ class LongSum {
     using namespace simd;
     F32* group = group_.data();
     pin(group);
-    if (pieces % kGroup != 0) {
+    if (pieces % kPiecesInGroup != 0) {
       each(sums, [&](F32& sum, int n) { pin(sum += group[n]); });
     }
     each(sums, [&](F32& sum, int n) { group[n] = std::exchange(sum, F32{}); });
-    if (pieces % kGroup != kGroup - 1) return;
+    if (pieces % kPiecesInGroup != kPiecesInGroup - 1) return;
 #pragma clang loop unroll(disable)
     for (int i = 0; i < Rows * Vectors; ++i) {
-      const F64x4 earlier = pieces < kGroup ? F64x4{} : totals_[i];
+      const F64x4 earlier = pieces < kPiecesInGroup ? F64x4{} : totals_[i];
       totals_[i] = earlier + __builtin_convertvector(group[kSpacing * i], F64x4);
     }
   }
@@ -38,11 +39,11 @@ class LongSum {
     using namespace simd;
     F32* group = group_.data();
     pin(group);
-    if (pieces >= kGroup) {
+    if (pieces >= kPiecesInGroup) {
 #pragma clang loop unroll(disable)
       for (int i = 0; i < Rows * Vectors; ++i) {
         F32& sum = group[kSpacing * i];
-        const F32 rest = pieces % kGroup == 0 ? F32{} : sum;
+        const F32 rest = pieces % kPiecesInGroup == 0 ? F32{} : sum;
         sum = __builtin_convertvector(totals_[i] + __builtin_convertvector(rest, F64x4), F32);
       }
     }
@@ -50,7 +51,6 @@ class LongSum {
   }
 
  private:
-  static constexpr int kGroup = 32;
   // V8 would join neighbours of different rows, which costs more than it saves.
   static constexpr int kSpacing = Vectors == 1 ? 2 : 1;
 

@@ -4,7 +4,7 @@
 
 #include "kernels/gemm/driver.h"
 #include "kernels/gemm/unpacked.h"
-#include "runtime/pace.h"
+#include "kernels/plain.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -15,7 +15,7 @@ constexpr int64_t kLargeMatrixCycles = 2'000'000;
 // What it costs to pack the smallest matrix and to enter the tiles.
 constexpr int64_t kPackingCycles = 1200;
 
-gemm::Driver driver_for(int rows, const gemm::Panels& panels, Scratch& scratch) {
+KESTREL_COLD gemm::Driver driver_for(int rows, const gemm::Panels& panels, Scratch& scratch) {
   std::vector<gemm::Block> all(1);
   all[0].rows.add(rows, {panels.depth(), 1});
   all[0].terms.add(panels.depth(), {1, 1});
@@ -32,7 +32,7 @@ bool has_one_right_matrix(const Nest<2>& batch) {
 // The left-hand matrices then follow each other, as the rows of one.
 class SharedMatmul final : public Kernel {
  public:
-  explicit SharedMatmul(const Matmul& product)
+  KESTREL_COLD explicit SharedMatmul(const Matmul& product)
       : driver_(driver_for(product.batch.iterations() * product.rows,
                            {product.depth, product.columns}, scratch)),
         epilogue_(product.epilogue, product.columns, scratch) {
@@ -53,7 +53,7 @@ class SharedMatmul final : public Kernel {
 // Packs each right-hand matrix as it comes to it.
 class BatchedMatmul final : public Kernel {
  public:
-  explicit BatchedMatmul(const Matmul& product)
+  KESTREL_COLD explicit BatchedMatmul(const Matmul& product)
       : product_(product),
         small_({product.depth, product.columns}),
         epilogue_(product.epilogue, product.columns, scratch),
@@ -75,8 +75,7 @@ class BatchedMatmul final : public Kernel {
         if (std::exchange(packed_index, right_index) != right_index) {
           const float* right =
               operands.in<float>(1) + right_index * product_.depth * product_.columns;
-          pace::run_whole(
-              [&] { gemm::pack(small_.panels(), product_.transposed ? 1 : 0, right, packed); });
+          gemm::pack(small_.panels(), product_.transposed ? 1 : 0, right, packed);
         }
         const float* left = operands.in<float>(0) + left_index * rows * product_.depth;
         float* out = operands.out<float>() + i * rows * product_.columns;
@@ -100,7 +99,7 @@ class BatchedMatmul final : public Kernel {
   ScratchArray<float> packed_;
 };
 
-KernelPtr prepare_unpacked(const Matmul& product) {
+KESTREL_COLD KernelPtr prepare_unpacked(const Matmul& product) {
   Scratch scratch;
   const EpilogueBinder binder(product.epilogue, product.columns, scratch);
   const auto multiply = [product, binder](const Operands& io) {
@@ -108,7 +107,7 @@ KernelPtr prepare_unpacked(const Matmul& product) {
     const auto run = [&](int begin, int end, int) {
       gemm::multiply_unpacked(product, {begin, end}, io.in<float>(0), io.in<float>(1),
                               io.out<float>());
-      if (product.epilogue.is_empty()) return;
+      if (product.epilogue.terms.empty()) return;
       const int first = begin * product.rows;
       apply_epilogue(epilogue.from_pixel(first), io.out<float>() + first * product.columns,
                      (end - begin) * product.rows, product.columns);
@@ -142,19 +141,20 @@ void multiply_int32(const Matmul& product, const int32_t* left, const int32_t* r
 
 }  // namespace
 
-KernelPtr prepare_matmul(const Matmul& product, DType dtype) {
+KESTREL_COLD KernelPtr prepare_matmul(const Matmul& product, DType dtype) {
+  if (size_of(dtype) == 8) return named("plain rows", prepare_plain_matmul(product, dtype));
   if (dtype == DType::kInt32) {
     const auto multiply = [product](const Operands& io) {
       multiply_int32(product, io.in<int32_t>(0), io.in<int32_t>(1), io.out<int32_t>());
     };
-    return resumable("int32 rows", make_kernel(multiply));
+    return named("int32 rows", make_kernel(multiply));
   }
   if (has_one_right_matrix(product.batch))
-    return resumable("gemm", std::make_unique<SharedMatmul>(product));
+    return named("gemm", std::make_unique<SharedMatmul>(product));
   if (product.rows == 1 || gemm::unpacked_cycles(product) < kPackingCycles) {
-    return resumable("unpacked gemm", prepare_unpacked(product));
+    return named("unpacked gemm", prepare_unpacked(product));
   }
-  return resumable("batched gemm", std::make_unique<BatchedMatmul>(product));
+  return named("batched gemm", std::make_unique<BatchedMatmul>(product));
 }
 
 }  // namespace kestrel

@@ -16,11 +16,11 @@ struct Matmul {
   bool transposed = false;
   // Walks the matrices of the result. Its strides count matrices of the left and the right side.
   Nest<2> batch{};
-  EpilogueSpec epilogue{};
+  Formula epilogue{};
 };
 
-// The inputs are the left side, the right side and the epilogue's operands. An int32 product wraps
-// on overflow, has no epilogue and is never transposed.
+// The inputs are the left side, the right side and the epilogue's operands. Integers wrap on
+// overflow. Only a float32 product has an epilogue, or is transposed.
 KernelPtr prepare_matmul(const Matmul& product, DType dtype);
 
 }  // namespace kestrel

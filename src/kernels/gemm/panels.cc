@@ -47,45 +47,54 @@ void pack_weights(const Dims& key, const Operands& operands) {
   pack({key[0], key[1]}, key[2], operands.in<float>(0), operands.out<float>());
 }
 
-// Transposes a matrix whose cells are 8 floats, by following each cycle of that permutation.
-void transpose_cells(int rows, int columns, float* cells) {
+// Transposes a matrix whose cells are 8 floats, by following each cycle of that permutation. Cells
+// are exchanged, so the weights are whole, in some order, at every pause.
+void transpose_cells(unsigned rows, unsigned columns, float* cells, std::byte* scratch) {
   using Cell = std::array<simd::F32, 2>;
+  struct Place {
+    unsigned start;  // of the cycle
+    unsigned at;
+  };
   Cell* const all = reinterpret_cast<Cell*>(cells);
-  const Buffer marks = Buffer::zeros<uint8_t>(rows * columns / 8 + 1);
-  auto* const is_done = marks.as<uint8_t>();
-  for (unsigned start = 0, count = rows * columns; start < count; ++start) {
-    if ((is_done[start / 8] >> start % 8 & 1) != 0) continue;
-    const Cell first = all[start];
-    for (unsigned to = start;;) {
+  Place& place = *reinterpret_cast<Place*>(scratch);
+  auto* const is_done = reinterpret_cast<uint8_t*>(scratch + sizeof(Place));
+  clear_bytes(scratch, sizeof(Place) + rows * columns / 8 + 1);
+  // Each turn settles one cell.
+  serial_for(static_cast<int>(rows * columns), 60, [&](Range piece) {
+    auto [start, to] = place;
+    for (int turn = piece.size(); turn > 0; --turn) {
+      while ((is_done[to / 8] >> to % 8 & 1) != 0) to = ++start;
       is_done[to / 8] |= 1 << to % 8;
       const unsigned from = to % rows * columns + to / rows;
-      all[to] = from == start ? first : all[from];
-      if (from == start) break;
+      if (from != start) std::swap(all[to], all[from]);
       to = from;
     }
-  }
+    place = {start, to};
+  });
 }
 
 // For whole panels of 8 columns, and at most one transposed group.
-void rearrange_weights(const Dims& key, float* weights, bool unpacks) {
+void rearrange_weights(const Dims& key, float* weights, std::byte* scratch, bool unpacks) {
   const int depth = key[0];
   const int panels = key[1] / 8;
   if (key[2] == 0) {
-    return unpacks ? transpose_cells(panels, depth, weights)
-                   : transpose_cells(depth, panels, weights);
+    return unpacks ? transpose_cells(panels, depth, weights, scratch)
+                   : transpose_cells(depth, panels, weights, scratch);
   }
-  const Buffer copy = Buffer::of<float>(8 * depth);
-  const float* const from = copy.as<float>();
+  auto* const copy = reinterpret_cast<float*>(scratch);
   const int rows = unpacks ? depth : 8;
   const int columns = unpacks ? 8 : depth;
-  for (int panel = 0; panel < panels; ++panel, weights += 8 * depth) {
-    simd::copy_row(copy.as<float>(), weights, 8 * depth);
+  serial_for(panels, int64_t{16} * depth, [&](Range piece) {
+    for (int panel = piece.begin; panel < piece.end; ++panel) {
+      float* const to = weights + panel * 8 * depth;
+      simd::copy_row(copy, to, 8 * depth);
 #pragma clang loop unroll(disable)
-    for (int row = 0; row < rows; ++row) {
+      for (int row = 0; row < rows; ++row) {
 #pragma clang loop unroll(disable) vectorize(disable)
-      for (int i = 0; i < columns; ++i) weights[i * rows + row] = from[row * columns + i];
+        for (int i = 0; i < columns; ++i) to[i * rows + row] = copy[row * columns + i];
+      }
     }
-  }
+  });
 }
 
 }  // namespace
@@ -101,7 +110,8 @@ Packing packing(const Panels& panels, int transposed_groups) {
           {panels.depth(), panels.columns(), transposed_groups},
           4 * panels.floats(),
           0,
-          keeps_size ? rearrange_weights : nullptr};
+          keeps_size ? rearrange_weights : nullptr,
+ transposed_groups == 0 ? 16 + panels.floats() / 64 : int64_t{32} * panels.depth()};
 }
 
 }  // namespace kestrel::gemm

@@ -18,10 +18,12 @@ struct Segment {
   bool ends_piece;
 };
 
-// At least 1.
-int count_segments(TermLoops terms);
+// No list has more segments. `depth` is the rows of the right-hand side.
+int most_segments(TermLoops terms, int depth);
 
-// The result depends on nothing but `terms`, so neither does the rounding of a sum.
-void list_segments(TermLoops terms, Segment* to);
+// Returns their number, which is at least 1. `first_row` is the first term's on the right-hand
+// side. Pieces end at fixed rows, so a sum rounds the same whether or not it leaves out terms that
+// are zero, as those of a convolution's padding are.
+int list_segments(TermLoops terms, int first_row, int depth, Segment* to);
 
 }  // namespace kestrel::gemm

@@ -277,8 +277,8 @@ KESTREL_INLINE void multiply_strips(const Pass& pass, const Strips& strips, cons
   if (strips.half.right != nullptr) multiply_panels<Rows, 1>(pass, rows, strips.half);
 }
 
-// Takes the finished rows through the curve, in runs that are as long as can be.
-[[gnu::noinline]] void bend_rows(const Pass& pass, const TileRows& rows, int count) {
+// Takes the finished rows through the tail, in runs that are as long as can be.
+[[gnu::noinline]] void apply_tail(const Pass& pass, const TileRows& rows, int count) {
   const Panels& panels = pass.right.panels;
   const int last = pass.panels.end - 1;
   const int first_column = panels.first_column(pass.panels.begin);
@@ -289,17 +289,17 @@ KESTREL_INLINE void multiply_strips(const Pass& pass, const Strips& strips, cons
     for (int i = 0; i < count; ++i, length += width) {
       float* const row = rows.out[i] + repeat * rows.pixel_step * panels.columns() + first_column;
       if (row != run + length) {
-        pass.epilogue.curve->apply(std::exchange(run, row), std::exchange(length, 0));
+        pass.epilogue.tail->apply(std::exchange(run, row), std::exchange(length, 0));
       }
     }
   }
-  pass.epilogue.curve->apply(run, length);
+  pass.epilogue.tail->apply(run, length);
 }
 
 KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const TileRows& rows,
                                   int count) {
   multiply_strips(pass, strips, rows, count);
-  if (pass.epilogue.curve != nullptr) bend_rows(pass, rows, count);
+  if (pass.epilogue.tail != nullptr) apply_tail(pass, rows, count);
 }
 
 }  // namespace
@@ -383,8 +383,8 @@ void multiply_marked_rows(const Pass& pass, const float* left, int first_pixel, 
 DenseProduct::DenseProduct(const Panels& panels) : panels_(panels) {
   TermLoops terms;
   terms.add(panels.depth(), {1, 1});
-  segments_.resize(count_segments(terms));
-  list_segments(terms, segments_.data());
+  segments_.resize(most_segments(terms, panels.depth()));
+  segments_.resize(list_segments(terms, 0, panels.depth(), segments_.data()));
 }
 
 void DenseProduct::run(const float* left, int rows, const float* packed, const Epilogue& epilogue,

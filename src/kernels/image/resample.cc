@@ -136,10 +136,10 @@ void resample(const Grid& grid, ScratchArray<float> rows, const Operands& io) {
   parallel_for(grid.count * height, 20 + int64_t{3} * width + length / 2, resample_range);
 }
 
-void spread_image(const Grid& grid, const float* dy, float* row, float* image) {
+void spread_image(const Grid& grid, const float* dy, Range rows, float* row, float* image) {
   const int stride = grid.from.width * grid.channels;
-  std::fill_n(image, grid.from.height * stride, 0.0F);
-  for (int y = 0; y < grid.to.height; ++y) {
+  dy += rows.begin * grid.to.width * grid.channels;
+  for (int y = rows.begin; y < rows.end; ++y) {
     std::fill_n(row, stride, 0.0F);
     for (int x = 0; x < grid.to.width; ++x, dy += grid.channels) {
       spread(dy, grid.taps[grid.to.height + x], grid.channels, row);
@@ -164,38 +164,40 @@ KernelPtr on_resized_grid(const Resizing& resizing, Scratch scratch, Body body) 
 
 }  // namespace
 
-KernelPtr prepare_resize(const Resizing& resizing) {
+KESTREL_COLD KernelPtr prepare_resize(const Resizing& resizing) {
   Scratch scratch;
   const auto rows = reserve_rows(resizing.sampling, scratch);
   const auto resize = [rows](const Grid& grid, const Operands& io) { resample(grid, rows, io); };
-  return resumable("resize", on_resized_grid(resizing, scratch, resize));
+  return named("resize", on_resized_grid(resizing, scratch, resize));
 }
 
-KernelPtr prepare_resize_gradient(const Resizing& resizing) {
+KESTREL_COLD KernelPtr prepare_resize_gradient(const Resizing& resizing) {
   const int stride = resizing.sampling.from.width * resizing.sampling.channels;
   Scratch scratch;
-  const auto rows = scratch.reserve<float>(stride, thread_count());
+  const auto rows = scratch.reserve<float>(stride, resizing.sampling.count);
   return on_resized_grid(resizing, scratch, [=](const Grid& grid, const Operands& io) {
     const int pixels = grid.to.height * grid.to.width;
-    const auto spread_images = [&](int begin, int end, int thread) {
-      for (int i = begin; i < end; ++i) {
-        spread_image(grid, io.in<float>(0) + i * pixels * grid.channels, rows.in(io, thread),
-                     io.out<float>() + i * grid.from.height * stride);
-      }
+    const auto spread_rows = [&](int i, Range part) {
+      spread_image(grid, io.in<float>(0) + i * pixels * grid.channels, part, rows.in(io, i),
+                   io.out<float>() + i * grid.from.height * stride);
     };
-    parallel_for(grid.count, int64_t{pixels} * (20 + grid.channels), spread_images);
+    clear_bytes(io.out(), int64_t{4} * grid.count * grid.from.height * stride);
+    parallel_in_pieces(grid.count, grid.to.height,
+                       int64_t{grid.to.width} * (20 + grid.channels) + stride, spread_rows);
   });
 }
 
-KernelPtr prepare_crop(const Sampling& sampling, float fill_value) {
+KESTREL_COLD KernelPtr prepare_crop(const Sampling& sampling, float fill_value) {
   const int taps_per_box = sampling.to.height + sampling.to.width;
   Scratch scratch;
   const auto rows = reserve_rows(sampling, scratch);
   const auto taps = scratch.reserve<Tap>(int64_t{sampling.count} * taps_per_box);
   const auto crop = [=](const Operands& io) {
-    for (int i = 0; i < sampling.count; ++i) {
-      place_cropped(sampling, io.in<float>(1) + 4 * i, taps.in(io) + i * taps_per_box);
-    }
+    parallel_for(sampling.count, int64_t{10} * taps_per_box, [&](int begin, int end, int) {
+      for (int i = begin; i < end; ++i) {
+        place_cropped(sampling, io.in<float>(1) + 4 * i, taps.in(io) + i * taps_per_box);
+      }
+    });
     resample({sampling, taps.in(io), io.in<int32_t>(2), fill_value}, rows, io);
   };
   return make_kernel(crop, scratch);

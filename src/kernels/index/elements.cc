@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/nest.h"
+#include "runtime/parallel.h"
 
 namespace kestrel {
 namespace {
@@ -31,21 +32,27 @@ void number_elements(const Shape& shape, const Shape& picked, int axis, const in
   Nest<1> nest;
   for (int i = 0; i < picked.size(); ++i) nest.add(picked[i], {strides[i]});
   const auto row = nest.take_innermost();
-  for (int line = 0; line < nest.iterations(); ++line) {
+  parallel_in_pieces(nest.iterations(), row.count, 2, [&](int line, Range part) {
     const int first = nest.offsets(line)[0];
-    for (int i = 0; i < row.count; ++i) *numbers++ = first + i * row.strides[0] + *indices++ * step;
-  }
+    for (int i = part.begin, at = line * row.count + i; i < part.end; ++i, ++at) {
+      numbers[at] = first + i * row.strides[0] + indices[at] * step;
+    }
+  });
 }
 
 void combine_elements(Reduction reduction, DType dtype, std::span<const int32_t> numbers,
                       const void* updates, void* out) {
-  if (dtype == DType::kFloat32) {
-    combine_as<float, float>(reduction, numbers, static_cast<const float*>(updates),
-                             static_cast<float*>(out));
-  } else {
-    combine_as<int32_t, uint32_t>(reduction, numbers, static_cast<const int32_t*>(updates),
-                                  static_cast<int32_t*>(out));
-  }
+  serial_for(static_cast<int>(numbers.size()), 6, [&](Range part) {
+    const auto some = numbers.subspan(part.begin, part.size());
+    if (dtype == DType::kFloat32) {
+      combine_as<float, float>(reduction, some, static_cast<const float*>(updates) + part.begin,
+                               static_cast<float*>(out));
+    } else {
+      combine_as<int32_t, uint32_t>(reduction, some,
+                                    static_cast<const int32_t*>(updates) + part.begin,
+                                    static_cast<int32_t*>(out));
+    }
+  });
 }
 
 }  // namespace kestrel

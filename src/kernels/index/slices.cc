@@ -29,41 +29,25 @@ void gather_as(AxisView axis, const T* x, const int32_t* indices, int batches, i
 
 template <class T>
 void put_as(std::span<const int32_t> indices, int size, const T* updates, T* out) {
-  for (const int index : indices) {
-    copy_row(out + index * size, std::exchange(updates, updates + size), size);
-  }
+  serial_for(static_cast<int>(indices.size()), 4 + size / 2, [=](Range slices) {
+    for (int i = slices.begin; i < slices.end; ++i) {
+      copy_row(out + indices[i] * size, updates + i * size, size);
+    }
+  });
 }
 
 }  // namespace
 
-Extent extent_of(std::span<const int32_t> indices) {
-  I32 lowest = splat(INT32_MAX);
-  I32 highest = splat(INT32_MIN);
-  const auto include = [&](I32 four) {
-    lowest = min(lowest, four);
-    highest = max(highest, four);
-  };
-  size_t i = 0;
-  for (; i + 16 <= indices.size(); i += 16) {
-    const int32_t* from = &indices[i];
-    pin(from);
-    unroll<4>([&](int j) { include(load(from + 4 * j)); });
-  }
-  for (; i < indices.size(); ++i) include(splat(indices[i]));
-  return {__builtin_reduce_min(lowest), __builtin_reduce_max(highest)};
-}
-
-int number_slices(const Shape& shape, const int32_t* indices, int count, int32_t* numbers) {
-  for (int row = 0; row < count; ++row) {
-    int number = 0;
-    for (const int size : shape) {
-      const int index = *indices++;
-      if (index < 0 || index >= size) return row;
-      number = number * size + index;
+void number_slices(const Shape& shape, const int32_t* indices, int count, int32_t* numbers) {
+  parallel_for(count, 2 + 2 * shape.size(), [&](int begin, int end, int) {
+    const int32_t* index = indices + begin * shape.size();
+    for (int row = begin; row < end; ++row) {
+      int number = 0;
+#pragma clang loop unroll(disable)
+      for (const int size : shape) number = number * size + *index++;
+      numbers[row] = number;
     }
-    if (numbers != nullptr) numbers[row] = number;
-  }
-  return count;
+  });
 }
 
 void gather_slices(AxisView axis, const void* x, const int32_t* indices, int batches, int count,

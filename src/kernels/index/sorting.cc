@@ -68,10 +68,7 @@ void search_rows(DType dtype, int rows, int columns, int count, bool right, cons
 
 std::vector<int32_t> number_rows(DType dtype, int rows, int columns, const void* x,
                                  int32_t* numbers) {
-  const auto key = [&](int row, int column) {
-    return key_of(static_cast<const uint32_t*>(x)[row * columns + column],
-                  dtype == DType::kFloat32);
-  };
+  const auto key = [&](int row, int column) { return key_at(dtype, x, row * columns + column); };
   const auto equal = [&](int row, int other) {
     int column = 0;
     while (column < columns && key(row, column) == key(other, column)) ++column;
@@ -96,22 +93,27 @@ std::vector<int32_t> number_rows(DType dtype, int rows, int columns, const void*
   return firsts;
 }
 
-KernelPtr prepare_draws(int rows, int columns, int count, uint64_t seed) {
+KESTREL_COLD KernelPtr prepare_draws(int rows, int columns, int count, uint64_t seed) {
   Scratch scratch;
   const auto running_sums = scratch.reserve<double>(columns);
   const auto draw = [=](const Operands& io) {
     double* const sums = running_sums.in(io);
-    const auto* weights = io.in<float>(0);
-    auto* out = io.out<int32_t>();
-    uint64_t state = scatter_bits(seed);
-    for (int row = 0; row < rows; ++row) {
-      double total = 0;
-      for (int i = 0; i < columns; ++i) sums[i] = total += *weights++;
-      for (int i = 0; i < count; ++i) {
-        const double target = (scatter_bits(state += 0x9e3779b97f4a7c15) >> 11) * 0x1p-53 * total;
-        *out++ = count_passing(sums, columns - 1, std::array{target}, std::less_equal<>())[0];
-      }
-    }
+    for_each_in_order(rows, int64_t{4} * columns + int64_t{60} * count, [&](int row) {
+      serial_for(columns, 4, [&](Range part) {
+        const float* weights = io.in<float>(0) + row * columns;
+        double total = part.begin > 0 ? sums[part.begin - 1] : 0;
+        for (int i = part.begin; i < part.end; ++i) sums[i] = total += weights[i];
+      });
+      serial_for(count, 60, [&](Range part) {
+        const uint64_t start = scatter_bits(seed);
+        for (int i = row * count + part.begin; i < row * count + part.end; ++i) {
+          const uint64_t bits = scatter_bits(start + (i + uint64_t{1}) * 0x9e3779b97f4a7c15);
+          const double target = (bits >> 11) * 0x1p-53 * sums[columns - 1];
+          io.out<int32_t>()[i] =
+              count_passing(sums, columns - 1, std::array{target}, std::less_equal<>())[0];
+        }
+      });
+    });
   };
   return make_kernel(draw, scratch);
 }

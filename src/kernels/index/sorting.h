@@ -1,4 +1,4 @@
-// Kernels that order and search float32 or int32 elements. No output is empty.
+// Kernels that order and search elements of a dtype that does arithmetic. No output is empty.
 #pragma once
 
 #include <vector>
@@ -11,7 +11,7 @@ namespace kestrel {
 // The indices of the `k` largest elements of each row.
 KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k);
 
-// `sorted` is [rows, columns], and `values` and `out` are [rows, count].
+// Of float32 or int32. `sorted` is [rows, columns], and `values` and `out` are [rows, count].
 void search_rows(DType dtype, int rows, int columns, int count, bool right, const void* sorted,
                  const void* values, int32_t* out);
 

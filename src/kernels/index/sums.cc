@@ -1,8 +1,7 @@
 #include "kernels/index/sums.h"
 
-#include <cstring>
-
 #include "kernels/simd.h"
+#include "runtime/parallel.h"
 
 namespace kestrel {
 namespace {
@@ -52,7 +51,7 @@ struct LongSums {
   double* totals;
   float* out;
   int size;
-  uint32_t rows = 0;
+  uint32_t& rows;
 
   [[gnu::noinline]] void end_run(unsigned index) {
     uint32_t row = tallies[index] / kRunTerms - 1;
@@ -65,8 +64,8 @@ struct LongSums {
     for (int i = 0; i < size; ++i) total[i] += std::exchange(out[index * size + i], -0.0F);
   }
 
-  void finish(int limit) const {
-    for (int index = 0; rows > 0 && index < limit; ++index) {
+  void finish(Range slices) const {
+    for (int index = slices.begin; rows > 0 && index < slices.end; ++index) {
       const uint32_t row = tallies[index] / kRunTerms;
       for (int i = 0; row > 0 && i < size; ++i) {
         float& sum = out[index * size + i];
@@ -77,13 +76,18 @@ struct LongSums {
 };
 
 // A float stops counting at 2^24, so the counts are integers until the end.
-void count_values(DType dtype, std::span<const int32_t> values, int size, uint32_t* bins) {
-  for (const int value : values) {
-    if (value < size) ++bins[value];
-  }
-  for (int bin = 0; dtype == DType::kFloat32 && bin < size; ++bin) {
-    bins[bin] = std::bit_cast<uint32_t>(static_cast<float>(bins[bin]));
-  }
+void count_values(DType dtype, const int32_t* values, int count, int size, uint32_t* bins) {
+  serial_for(count, 3, [=](Range part) {
+    for (const int value : std::span(values + part.begin, values + part.end)) {
+      if (value < size) ++bins[value];
+    }
+  });
+  if (dtype != DType::kFloat32) return;
+  serial_for(size, 1, [=](Range part) {
+    for (uint32_t& bin : std::span(bins + part.begin, bins + part.end)) {
+      bin = std::bit_cast<uint32_t>(static_cast<float>(bin));
+    }
+  });
 }
 
 }  // namespace
@@ -91,7 +95,8 @@ void count_values(DType dtype, std::span<const int32_t> values, int size, uint32
 SliceAdder::SliceAdder(DType dtype, int count, int limit, int size, Scratch& scratch)
     : dtype_(dtype), count_(count), limit_(limit), size_(size) {
   if (!has_long_sums()) return;
-  tallies_ = scratch.reserve<uint32_t>(limit);
+  // The last one counts the rows of totals.
+  tallies_ = scratch.reserve<uint32_t>(limit + 1);
   totals_ = scratch.reserve<double>(std::min<int64_t>(limit, count / kRunTerms) * size);
 }
 
@@ -101,36 +106,39 @@ bool SliceAdder::has_long_sums() const {
 
 void SliceAdder::add(const Operands& io, const int32_t* indices, const void* updates,
                      const int32_t* picks, void* out) const {
-  const auto add_all = [&]<class T>(T, const auto& added) {
-    add_as({indices, static_cast<size_t>(count_)}, limit_, size_, static_cast<const T*>(updates),
-           picks, static_cast<T*>(out), added);
-  };
-  if (dtype_ != DType::kFloat32) return add_all(uint32_t{}, [](unsigned) {});
-  if (!has_long_sums()) return add_all(float{}, [](unsigned) {});
   uint32_t* const tallies = tallies_.in(io);
-  std::memset(tallies, 0, sizeof(uint32_t) * limit_);
-  LongSums sums{tallies, totals_.in(io), static_cast<float*>(out), size_};
-  add_all(float{}, [&sums, tallies](unsigned index) {
-    if (++tallies[index] % kRunTerms == 0) [[unlikely]]
-      sums.end_run(index);
+  const auto long_sums = [&] {
+    return LongSums{tallies, totals_.in(io), static_cast<float*>(out), size_, tallies[limit_]};
+  };
+  if (has_long_sums()) clear_bytes(tallies, int64_t{4} * (limit_ + 1));
+  serial_for(count_, 4 + size_ / 2, [&](Range slices) {
+    const auto add_all = [&]<class T>(T, const auto& added) {
+      add_as({indices + slices.begin, indices + slices.end}, limit_, size_,
+             static_cast<const T*>(updates) + (picks != nullptr ? 0 : slices.begin * size_),
+             picks != nullptr ? picks + slices.begin : nullptr, static_cast<T*>(out), added);
+    };
+    if (dtype_ != DType::kFloat32) return add_all(uint32_t{}, [](unsigned) {});
+    if (!has_long_sums()) return add_all(float{}, [](unsigned) {});
+    LongSums sums = long_sums();
+    add_all(float{}, [&sums, tallies](unsigned index) {
+      if (++tallies[index] % kRunTerms == 0) [[unlikely]]
+        sums.end_run(index);
+    });
   });
-  sums.finish(limit_);
+  if (has_long_sums()) serial_for(limit_, 1 + size_, [&](Range part) { long_sums().finish(part); });
 }
 
-KernelPtr prepare_bincount(DType dtype, int rows, int length, int size, bool weighted) {
+KESTREL_COLD KernelPtr prepare_bincount(DType dtype, int rows, int length, int size, bool weighted) {
   Scratch scratch;
   const SliceAdder adder(dtype, weighted ? length : 0, size, 1, scratch);
   const auto count = [=](const Operands& io) {
-    std::memset(io.out(), 0, sizeof(uint32_t) * rows * size);
-    for (int row = 0; row < rows; ++row) {
+    clear_bytes(io.out(), int64_t{4} * rows * size);
+    for_each_in_order(rows, int64_t{4} * length + size, [&](int row) {
       const int32_t* values = io.in<int32_t>(0) + row * length;
       uint32_t* bins = io.out<uint32_t>() + row * size;
-      if (weighted) {
-        adder.add(io, values, io.in<uint32_t>(1) + row * length, nullptr, bins);
-      } else {
-        count_values(dtype, {values, static_cast<size_t>(length)}, size, bins);
-      }
-    }
+      weighted ? adder.add(io, values, io.in<uint32_t>(1) + row * length, nullptr, bins)
+               : count_values(dtype, values, length, size, bins);
+    });
   };
   return make_kernel(count, scratch);
 }

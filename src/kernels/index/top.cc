@@ -1,10 +1,11 @@
 // The largest elements of a row. A short row goes through a heap. A long one is sieved by a floor
 // that few more than k elements reach, and those are sorted, so that no order of the data is slow.
+// A row that is too long to wait for is cut into chunks, whose tops are then merged.
 #include <algorithm>
 
 #include "kernels/index/keys.h"
+#include "kernels/index/merge.h"
 #include "kernels/index/sorting.h"
-#include "kernels/window/geometry.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -13,6 +14,8 @@ namespace {
 using namespace simd;
 
 constexpr int kShortestSieved = 128;
+// Sorting this many takes some 10 ms.
+constexpr int kLongestChunk = 1 << 20;
 
 // An element's key, above the complement of its index. So of two equal elements, the earlier has
 // the greater entry.
@@ -235,28 +238,93 @@ class Sieve {
   int groups_;
 };
 
-}  // namespace
+// Finds the top of some float32 or int32 elements, on the thread that calls it.
+class Chunk {
+ public:
+  Chunk(DType dtype, int columns, int k)
+      : is_float_(dtype == DType::kFloat32),
+        columns_(columns),
+        k_(std::min(k, columns)),
+        sieve_(dtype, std::max(columns, kShortestSieved), k_) {}
 
-KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k) {
-  const bool is_long = columns >= kShortestSieved;
-  const Sieve sieve(dtype, std::max(columns, kShortestSieved), k);
+  [[nodiscard]] int64_t scratch_entries() const {
+    return columns_ >= kShortestSieved ? int64_t{2} * sieve_.capacity() : k_;
+  }
+  [[nodiscard]] int64_t cycles() const { return int64_t{4} * columns_ + int64_t{40} * k_; }
+
+  void run(const int32_t* row, Entry* entries, int32_t* out) const {
+    if (columns_ >= kShortestSieved) return sieve_.run(row, entries, out);
+    const auto entry = [&](uint32_t at) {
+      return Entry{key_of(static_cast<uint32_t>(row[at]), is_float_)} << 32 | ~at;
+    };
+    top_by_heap(entry, columns_, k_, entries, out);
+  }
+
+ private:
+  bool is_float_;
+  int columns_;
+  int k_;
+  Sieve sieve_;
+};
+
+KESTREL_COLD KernelPtr prepare_whole_rows(DType dtype, int rows, int columns, int k) {
+  const Chunk chunk(dtype, columns, k);
   Scratch scratch;
-  const auto entries = scratch.reserve<Entry>(is_long ? int64_t{2} * sieve.capacity() : k,
-                                              rows > 1 ? thread_count() : 1);
+  const auto entries =
+      scratch.reserve<Entry>(chunk.scratch_entries(), rows > 1 ? thread_count() : 1);
   const auto find = [=](const Operands& io) {
-    parallel_for(rows, int64_t{4} * columns + int64_t{40} * k, [&](int begin, int end, int thread) {
+    parallel_for(rows, chunk.cycles(), [&](int begin, int end, int thread) {
       for (int i = begin; i < end; ++i) {
-        const int32_t* row = io.in<int32_t>(0) + i * columns;
-        int32_t* const out = io.out<int32_t>() + i * k;
-        const auto entry = [&](uint32_t at) {
-          return Entry{key_of(row[at], dtype == DType::kFloat32)} << 32 | ~at;
-        };
-        is_long ? sieve.run(row, entries.in(io, thread), out)
-                : top_by_heap(entry, columns, k, entries.in(io, thread), out);
+        chunk.run(io.in<int32_t>(0) + i * columns, entries.in(io, thread), io.out<int32_t>() + i * k);
       }
     });
   };
   return make_kernel(find, scratch);
+}
+
+// The dtypes of the plain path have chunks of one element.
+KESTREL_COLD KernelPtr prepare_merged_rows(DType dtype, int rows, int columns, int k) {
+  const bool is_plain = size_of(dtype) == 8;
+  const int length = is_plain ? 1 : kLongestChunk;
+  const int chunks = ceil_div(columns, length);
+  const int kept = std::min(length, k);
+  const int rest = columns - (chunks - 1) * length;
+  const Chunk whole(dtype, length, k);
+  const Chunk last(dtype, rest, k);
+  Scratch scratch;
+  const RunMerger merger((chunks - 1) * kept + std::min(rest, k), kept, k, scratch);
+  const auto entries = scratch.reserve<Entry>(
+      std::max(whole.scratch_entries(), last.scratch_entries()), thread_count());
+  const auto tops = scratch.reserve<int32_t>(kept, thread_count());
+  const auto find = [=](const Operands& io) {
+    for_each_in_order(rows, int64_t{100} * columns, [&](int i) {
+      const std::byte* const row = io.in<std::byte>(0) + i * columns * size_of(dtype);
+      parallel_for(chunks, whole.cycles(), [&](int begin, int end, int thread) {
+        for (int chunk = begin; chunk < end; ++chunk) {
+          const bool is_last = chunk + 1 == chunks;
+          int32_t* const top = tops.in(io, thread);
+          top[0] = 0;
+          if (!is_plain) {
+            (is_last ? last : whole)
+                .run(reinterpret_cast<const int32_t*>(row) + chunk * length, entries.in(io, thread), top);
+          }
+          for (int j = 0; j < (is_last ? std::min(rest, k) : kept); ++j) {
+            const int index = chunk * length + top[j];
+            merger.runs(io)[chunk * kept + j] = {key_at(dtype, row, index), index};
+          }
+        }
+      });
+      merger.merge(io, io.out<int32_t>() + i * k);
+    });
+  };
+  return make_kernel(find, scratch);
+}
+
+}  // namespace
+
+KESTREL_COLD KernelPtr prepare_top_indices(DType dtype, int rows, int columns, int k) {
+  const bool is_merged = size_of(dtype) == 8 || columns > kLongestChunk;
+  return (is_merged ? prepare_merged_rows : prepare_whole_rows)(dtype, rows, columns, k);
 }
 
 }  // namespace kestrel

@@ -1,6 +1,7 @@
 #include "kernels/reduce/reduce.h"
 
 #include "kernels/elementwise/math.h"
+#include "kernels/plain.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -26,6 +27,9 @@ struct Reducer {
   // Reduces `length` rows that are `stride` apart to one row of `width`.
   void (*columns)(const void* x, int length, int stride, int width, void* out);
   uint32_t identity;
+  // As `columns`, in the order of `rows`. Null where the order cannot show.
+  void (*columns_as_rows)(const float* x, int length, int stride, int width, float identity,
+                          float* out) = nullptr;
 };
 
 template <class T, auto Combine>
@@ -71,28 +75,68 @@ void reduce_columns(const void* x, int length, int stride, int width, void* out)
   }
 }
 
-// In any other order a part of a row could overflow, although a zero or a small factor before it
-// would have stopped that.
-void multiply_rows_in_order(const void* x, int rows, int length, uint32_t /*identity*/, void* out) {
-  const auto* from = static_cast<const float*>(x);
-  for (int row = 0; row < rows; ++row) {
-    float product = 1;
-    for (int i = 0; i < length; ++i) product *= *from++;
-    static_cast<float*>(out)[row] = product;
+// Each of the four totals is one lane of reduce_rows, for four columns.
+template <auto Combine>
+void reduce_columns_as_rows(const float* x, int length, int stride, int width, float identity,
+                            float* out) {
+  for (int column = 0; column < width; column += 4) {
+    const auto at = [&](int row) { return load(x + column + row * stride); };
+    std::array<F32, 4> totals;
+    unroll<4>([&](int lane) {
+      totals[lane] = lane < length % 4 ? at((length & -4) + lane) : splat(identity);
+    });
+    int i = 0;
+#pragma clang loop unroll(disable)
+    for (; i + 16 <= length; i += 16) {
+      unroll<4>([&](int lane) {
+        const F32 low = Combine(at(i + lane), at(i + lane + 4));
+        const F32 high = Combine(at(i + lane + 8), at(i + lane + 12));
+        totals[lane] = Combine(totals[lane], Combine(low, high));
+      });
+    }
+#pragma clang loop unroll(disable)
+    for (; i + 4 <= length; i += 4) {
+      unroll<4>([&](int lane) { totals[lane] = Combine(totals[lane], at(i + lane)); });
+    }
+    store_lanes(out + column, Combine(Combine(totals[0], totals[2]), Combine(totals[1], totals[3])),
+                std::min(4, width - column));
   }
+}
+
+// In any other order a part of a product could overflow, although a zero or a small factor before
+// it would have stopped that.
+void multiply_in_order(AxisView axis, const float* x, float* out) {
+  const int strips = ceil_div(axis.inner, 4);
+  parallel_in_pieces(axis.outer * strips, axis.size, 4, [&](int task, Range rows) {
+    const int column = task % strips * 4;
+    const int lanes = std::min(4, axis.inner - column);
+    const float* from = x + (task / strips * axis.size + rows.begin) * axis.inner + column;
+    float* const to = out + task / strips * axis.inner + column;
+    F32 product = splat(1.0F);
+    for (int lane = 0; rows.begin > 0 && lane < lanes; ++lane) product[lane] = to[lane];
+    if (lanes == 1) {
+#pragma clang loop unroll(disable)
+      for (int row = rows.size(); row > 0; --row, from += axis.inner) product *= splat(*from);
+    } else {
+#pragma clang loop unroll(disable)
+      for (int row = rows.size(); row > 0; --row, from += axis.inner) product *= load(from);
+    }
+    store_lanes(to, product, lanes);
+  });
 }
 
 template <auto Combine, class T>
 constexpr Reducer reducer(T identity) {
-  return {reduce_rows<T, Combine>, reduce_columns<T, Combine>, std::bit_cast<uint32_t>(identity)};
+  Reducer result{reduce_rows<T, Combine>, reduce_columns<T, Combine>,
+                 std::bit_cast<uint32_t>(identity)};
+  if constexpr (std::is_same_v<T, float>) result.columns_as_rows = reduce_columns_as_rows<Combine>;
+  return result;
 }
 
-// By reduction, then by dtype.
+// By reduction, then for float32 and int32.
 constexpr std::array<std::array<Reducer, 2>, 4> kReducers{{
     {reducer<kSum>(0.0F), reducer<kSum>(0U)},
-    {Reducer{multiply_rows_in_order, reduce_columns<float, kProduct>,
-             std::bit_cast<uint32_t>(1.0F)},
-     reducer<kProduct>(1U)},
+    {Reducer{nullptr, nullptr, std::bit_cast<uint32_t>(1.0F)}, reducer<kProduct>(1U)},
     {reducer<kMinimum>(math::kInfinity), reducer<kMinimum>(INT32_MAX)},
     {reducer<kMaximum>(-math::kInfinity), reducer<kMaximum>(INT32_MIN)},
 }};
@@ -117,6 +161,10 @@ void reduce_chunks(const Reducer& reducer, AxisView axis, int chunk, const uint3
       uint32_t* to = out + row * axis.inner + column;
       if (axis.inner == 1) {
         reducer.rows(from, 1, length, reducer.identity, to);
+      } else if (chunk == kRowChunk) {
+        reducer.columns_as_rows(reinterpret_cast<const float*>(from), length, axis.inner,
+                                std::min(kStrip, axis.inner - column), as<float>(reducer.identity),
+                                reinterpret_cast<float*>(to));
       } else {
         reducer.columns(from, length, axis.inner, std::min(kStrip, axis.inner - column), to);
       }
@@ -124,57 +172,65 @@ void reduce_chunks(const Reducer& reducer, AxisView axis, int chunk, const uint3
   });
 }
 
-// Some columns of `planes` matrices that follow each other.
-struct Scan {
-  int planes;
-  int length;
+// Some rows of some columns of a matrix.
+struct ScanStrip {
+  Range rows;
   int stride;  // negative to go backwards
   int width;
   bool exclusive;
   uint32_t identity;
 };
 
+// The total before a later row follows from the row before it.
 template <class T, auto Combine>
-void scan_strip(Scan scan, const void* x, void* out) {
-  const auto [planes, length, stride, width, exclusive, identity] = scan;
+void scan_strip(ScanStrip strip, const void* x, void* out) {
+  const auto [rows, stride, width, exclusive, identity] = strip;
   const T* from = static_cast<const T*>(x);
   T* to = static_cast<T*>(out);
-  const int plane_step = length * std::abs(stride);
-  std::array<Vector<T>, kStrip / 4> totals;
-  for (int plane = 0; plane < planes; ++plane, from += plane_step, to += plane_step) {
-    if (width == 1) {
-      T total = as<T>(identity);
+  const auto total_before = [&](int column) {
+    if (rows.begin == 0) return as<T>(identity);
+    const int at = (rows.begin - 1) * stride + column;
+    return exclusive ? Combine(to[at], from[at]) : to[at];
+  };
+  if (width == 1) {
+    T total = total_before(0);
 #pragma clang loop unroll(disable)
-      for (int i = 0; i < length; ++i) {
-        const T before = std::exchange(total, Combine(total, from[i * stride]));
-        to[i * stride] = exclusive ? before : total;
-      }
-      continue;
+    for (int i = rows.begin; i < rows.end; ++i) {
+      const T before = std::exchange(total, Combine(total, from[i * stride]));
+      to[i * stride] = exclusive ? before : total;
     }
-    for (int row = 0; row < length; ++row) {
-      for (int i = 0; i < width; i += 4) {
-        const auto before = row == 0 ? as<Vector<T>>(splat(identity)) : totals[i / 4];
-        const auto total = totals[i / 4] = Combine(before, load(from + row * stride + i));
-        store_lanes(to + row * stride + i, exclusive ? before : total, std::min(4, width - i));
-      }
+    return;
+  }
+  std::array<T, kStrip> totals;
+#pragma clang loop unroll(disable) vectorize(disable)
+  for (int i = 0; i < round_up(width, 4); ++i) totals[i] = total_before(std::min(i, width - 1));
+  for (int row = rows.begin; row < rows.end; ++row) {
+    for (int i = 0; i < width; i += 4) {
+      const auto before = load(&totals[i]);
+      const auto total = Combine(before, load(from + row * stride + i));
+      store(&totals[i], total);
+      store_lanes(to + row * stride + i, exclusive ? before : total, std::min(4, width - i));
     }
   }
 }
 
 }  // namespace
 
-KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const Shape& target) {
+KESTREL_COLD KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const Shape& target,
+                            bool as_rows) {
   struct Level {
     AxisView axis;
     int chunk;
-    ScratchArray<uint32_t> results{};  // unless it is the last
+    ScratchArray<std::byte> results{};  // unless it is the last
   };
-  const bool in_order = reduction == Reduction::kProduct && dtype == DType::kFloat32;
+  const bool is_plain = size_of(dtype) == 8;
+  const bool in_order = is_plain || (reduction == Reduction::kProduct && dtype == DType::kFloat32);
   std::vector<Level> levels;
   Scratch scratch;
   const auto add_level = [&](AxisView axis, int chunk) {
     if (!levels.empty()) {
-      levels.back().results = scratch.reserve<uint32_t>(axis.outer * axis.size * axis.inner);
+      levels.back().results =
+          scratch.reserve<std::byte>(axis.outer * axis.size * axis.inner * size_of(dtype));
     }
     levels.push_back({axis, chunk});
   };
@@ -185,21 +241,29 @@ KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const
       run.size *= shape[axis + 1];
       run.inner /= std::exchange(shape[axis + 1], 1);
     }
-    const int chunk = in_order ? run.size : run.inner == 1 ? kRowChunk : kColumnChunk;
+    const int chunk = in_order ? run.size : run.inner == 1 || (as_rows && dtype == DType::kFloat32) ? kRowChunk : kColumnChunk;
     for (; run.size > 1; run.size = ceil_div(run.size, chunk)) add_level(run, chunk);
   }
-  const Reducer& reducer = kReducers[static_cast<int>(reduction)][static_cast<int>(dtype)];
-  auto reduce = [&reducer, levels = std::move(levels)](const Operands& io) {
-    const auto* from = io.in<uint32_t>(0);
+  auto reduce = [=, levels = std::move(levels)](const Operands& io) {
+    const void* from = io.in(0);
     for (const Level& level : levels) {
-      uint32_t* const to = &level == &levels.back() ? io.out<uint32_t>() : level.results.in(io);
-      reduce_chunks(reducer, level.axis, level.chunk, std::exchange(from, to), to);
+      void* const to = &level == &levels.back() ? io.out() : level.results.in(io);
+      if (is_plain) {
+        reduce_plainly(combiner_of(reduction, dtype), level.axis, static_cast<const uint64_t*>(from),
+                       static_cast<uint64_t*>(to));
+      } else if (in_order) {
+        multiply_in_order(level.axis, static_cast<const float*>(from), static_cast<float*>(to));
+      } else {
+        reduce_chunks(kReducers[static_cast<int>(reduction)][static_cast<int>(dtype)], level.axis,
+                      level.chunk, static_cast<const uint32_t*>(from), static_cast<uint32_t*>(to));
+      }
+      from = to;
     }
   };
   return make_kernel(std::move(reduce), scratch);
 }
 
-KernelPtr prepare_sum_of_squares(int rows, int columns, bool has_centres) {
+KESTREL_COLD KernelPtr prepare_sum_of_squares(int rows, int columns, bool has_centres) {
   static_assert(kMostSquares <= kRowChunk * (kRowChunk / 8));
   const auto sum = [=](const Operands& io) {
     parallel_for(rows, 20 + columns / 2, [&](int begin, int end, int) {
@@ -223,7 +287,7 @@ KernelPtr prepare_sum_of_squares(int rows, int columns, bool has_centres) {
       }
     });
   };
-  return resumable("sum of squares", make_kernel(sum));
+  return named("sum of squares", make_kernel(sum));
 }
 
 bool all_finite(const float* x, int count) {
@@ -234,27 +298,27 @@ bool all_finite(const float* x, int count) {
   return !any(unbounded);
 }
 
-void scan_axis(Reduction reduction, DType dtype, AxisView axis, bool exclusive, bool reverse,
-               const void* x, void* out) {
-  const int op = static_cast<int>(reduction);
+void scan_axis(const Scan& scan, DType dtype, AxisView axis, const void* x, void* out) {
+  if (size_of(dtype) == 8) {
+    return scan_plainly(scan, dtype, axis, static_cast<const uint64_t*>(x),
+                        static_cast<uint64_t*>(out));
+  }
+  const int op = static_cast<int>(scan.reduction);
   static constexpr std::array kScanners{
       std::array{scan_strip<float, kSum>, scan_strip<uint32_t, kSum>},
       std::array{scan_strip<float, kProduct>, scan_strip<uint32_t, kProduct>}};
-  const auto scan = kScanners[op][static_cast<int>(dtype)];
+  const auto scanner = kScanners[op][static_cast<int>(dtype)];
   const uint32_t identity = kReducers[op][static_cast<int>(dtype)].identity;
   const int strips = ceil_div(axis.inner, kStrip);
-  const int64_t cycles = int64_t{axis.size} * (3 + std::min(kStrip, axis.inner) / 2);
-  parallel_for(axis.outer * strips, cycles, [&](int begin, int end, int) {
-    const int planes = strips == 1 ? end - begin : 1;
-    for (int task = begin; task < end; task += planes) {
-      const int column = task % strips * kStrip;
-      const int first =
-          (task / strips * axis.size + (reverse ? axis.size - 1 : 0)) * axis.inner + column;
-      scan({planes, axis.size, reverse ? -axis.inner : axis.inner,
-            std::min(kStrip, axis.inner - column), exclusive, identity},
-           static_cast<const uint32_t*>(x) + first, static_cast<uint32_t*>(out) + first);
-    }
-  });
+  const auto run = [&](int task, Range rows) {
+    const int column = task % strips * kStrip;
+    const int first =
+        (task / strips * axis.size + (scan.reverse ? axis.size - 1 : 0)) * axis.inner + column;
+    scanner({rows, scan.reverse ? -axis.inner : axis.inner, std::min(kStrip, axis.inner - column),
+             scan.exclusive, identity},
+            static_cast<const uint32_t*>(x) + first, static_cast<uint32_t*>(out) + first);
+  };
+  parallel_in_pieces(axis.outer * strips, axis.size, 3 + std::min(kStrip, axis.inner) / 2, run);
 }
 
 }  // namespace kestrel

@@ -52,7 +52,7 @@ void add_rows(const Geometry& g, const float* dy, const float* filter, float* dx
 
 }  // namespace
 
-KernelPtr prepare_depthwise_input_gradient(const Geometry& geometry) {
+KESTREL_COLD KernelPtr prepare_depthwise_input_gradient(const Geometry& geometry) {
   return make_kernel([geometry](const Operands& operands) {
     add_rows(geometry, operands.in<float>(0), operands.in<float>(1), operands.out<float>());
   });

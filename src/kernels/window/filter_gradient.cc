@@ -26,6 +26,8 @@ constexpr int kMostLines = 64;
 constexpr int kMostShares = 8;
 constexpr int kMostCopiedSums = 256 << 10;
 constexpr int kFewestChunksInShare = 4;
+// In cycles, for one chunk of a group of columns, within which there is no pause.
+constexpr int kLongestTask = 8'000'000;
 
 // A row of outputs, and the row of the input under one of its taps.
 struct RowPair {
@@ -108,13 +110,15 @@ struct FilterGradient final : Kernel {
   int shares = static_cast<int>(std::clamp<int64_t>(
       std::min<int64_t>(chunks / kFewestChunksInShare, kMostCopiedSums / sum_count), 1,
       kMostShares));
-  int groups =
-      std::min(threads_for(cycles) / std::gcd(threads_for(cycles), shares), pitch / kTileColumns);
-  bool is_long = ceil_div(chunks, shares) > kChunksInFloats;
+  int groups_for_threads = threads_for(cycles) / std::gcd(threads_for(cycles), shares);
+  int groups = static_cast<int>(std::min<int64_t>(
+      groups_for_threads * (cycles / chunks / kLongestTask + 1), pitch / kTileColumns));
+  int longest_share = ceil_div(chunks, shares);
+  bool is_long = longest_share > kChunksInFloats;
   ScratchArray<float> all_sums = scratch.reserve<float>(sum_count * shares);
   ScratchArray<double> all_totals = scratch.reserve<double>(is_long ? sum_count * shares : 0);
 
-  FilterGradient(const Geometry& geometry, bool is_depthwise, int out_channels)
+  KESTREL_COLD FilterGradient(const Geometry& geometry, bool is_depthwise, int out_channels)
       : g(geometry), depthwise(is_depthwise), columns(out_channels) {
     table_bytes = std::span(spans).size_bytes();
   }
@@ -181,7 +185,8 @@ struct FilterGradient final : Kernel {
     }
   }
 
-  void sum_share(const Operands& operands, int share, Range panels) const {
+  // `part` counts the chunks of the share.
+  void sum_share(const Operands& operands, int share, Range panels, Range part) const {
     float* const sums = all_sums.in(operands) + share * sum_count;
     double* const totals = all_totals.in(operands) + (is_long ? share * sum_count : 0);
     const auto for_each_sum = [&](const auto& visit) {
@@ -191,24 +196,25 @@ struct FilterGradient final : Kernel {
         }
       }
     };
-    for_each_sum([&](int i) { sums[i] = 0; });
-    if (is_long) for_each_sum([&](int i) { totals[i] = 0; });
+    if (part.begin == 0) for_each_sum([&](int i) { sums[i] = 0; });
+    if (part.begin == 0 && is_long) for_each_sum([&](int i) { totals[i] = 0; });
     const Range own = part_of(chunks, share, shares);
-    for (int chunk = own.begin; chunk < own.end; ++chunk) {
+    for (int chunk = own.begin + part.begin; chunk < std::min(own.end, own.begin + part.end); ++chunk) {
       add_chunk(operands.in<float>(0), operands.in<float>(1), chunk, panels, sums);
       if (is_long && (own.end - 1 - chunk) % kChunksInFloats == 0) {
         for_each_sum([&](int i) { totals[i] += std::exchange(sums[i], 0.0F); });
       }
     }
-    if (is_long) for_each_sum([&](int i) { sums[i] = static_cast<float>(totals[i]); });
+    if (is_long && part.end == longest_share) {
+      for_each_sum([&](int i) { sums[i] = static_cast<float>(totals[i]); });
+    }
   }
 
   void run(const Operands& operands) const override {
-    parallel_for(shares * groups, cycles / (shares * groups), [&](int begin, int end, int) {
-      for (int task = begin; task < end; ++task) {
-        sum_share(operands, task / groups, part_of(pitch / kTileColumns, task % groups, groups));
-      }
-    });
+    const auto sum = [&](int task, Range part) {
+      sum_share(operands, task / groups, part_of(pitch / kTileColumns, task % groups, groups), part);
+    };
+    parallel_in_pieces(shares * groups, longest_share, cycles / chunks / groups + 1, sum);
 
     float* const dfilter = operands.out<float>();
     const float* const sums = all_sums.in(operands);
@@ -229,11 +235,11 @@ struct FilterGradient final : Kernel {
 
 }  // namespace
 
-KernelPtr prepare_filter_gradient(const Geometry& geometry, int out_channels) {
+KESTREL_COLD KernelPtr prepare_filter_gradient(const Geometry& geometry, int out_channels) {
   return std::make_unique<FilterGradient>(geometry, false, out_channels);
 }
 
-KernelPtr prepare_depthwise_filter_gradient(const Geometry& geometry) {
+KESTREL_COLD KernelPtr prepare_depthwise_filter_gradient(const Geometry& geometry) {
   return std::make_unique<FilterGradient>(geometry, true, geometry.channels);
 }
 

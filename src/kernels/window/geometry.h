@@ -9,14 +9,6 @@
 
 namespace kestrel {
 
-struct Range {
-  int begin = 0;
-  int end = 0;
-
-  [[nodiscard]] int size() const { return end - begin; }
-  friend bool operator==(const Range&, const Range&) = default;
-};
-
 // No position in a geometry is further than this from the input's start, so two of them can be
 // added. A position times a stride in memory is safe only for positions inside the input.
 inline constexpr int kMaxWindowReach = (1 << 30) - 1;

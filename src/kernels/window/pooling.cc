@@ -49,7 +49,7 @@ void collapse_rows(const RowWindows& windows, const T* in, int length, T* out) {
 // Pooling is separable. Collapsing the rows first costs a pass through scratch, and pays where
 // windows overlap, or where a strided or short row of outputs cannot fill the vectors and tiles.
 template <Fold kFold, class T>
-KernelPtr prepare_sweeps(const Geometry& g) {
+KESTREL_COLD KernelPtr prepare_sweeps(const Geometry& g) {
   const int64_t rows = int64_t{most_taps(g.depth)} * most_taps(g.height);
   const int row_length = g.width.in * g.channels;
   const int64_t across = vectors_in_row(g) * most_taps(g.width) * (g.width.out < 4 ? 2 : 1);
@@ -81,7 +81,7 @@ KernelPtr prepare_sweeps(const Geometry& g) {
       }
     });
   };
-  return resumable(collapse ? "separable sweep" : "sweep", make_window_kernel(g, pool, scratch));
+  return named(collapse ? "separable sweep" : "sweep", make_window_kernel(g, pool, scratch));
 }
 
 void average_integers(const WindowWalk& walk, const Operands& io) {
@@ -102,7 +102,7 @@ void spread_means(const WindowWalk& walk, const Operands& io) {
   const int channels = walk.geometry().channels;
   const auto* dy = io.in<float>(0);
   auto* dx = io.out<float>();
-  fill_row(dx, 0.0F, walk.geometry().in_pixels() * channels);
+  clear_bytes(dx, int64_t{4} * walk.geometry().in_pixels() * channels);
   walk.for_each(Share::kImages, [=](const PixelWindow& shared) {
     const PixelWindow window = shared;
     const auto count = static_cast<float>(window.count());
@@ -141,18 +141,18 @@ void dilate(const WindowWalk& walk, const T* in, const T* filter, T* repeated, T
 }
 
 template <class T>
-KernelPtr prepare_dilation_as(const Geometry& g) {
+KESTREL_COLD KernelPtr prepare_dilation_as(const Geometry& g) {
   Scratch scratch;
   const auto repeated = scratch.reserve<T>(int64_t{g.taps()} * filter_pitch(g.channels));
   const auto run = [=](const WindowWalk& walk, const Operands& io) {
     dilate(walk, io.in<T>(0), io.in<T>(1), repeated.in(io), io.out<T>());
   };
-  return resumable("sweep", make_window_kernel(g, run, scratch));
+  return named("sweep", make_window_kernel(g, run, scratch));
 }
 
 }  // namespace
 
-KernelPtr prepare_pooling(const Pooling& pooling, DType dtype) {
+KESTREL_COLD KernelPtr prepare_pooling(const Pooling& pooling, DType dtype) {
   constexpr int kLongRow = 128;
   Geometry g = pooling.geometry;
   // Pixels that no window joins are just more channels.
@@ -167,11 +167,11 @@ KernelPtr prepare_pooling(const Pooling& pooling, DType dtype) {
   return is_float ? prepare_sweeps<Fold::kMean, float>(g) : make_window_kernel(g, average_integers);
 }
 
-KernelPtr prepare_mean_pooling_gradient(const Geometry& geometry) {
+KESTREL_COLD KernelPtr prepare_mean_pooling_gradient(const Geometry& geometry) {
   return make_window_kernel(geometry, spread_means);
 }
 
-KernelPtr prepare_dilation(const Geometry& geometry, DType dtype) {
+KESTREL_COLD KernelPtr prepare_dilation(const Geometry& geometry, DType dtype) {
   return dtype == DType::kFloat32 ? prepare_dilation_as<float>(geometry.with_long_rows())
                                   : prepare_dilation_as<int32_t>(geometry.with_long_rows());
 }

@@ -41,9 +41,9 @@ void WindowWalk::for_each(Share share, FunctionRef<void(const PixelWindow&)> bod
   const Geometry& g = geometry_;
   const int rows = share == Share::kRows ? 1 : g.depth.out * g.height.out;
   const int64_t taps = int64_t{most_taps(g.depth)} * most_taps(g.height) * most_taps(g.width);
-  const int64_t cycles = (2 * taps * ceil_div(g.channels, 4) + 20) * g.width.out * rows;
-  parallel_for(out_rows(g) / rows, cycles, [&](int begin, int end, int /*thread*/) {
-    for (int row = begin * rows; row < end * rows; ++row) {
+  const int64_t cycles = (2 * taps * ceil_div(g.channels, 4) + 20) * g.width.out;
+  parallel_in_pieces(out_rows(g) / rows, rows, cycles, [&](int item, Range part) {
+    for (int row = item * rows + part.begin; row < item * rows + part.end; ++row) {
       const RowWindows windows(g, row);
       PixelWindow window{row * g.width.out * g.channels, 0, windows.depth, windows.height, {}};
       for (const Span& span : spans_) {

@@ -57,19 +57,18 @@ void find_winners(const WindowWalk& walk, DType dtype, const void* x, const void
 void drop_batch_from_winners(const Geometry& g, int32_t* winners) {
   const int inputs = inputs_per_image(g);
   const int outputs = outputs_per_image(g);
-  for (int image = 1; image < g.batch; ++image) {
-    for (int i = image * outputs; i < (image + 1) * outputs; ++i) {
-      winners[i] = std::max(-1, winners[i] - image * inputs);
+  parallel_in_pieces(g.batch, outputs, 1, [&](int image, Range part) {
+    for (int32_t& winner : std::span(winners + image * outputs + part.begin, part.size())) {
+      winner = std::max(-1, winner - image * inputs);
     }
-  }
+  });
 }
 
 void add_to_inputs(const Geometry& g, const int32_t* winners, const float* dy, float* dx) {
-  const int inputs = inputs_per_image(g);
   const int outputs = outputs_per_image(g);
-  parallel_for(g.batch, int64_t{outputs} * 3 + inputs / 4, [&](int begin, int end, int /*thread*/) {
-    fill_row(dx + begin * inputs, 0.0F, (end - begin) * inputs);
-    for (int i = begin * outputs; i < end * outputs; ++i) {
+  clear_bytes(dx, int64_t{4} * g.batch * inputs_per_image(g));
+  parallel_in_pieces(g.batch, outputs, 3, [=](int image, Range part) {
+    for (int i = image * outputs + part.begin; i < image * outputs + part.end; ++i) {
       if (winners[i] >= 0) dx[winners[i]] += dy[i];
     }
   });
@@ -78,32 +77,36 @@ void add_to_inputs(const Geometry& g, const int32_t* winners, const float* dy, f
 // One tap may win in every pixel, so the sums are doubles.
 void add_to_filter(const Geometry& g, const int32_t* winners, const float* dy, double* sums,
                    float* dfilter) {
-  std::fill_n(sums, g.taps() * g.channels, 0.0);
-  for (int pixel = 0; pixel < g.out_pixels(); ++pixel) {
-    const int top = g.height.position(pixel / g.width.out % g.height.out, 0);
-    const int left = g.width.position(pixel % g.width.out, 0);
-    for (int channel = 0; channel < g.channels; ++channel) {
-      const int i = pixel * g.channels + channel;
-      if (winners[i] < 0) continue;
-      const int source = winners[i] / g.channels;
-      const int row = (source / g.width.in % g.height.in - top) / g.height.dilation;
-      const int column = (source % g.width.in - left) / g.width.dilation;
-      sums[(row * g.width.size + column) * g.channels + channel] += dy[i];
+  clear_bytes(sums, int64_t{8} * g.taps() * g.channels);
+  serial_for(g.out_pixels(), int64_t{40} * g.channels, [&](Range pixels) {
+    for (int pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      const int top = g.height.position(pixel / g.width.out % g.height.out, 0);
+      const int left = g.width.position(pixel % g.width.out, 0);
+      for (int channel = 0; channel < g.channels; ++channel) {
+        const int i = pixel * g.channels + channel;
+        if (winners[i] < 0) continue;
+        const int source = winners[i] / g.channels;
+        const int row = (source / g.width.in % g.height.in - top) / g.height.dilation;
+        const int column = (source % g.width.in - left) / g.width.dilation;
+        sums[(row * g.width.size + column) * g.channels + channel] += dy[i];
+      }
     }
-  }
-  std::copy_n(sums, g.taps() * g.channels, dfilter);
+  });
+  serial_for(g.taps() * g.channels, 1, [&](Range part) {
+    std::copy(sums + part.begin, sums + part.end, dfilter + part.begin);
+  });
 }
 
 }  // namespace
 
-KernelPtr prepare_winners(const Geometry& geometry, DType dtype, bool include_batch) {
+KESTREL_COLD KernelPtr prepare_winners(const Geometry& geometry, DType dtype, bool include_batch) {
   return make_window_kernel(geometry, [=](const WindowWalk& walk, const Operands& io) {
     find_winners(walk, dtype, io.in(0), nullptr, io.out<int32_t>());
     if (!include_batch) drop_batch_from_winners(walk.geometry(), io.out<int32_t>());
   });
 }
 
-KernelPtr prepare_winner_gradient(WinnerGradient gradient, const Geometry& geometry, DType dtype) {
+KESTREL_COLD KernelPtr prepare_winner_gradient(WinnerGradient gradient, const Geometry& geometry, DType dtype) {
   const bool of_filter = gradient == WinnerGradient::kOfDilationFilter;
   Scratch scratch;
   const auto winners = scratch.reserve<int32_t>(int64_t{geometry.out_pixels()} * geometry.channels);

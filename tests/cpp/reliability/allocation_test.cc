@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
 #include "reliability/recipes.h"
 #include "support/threaded.h"
@@ -20,7 +21,7 @@ bool is_exempt(std::string_view function) {
       "last_error",   "release",         "describe",     "reshape",
       "compute",      "compute_all",     "threads_use",  "threads_serve",
       "threads_stop", "winograd_use",    "tiles_use",    "infer_rounding",
-      "compute_some", "threads_advance", "trace_cancel", "function_release"};
+      "compute_some", "threads_advance", "trace_cancel", "function_release", "function_digest", "drop_caches"};
   function.remove_prefix(std::string_view("kestrel_").size());
   return std::ranges::count(kNames, function) > 0;
 }
@@ -74,6 +75,23 @@ TEST_P(Allocations, EachCanFailWithoutHarm) {
   for (const auto& [name, tally] : coverage) {
     EXPECT_TRUE(is_exempt(name) || tally.out_of_memory > 0) << "No recipe calls " << name;
   }
+}
+
+// Through the recipes of the ops whose path depends on the dtype.
+TEST(AllocationsOnOneThread, CanFailOnEveryDtype) {
+  Coverage coverage = declared_functions();
+  std::set<kestrel_dtype> dtypes;
+  for (const Recipe& recipe : array_recipes()) {
+    const std::set<std::string_view> names{"binary", "cast", "reduce", "scan", "top_k", "einsum", "elements"};
+    std::set<kestrel_dtype> seen;
+    for (uint64_t seed = 0; names.contains(recipe.name) && seed < 80; ++seed) {
+      kestrel_dtype dtype = 0;
+      Session::run({.seed = seed}, coverage, [&](Session& s) { dtype = recipe.make(s).dtype; });
+      if (seen.insert(dtype).second) fail_each_allocation(recipe, seed, coverage);
+      dtypes.insert(dtype);
+    }
+  }
+  EXPECT_EQ(dtypes.size(), kDTypeCount);
 }
 
 }  // namespace

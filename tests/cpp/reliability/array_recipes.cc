@@ -11,8 +11,8 @@ Operand some_images(Session& s) { return some_tensor(s, {kFloat}, 4, 4); }
 
 Operand unary(Session& s) {
   const Operand x = some_tensor(s, kAny);
-  const int op = x.dtype == kFloat  ? s.dice.between(0, KESTREL_UNARY_IS_FINITE)
-                 : x.dtype == kInt  ? s.dice.between(0, KESTREL_UNARY_SQUARE)
+  const int op = is_float(x.type())     ? s.dice.between(0, KESTREL_UNARY_IS_FINITE)
+                 : is_integer(x.type()) ? s.dice.between(0, KESTREL_UNARY_SQUARE)
                  : x.dtype == kBool ? KESTREL_UNARY_NOT
                                     : s.dice.between(KESTREL_UNARY_REAL, KESTREL_UNARY_IMAG);
   return s.op(ABI(unary), {Code{op}, x});
@@ -22,10 +22,11 @@ Operand binary(Session& s) {
   Operand a = some_tensor(s, kAny);
   Operand b = tensor(s, a.dtype, narrowed(s, a.shape));
   if (s.dice.flip()) std::swap(a, b);
-  const bool bitwise = a.dtype == kBool || (a.dtype == kInt && s.dice.one_in(5));
+  const bool bitwise = a.dtype == kBool || (is_integer(a.type()) && s.dice.one_in(5));
   const int op = bitwise             ? s.dice.between(KESTREL_BINARY_AND, KESTREL_BINARY_XOR)
                  : a.dtype == kFloat ? s.dice.between(0, KESTREL_BINARY_LESS_EQUAL)
-                 : a.dtype == kInt   ? s.dice.between(0, KESTREL_BINARY_STEP)
+                 : a.is_real() && s.dice.one_in(4) ? s.dice.between(KESTREL_BINARY_EQUAL, KESTREL_BINARY_LESS_EQUAL)
+                 : a.is_real() ? s.dice.between(0, is_float(a.type()) ? KESTREL_BINARY_ATAN2 : KESTREL_BINARY_STEP)
                                      : s.dice.between(0, KESTREL_BINARY_MUL);
   return s.op(ABI(binary), {Code{op}, a, b});
 }
@@ -38,7 +39,12 @@ Operand select(Session& s) {
 
 Operand cast(Session& s) { return s.op(ABI(cast), {some_tensor(s, kAny), some_dtype(s)}); }
 
-// Elementwise ops that run as one program, some of them on a shared input.
+Operand narrow(Session& s) {
+  const Sizes shape = some_shape(s, 2);
+  return s.op(ABI(narrow), {s.hostile() ? some_tensor(s, kReal) : s.upload(s.dice.pick(kReal), shape, 0, 9)});
+}
+
+// Elementwise ops that run as one pass, some of them on a shared input.
 Operand formula(Session& s) {
   std::vector terms{some_tensor(s, {kFloat})};
   for (int length = s.dice.pick({2, 4, 8, 24}); length > 0; --length) {
@@ -53,16 +59,16 @@ Operand formula(Session& s) {
 }
 
 Operand reduce(Session& s) {
-  const Operand x = some_tensor(s, {kFloat, kInt, kBool});
+  const Operand x = s.dice.one_in(5) ? some_tensor(s, {kBool}) : some_tensor(s, kReal);
   const int op = s.dice.between(x.dtype == kBool ? KESTREL_REDUCE_MIN : 0,
-                                x.dtype == kFloat ? KESTREL_REDUCE_MEAN : KESTREL_REDUCE_MAX);
+                                is_float(x.type()) ? KESTREL_REDUCE_MEAN : KESTREL_REDUCE_MAX);
   const Sizes order = some_order(s, x.rank());
   return s.op(ABI(reduce),
               {Code{op}, x, part(order, 0, s.dice.between(0, x.rank())), s.dice.flip()});
 }
 
 Operand einsum(Session& s) {
-  const kestrel_dtype dtype = s.dice.pick(kNumeric);
+  const kestrel_dtype dtype = s.dice.pick(kReal);
   Sizes sizes(5);
   for (int& size : sizes) size = some_size(s, 6);
   Sizes operands;
@@ -80,13 +86,13 @@ Operand einsum(Session& s) {
 }
 
 Operand scan(Session& s) {
-  const Operand x = some_tensor(s, kNumeric, 1);
+  const Operand x = some_tensor(s, kReal, 1);
   return s.op(ABI(scan), {Code{s.dice.between(0, KESTREL_REDUCE_PROD)}, x, some_axis(s, x),
                           s.dice.flip(), s.dice.flip()});
 }
 
 Operand extreme(Session& s) {
-  const Operand x = some_tensor(s, kNumeric, 1);
+  const Operand x = some_tensor(s, kReal, 1);
   return s.op(s.dice.flip() ? ABI(argmax) : ABI(argmin), {x, some_axis(s, x)});
 }
 
@@ -120,7 +126,7 @@ Operand gather_and_scatter(Session& s) {
   const Operand rows =
       indices(s, {some_size(s, 9), depth}, std::ranges::min(part(x.shape, 0, depth)));
   const Operand slices = s.op(ABI(gather_nd), {x, rows});
-  const bool add = x.dtype <= kInt && s.dice.flip();
+  const bool add = x.is_real() && s.dice.flip();
   return s.op(ABI(scatter_nd), {tensor(s, x.dtype, x.shape), rows, slices, add});
 }
 
@@ -132,13 +138,13 @@ Operand elements(Session& s) {
   shape[axis] = some_size(s, 5);
   const Operand places = indices(s, shape, x.shape[axis]);
   const Operand picked = s.op(ABI(gather_elements), {x, places, axis});
-  const bool combine = x.dtype <= kInt && s.dice.flip();
+  const bool combine = x.is_real() && s.dice.flip();
   return s.op(ABI(scatter_elements),
               {x, places, picked, axis, combine, Code{s.dice.between(0, KESTREL_REDUCE_MAX)}});
 }
 
 Operand segment_sum(Session& s) {
-  Operand x = some_tensor(s, kNumeric, 1);
+  Operand x = some_tensor(s, kReal, 1);
   if (s.dice.flip()) {
     const int axis = some_axis(s, x);
     x = s.op(ABI(gather), {x, indices(s, {some_size(s, 9)}, x.shape[axis]), axis, 0});
@@ -157,11 +163,11 @@ Operand bincount(Session& s) {
 
 Operand one_hot(Session& s) {
   return s.op(ABI(one_hot),
-              {some_tensor(s, {kInt}), some_size(s, 9), some_dtype(s), some_real(s), some_real(s)});
+              {some_tensor(s, kInteger), some_size(s, 9), some_dtype(s), some_real(s), some_real(s)});
 }
 
 Operand top_k(Session& s) {
-  const Operand x = some_tensor(s, kNumeric, 1);
+  const Operand x = some_tensor(s, kReal, 1);
   return s.op(ABI(top_k), {x, s.dice.between(0, x.shape.back())});
 }
 
@@ -172,7 +178,7 @@ Operand search_sorted(Session& s) {
 }
 
 Operand unique(Session& s) {
-  const Operand x = some_tensor(s, kNumeric, 1);
+  const Operand x = some_tensor(s, kReal, 1);
   return s.op(ABI(unique), {x, some_axis(s, x)});
 }
 
@@ -262,7 +268,7 @@ std::span<const Recipe> array_recipes() {
       RECIPE(resize),          RECIPE(resize_axis),
       RECIPE(grid_sample),     RECIPE(pack_rgba),
       RECIPE(crop_and_resize), RECIPE(transform),
-      RECIPE(rotate),
+      RECIPE(rotate), RECIPE(narrow),
   };
   return kRecipes;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kestrel.h"
+#include "runtime/dtype.h"
 
 namespace kestrel::test {
 
@@ -18,6 +19,8 @@ struct Operand {
   Sizes shape;
 
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }
+  [[nodiscard]] DType type() const { return static_cast<DType>(dtype); }
+  [[nodiscard]] bool is_real() const { return is_float(type()) || is_integer(type()); }
 };
 
 int64_t count_of(const Sizes& shape);
@@ -82,6 +85,7 @@ class Call {
   std::array<kestrel_tensor, 4> results{};
   void* data = nullptr;
   bool done = false;
+  uint64_t digest = 0;
   kestrel_tensor_info info{};
 
  private:
@@ -100,6 +104,7 @@ class Call {
   }
   kestrel_tensor* next(kestrel_tensor*) { return or_null(&results[result_count++]); }
   kestrel_tensor_info* next(kestrel_tensor_info*) { return or_null(&info); }
+  uint64_t* next(uint64_t*) { return or_null(&digest); }
   bool* next(bool*) { return or_null(&done); }
   void** next(void**) { return or_null(&data); }
   const void** next(const void**) { return or_null(const_cast<const void**>(&data)); }

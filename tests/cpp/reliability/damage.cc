@@ -7,7 +7,7 @@ namespace {
 
 bool damage_code(int32_t& code, Dice& dice) {
   if (dice.flip()) {
-    code = dice.between(0, dice.flip() ? 5 : 45);
+    code = dice.between(0, dice.flip() ? 13 : 45);
     return false;
   }
   // Some of these would pass as `code` in a narrower type.

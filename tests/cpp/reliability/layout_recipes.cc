@@ -11,7 +11,7 @@ Operand fill(Session& s) {
 }
 
 Operand range(Session& s) {
-  return s.op(ABI(range), {Code{s.dice.pick(kNumeric)}, some_real(s), some_real(s), some_size(s)});
+  return s.op(ABI(range), {Code{s.dice.pick(kReal)}, some_real(s), some_real(s), some_size(s)});
 }
 
 Operand reshape(Session& s) {

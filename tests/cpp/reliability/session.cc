@@ -17,25 +17,29 @@ uint64_t mix(uint64_t hash, uint64_t value) {
   return (hash ^ value) * 0x100000001b3 + (hash >> 40);
 }
 
-int64_t bytes_of(const Operand& x) {
-  return count_of(x.shape) * (x.dtype == KESTREL_BOOL ? 1 : x.dtype == KESTREL_COMPLEX64 ? 8 : 4);
-}
+int64_t bytes_of(const Operand& x) { return count_of(x.shape) * size_of(x.type()); }
+
+// A complex64 counts as two floats.
+DType part_of(const Operand& x) { return x.dtype == KESTREL_COMPLEX64 ? DType::kFloat32 : x.type(); }
 
 // Engines choose the bits of a NaN freely, so all hash alike.
 uint64_t hash_of(const Operand& x, const void* data) {
-  const auto bytes = static_cast<size_t>(bytes_of(x));
+  const DType part = part_of(x);
+  const Element infinity = highest_of(part);
+  const Element magnitude = is_float(part) ? infinity | (infinity - 1) : 0;
   uint64_t hash = 1;
-  if (x.dtype == KESTREL_BOOL) {
-    for (const uint8_t flag : std::span(static_cast<const uint8_t*>(data), bytes)) {
-      hash = mix(hash, flag);
+  with_element_size(size_of(part), [&]<class T>(T) {
+    for (const T bits : std::span(static_cast<const T*>(data), bytes_of(x) / sizeof(T))) {
+      hash = mix(hash, (bits & magnitude) > infinity ? UINT64_MAX : bits);
     }
-    return hash;
-  }
-  const uint32_t nan_above = x.dtype == KESTREL_INT32 ? UINT32_MAX : 0xff000000;
-  for (const uint32_t word : std::span(static_cast<const uint32_t*>(data), bytes / 4)) {
-    hash = mix(hash, word << 1 > nan_above ? UINT32_MAX : word);
-  }
+  });
   return hash;
+}
+
+// Whether a read failed for indices that were pending when an op took them.
+bool is_about_indices(std::string_view message) {
+  return std::ranges::any_of(std::array{"the index value", "must be non-negative", "beyond int32"},
+                             [&](const char* words) { return message.find(words) != message.npos; });
 }
 
 // The table of handles never shrinks, so it gets its full size before blocks are counted.
@@ -56,12 +60,14 @@ Session::Session(const Options& options, Coverage& coverage)
 Session::Outcome Session::run(const Options& options, Coverage& coverage,
                               FunctionRef<void(Session&)> work) {
   [[maybe_unused]] static const bool grown = (grow_handle_table(), true);
+  kestrel_drop_caches();
   const int blocks = live_blocks();
   Outcome outcome{};
   {
     Session session(options, coverage);
     work(session);
     for (const kestrel_tensor handle : session.handles()) session.release(handle);
+    kestrel_drop_caches();
     outcome = {session.digest_, session.ran_out_};
   }
   if (options.counts_blocks && live_blocks() != blocks) {
@@ -105,6 +111,7 @@ void Session::read(kestrel_tensor handle) {
   if (hostile() && dice.one_in(16)) make_damaged(call);
   const kestrel_status status = make(call);
   if (status == KESTREL_OUT_OF_MEMORY) return;
+  if (status == KESTREL_INVALID_ARGUMENT && hostile() && is_about_indices(kestrel_last_error())) return;
   require(status == KESTREL_OK, "An accepted op was refused when it ran.");
   Entry& entry = find(handle);
   if (entry.data == nullptr) {
@@ -238,18 +245,18 @@ void Session::adopt(const Call& call) {
 void Session::write_elements(Entry& entry, void* data) {
   const Operand& x = entry.operand;
   const bool extreme = hostile() && dice.one_in(12);
-  const int count = static_cast<int>(bytes_of(x) / (x.dtype == KESTREL_BOOL ? 1 : 4));
+  const DType part = part_of(x);
+  const int size = size_of(part);
+  const int count = static_cast<int>(bytes_of(x) / size);
   const int rarity = extreme ? dice.pick({2, count}) : 0;
   for (int i = 0; i < count; ++i) {
     const int value = dice.between(range_.low, range_.high);
     const bool wild = extreme && dice.one_in(rarity);
-    if (x.dtype == KESTREL_BOOL) {
-      static_cast<uint8_t*>(data)[i] = value & 1;
-    } else if (x.dtype == KESTREL_INT32) {
-      static_cast<int32_t*>(data)[i] = wild ? wild_integer(dice, value) : value;
-    } else {
-      static_cast<float*>(data)[i] = wild ? wild_real(dice) : value * range_.unit;
-    }
+    Element element = value & 1;
+    if (is_float(part)) element = to_element(wild ? wild_real(dice) : value * range_.unit, part);
+    if (is_integer(part)) element = int64_t{wild ? wild_integer(dice, value) : value};
+    if (wild && size == 8 && is_integer(part) && dice.flip()) element = element << 32 | dice.between(0, 1);
+    std::memcpy(static_cast<std::byte*>(data) + i * size, &element, size);
   }
   entry.data = data;
   entry.hash = hash_of(x, data);

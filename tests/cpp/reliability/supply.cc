@@ -103,7 +103,8 @@ Operand some_tensor(Session& s, DTypes dtypes, int least_rank, int most_rank) {
 }
 
 Operand indices(Session& s, const Sizes& shape, int bound) {
-  return s.upload(kInt, shape, 0, bound - 1);
+  const Operand stored = s.upload(bound < 128 ? s.dice.pick(kInteger) : kInt, shape, 0, bound - 1);
+  return s.dice.one_in(3) ? s.op(ABI(unary), {Code{KESTREL_UNARY_ABS}, stored}) : stored;
 }
 
 }  // namespace kestrel::test

@@ -43,15 +43,16 @@ Operand compiled(Session& s) {
     // Recipes often take a recent tensor, and so one that is traced.
     for (int i = s.hostile() ? s.dice.between(1, 3) : 0; i > 0; --i) outputs.push_back(some_ops(s));
     result = outputs.back();
-    function = s.control(ABI(compile), {handles_of({s.dice.among(outputs)})});
+    function = s.control(ABI(compile), {handles_of({s.dice.among(outputs), s.dice.among(outputs)})});
   }
   if (!function) return result;
   const Finally release{[&] { s.control(ABI(function_release), {*function}); }};
+  s.control(ABI(function_digest), {*function});
   for (int run = 0; run < 2; ++run) {
     for (Operand& x : inputs) {
       if (s.hostile() && s.dice.flip()) x = tensor(s, x.dtype, x.shape);
     }
-    result = s.intact_op(ABI(function_run), {*function, handles_of(inputs), 1});
+    result = s.intact_op(ABI(function_run), {*function, handles_of(inputs), 2});
   }
   return result;
 }

@@ -1,6 +1,6 @@
 #include "support/recorder.h"
 
-#include "graph/engine.h"
+#include "graph/run/engine.h"
 
 namespace kestrel::test {
 namespace {
@@ -10,11 +10,11 @@ const Shape& shape_of(kestrel_tensor x) { return engine().handles.find(x, "x").s
 }  // namespace
 
 Value& value_of(kestrel_tensor x) { return *engine().handles.find(x, "x").value; }
-bool is_stored(kestrel_tensor x) { return value_of(x).node() == nullptr; }
+bool is_stored(kestrel_tensor x) { return value_of(x).is_stored(); }
 
 kestrel_tensor Recorder::input(const Sizes& shape, double unit) {
-  Array array = random_.array(shape, -2, 2);
-  for (double& value : array.values) value *= unit;
+  Array array = random_.array(shape, -2'000'000, 2'000'000);
+  for (double& value : array.values) value *= unit / 1'000'003 / random_.pick({1, 1, 7, 90});
   return given(array);
 }
 

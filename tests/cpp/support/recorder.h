@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "graph/value.h"
+#include "graph/record/value.h"
 #include "support/windows.h"
 
 namespace kestrel::test {
@@ -31,7 +31,7 @@ class Recorder {
   explicit Recorder(bool eager, Fate fate = Fate::kNone, int subject = -1)
       : eager_(eager), fate_(fate), subject_(subject) {}
 
-  // Small integers times `unit`.
+  // Up to twice `unit`, of several sizes and with all bits in use, so that the order of a sum shows.
   kestrel_tensor input(const Sizes& shape, double unit = 1);
   kestrel_tensor indices(const Sizes& shape, int count);
   kestrel_tensor scalar(double value) { return given(Array({}, value)); }
@@ -48,7 +48,6 @@ class Recorder {
   kestrel_tensor binary(kestrel_binary_op code, kestrel_tensor a, kestrel_tensor b) {
     return op(kestrel_binary, code, a, b);
   }
-  // The operand has thirds in it, so that another order of the ops would round differently.
   kestrel_tensor per_channel(kestrel_binary_op code, kestrel_tensor x);
   kestrel_tensor pad(kestrel_tensor x, const Sizes& pads, double value = 0) {
     return op(kestrel_pad, x, pads.data(), std::ssize(pads), value);

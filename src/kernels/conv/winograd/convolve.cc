@@ -24,7 +24,7 @@ constexpr int kGroupColumns = 16;
 
 class WinogradConvolution final : public Kernel {
  public:
-  WinogradConvolution(const Convolution& convolution, const Tiling& tiling)
+  KESTREL_COLD WinogradConvolution(const Convolution& convolution, const Tiling& tiling)
       : tiling_(tiling),
         layout_(tiling),
         product_(layout_.is_streamed ? gemm::Panels(tiling.channels, kGroupColumns)
@@ -70,7 +70,7 @@ class WinogradConvolution final : public Kernel {
   [[nodiscard]] int slot_for(int columns) const { return point_step(chunk_ * columns); }
   [[nodiscard]] int spare_slots() const { return layout_.is_streamed ? 0 : shared_ ? points_ : 1; }
 
-  void reserve_for_kept_filter() {
+  KESTREL_COLD void reserve_for_kept_filter() {
     const int widest = std::max(tiling_.channels, tiling_.columns());
     const int threads = threads_for(points_ * point_cycles_ * tiles_);
     shared_ = threads > 1 && tiles_ < threads * kShortestChunk / 2;
@@ -84,7 +84,7 @@ class WinogradConvolution final : public Kernel {
   }
 
   // The slots are also where the filter is packed for the direct kernel.
-  void reserve_for_streaming() {
+  KESTREL_COLD void reserve_for_streaming() {
     shared_ = true;
     const int longest =
         std::max(2 * kShortestChunk, kStreamedChunkFloats / points_ / tiling_.channels);
@@ -202,8 +202,8 @@ class WinogradConvolution final : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare(const Convolution& convolution, const Tiling& tiling) {
-  return resumable("Winograd", std::make_unique<WinogradConvolution>(convolution, tiling));
+KESTREL_COLD KernelPtr prepare(const Convolution& convolution, const Tiling& tiling) {
+  return named("Winograd", std::make_unique<WinogradConvolution>(convolution, tiling));
 }
 
 }  // namespace kestrel::winograd

@@ -4,6 +4,9 @@
 #include <limits>
 #include <span>
 
+#include "runtime/pace.h"
+#include "runtime/parallel.h"
+
 namespace kestrel::winograd {
 namespace {
 
@@ -17,7 +20,7 @@ constexpr float kRounding = 4e-8F;
 // A scale must have an inverse.
 constexpr float kSmallestScale = 1e-30F;
 // Weights that are all multiples of this give exact sums of small integers, if summed directly.
-constexpr float kExactStep = 1.0F / 16;
+constexpr float kExactUnit = 1.0F / 16;
 
 F32 magnitude(F32 x) { return __builtin_elementwise_abs(x); }
 float largest_lane(F32 x) { return std::max({x[0], x[1], x[2], x[3]}); }
@@ -36,50 +39,75 @@ struct Columns {
   std::array<F32, 25> tap_sums;                            // over the channels, with signs
 };
 
-class Survey {
+// What one pass over the filter leaves for the next.
+struct Findings {
+  F32 gain;  // squared
+  int live_channels;
+  bool looks_trained;
+};
+
+// Each pass may pause, so all that it finds is in scratch.
+class FilterStatistics {
  public:
-  Survey(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch)
+  FilterStatistics(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch)
       : taps_(tiling.window_size() * tiling.window_size()),
         channels_(tiling.channels),
         width_(tiling.columns()),
         filter_(filter),
         channel_scales_(channel_scales),
-        columns_(reinterpret_cast<Columns*>(scratch), ceil_div(width_, 4)) {
-    std::ranges::fill(columns_, Columns{.sum = {},
-                                        .inverse_scale = {},
-                                        .smallest = splat(std::numeric_limits<float>::max()),
-                                        .largest = {},
-                                        .inexact = {},
-                                        .shortfalls = {},
-                                        .tap_sums = {}});
+        found_(*reinterpret_cast<Findings*>(scratch)),
+        columns_(reinterpret_cast<Columns*>(&found_ + 1), ceil_div(width_, 4)) {}
+
+  void find_bound(ErrorBound& result) {
+    pace::run_whole([&] {
+      result = {};
+      found_ = {};
+      std::ranges::fill(columns_, Columns{});
+      for (Columns& columns : columns_) columns.smallest = splat(std::numeric_limits<float>::max());
+    });
+    for_each_channel(&FilterStatistics::measure);
+    pace::run_whole([&] {
+      found_.looks_trained = looks_trained();
+      take_column_scales(channels_);
+    });
+    if (pace::has_paused() || !found_.looks_trained) return;
+    for_each_channel(&FilterStatistics::balance);
+    pace::run_whole([&] { take_column_scales(found_.live_channels); });
+    for_each_channel(&FilterStatistics::find_shortfalls);
+    pace::run_whole([&] { result = bound(); });
   }
 
-  // Whether it is finite, and no column is such as people write by hand: all of one magnitude,
-  // which rounds the same way in every term, or of exact steps.
-  bool looks_trained() {
-    for (int channel = 0; channel < channels_; ++channel) {
+ private:
+  void for_each_channel(void (FilterStatistics::*visit)(int)) {
+    serial_for(channels_, int64_t{2} * taps_ * width_, [&](Range part) {
+      for (int channel = part.begin; channel < part.end; ++channel) (this->*visit)(channel);
+    });
+  }
+
+  void measure(int channel) {
       for_each_kernel(channel, [&](Columns& columns, const float* from) {
         for_each_tap(from, [&](int, F32 weights) {
           const F32 size = magnitude(weights);
-          const F32 steps = size * (1 / kExactStep);
+          const F32 multiples = size * (1 / kExactUnit);
           columns.sum += size;
           columns.smallest = min(columns.smallest, size);
           columns.largest = max(columns.largest, size);
-          columns.inexact |= steps != __builtin_elementwise_roundeven(steps);
+          columns.inexact |= multiples != __builtin_elementwise_roundeven(multiples);
         });
       });
-    }
+  }
+
+  // Whether it is finite, and no column is such as people write by hand: all of one magnitude,
+  // which rounds the same way in every term, or of exact multiples.
+  [[nodiscard]] bool looks_trained() const {
     return std::ranges::none_of(columns_, [](const Columns& c) {
       return any(c.sum * 0.0F != 0.0F) ||
              any((c.sum != 0.0F) & ((c.smallest == c.largest) | ~c.inexact));
     });
   }
 
-  // One round of balancing the channels against the columns, whose sums looks_trained has found.
-  void find_scales() {
-    take_column_scales(channels_);
-    int live_channels = 0;
-    for (int channel = 0; channel < channels_; ++channel) {
+  // One round of balancing the channels against the columns.
+  void balance(int channel) {
       F32 sum{};
       I32 live{};
       for_each_kernel(channel, [&](const Columns& columns, const float* from) {
@@ -89,20 +117,15 @@ class Survey {
       });
       const float mean = sum_lanes(sum)[0] / static_cast<float>(taps_ * width_);
       channel_scales_[channel] = any(live) ? std::max(mean, kSmallestScale) : 0;
-      live_channels += any(live) ? 1 : 0;
+      found_.live_channels += any(live) ? 1 : 0;
       const F32 factor = inverse(splat(channel_scales_[channel]));
       for_each_kernel(channel, [&](Columns& columns, const float* from) {
         columns.sum += kernel_magnitude(from) * factor;
       });
-    }
-    take_column_scales(live_channels);
-    live_terms_ = static_cast<float>(live_channels * taps_);
   }
 
-  ErrorBound bound() {
-    F32 gain{};  // squared
-    for (int channel = 0; channel < channels_; ++channel) {
-      if (channel_scales_[channel] == 0) continue;
+  void find_shortfalls(int channel) {
+    if (channel_scales_[channel] == 0) return;
       const F32 factor = inverse(splat(channel_scales_[channel]));
       for_each_kernel(channel, [&](Columns& columns, const float* from) {
         F32 norm{};
@@ -117,9 +140,13 @@ class Survey {
           });
         });
         columns.shortfalls = shortfalls;
-        gain = max(gain, norm);
+        found_.gain = max(found_.gain, norm);
       });
-    }
+  }
+
+  [[nodiscard]] ErrorBound bound() const {
+    F32 gain = found_.gain;
+    const auto live_terms = static_cast<float>(found_.live_channels * taps_);
     ErrorBound result;
     for (const Columns& columns : columns_) {
       // Where the channels' weights agree in sign, partial sums grow with every term.
@@ -136,12 +163,11 @@ class Survey {
         kRounding / kTolerance * std::sqrt(static_cast<float>(channels_) * largest_lane(gain));
 
     // It is of no use unless it holds for an even input that is half zeros, as after a ReLU.
-    const F32 window_norm = splat(std::sqrt(live_terms_ / 2));
-    result.usable = any(result.holds(splat(live_terms_ / 2), window_norm, 2.0F * window_norm));
+    const F32 window_norm = splat(std::sqrt(live_terms / 2));
+    result.usable = any(result.holds(splat(live_terms / 2), window_norm, 2.0F * window_norm));
     return result;
   }
 
- private:
   // A kernel is the taps between one channel and one column. The last vector of columns overlaps
   // the one before it.
   template <class Visit>
@@ -175,22 +201,19 @@ class Survey {
   int width_;
   const float* filter_;
   float* channel_scales_;
+  Findings& found_;
   std::span<Columns> columns_;
-  float live_terms_ = 0;
 };
 
 }  // namespace
 
 int64_t bound_scratch_floats(const Tiling& tiling) {
-  return int64_t{ceil_div(tiling.columns(), 4)} * (sizeof(Columns) / sizeof(float));
+  return int64_t{ceil_div(tiling.columns(), 4)} * (sizeof(Columns) / sizeof(float)) + sizeof(Findings) / sizeof(float);
 }
 
-ErrorBound bound_error(const Tiling& tiling, const float* filter, float* channel_scales,
-                       float* scratch) {
-  Survey survey(tiling, filter, channel_scales, scratch);
-  if (!survey.looks_trained()) return {};
-  survey.find_scales();
-  return survey.bound();
+void bound_error(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch,
+                 ErrorBound& result) {
+  FilterStatistics(tiling, filter, channel_scales, scratch).find_bound(result);
 }
 
 }  // namespace kestrel::winograd

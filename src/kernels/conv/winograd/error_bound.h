@@ -42,7 +42,7 @@ struct ErrorBound {
 int64_t bound_scratch_floats(const Tiling& tiling);
 
 // `filter` is [window size, window size, channels, columns]. Writes the scale of each channel.
-ErrorBound bound_error(const Tiling& tiling, const float* filter, float* channel_scales,
-                       float* scratch);
+void bound_error(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch,
+                 ErrorBound& result);
 
 }  // namespace kestrel::winograd

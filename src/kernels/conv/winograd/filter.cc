@@ -2,6 +2,7 @@
 
 #include "kernels/conv/winograd/transforms.h"
 #include "kernels/copy.h"
+#include "runtime/pace.h"
 #include "runtime/parallel.h"
 
 namespace kestrel::winograd {
@@ -105,9 +106,9 @@ void pack_filter(const Dims& key, const Operands& operands) {
     split_into_phases(filter, tiling, split);
     filter = split;
   }
-  const ErrorBound bound = bound_error(tiling, filter, to + layout.channel_scales, scratch);
-  *operands.out<ErrorBound>() = bound;
-  if (!bound.usable || layout.is_streamed) return;
+  ErrorBound& bound = *operands.out<ErrorBound>();
+  bound_error(tiling, filter, to + layout.channel_scales, scratch, bound);
+  if (pace::has_paused() || !bound.usable || layout.is_streamed) return;
   transform_filter(tiling, filter, layout.point_panels, to + layout.points);
 }
 

@@ -179,12 +179,12 @@ auto output_kernel(const Tiling& tiling) {
                             : transform_output<6, 5, Vectors>;
 }
 
-// Only a forward convolution has a curve, so a tile's columns are neighbours.
-void bend_tile(const Curve& curve, const Targets& targets, int channels, Range part, float* out) {
+// Only a forward convolution has a tail, so a tile's columns are neighbours.
+void apply_tail(const Tail& tail, const Targets& targets, int channels, Range part, float* out) {
   const int run = part.size() == channels ? targets.columns.size() : 1;
   for (int y = 0; y < targets.rows.size(); ++y) {
     for (int x = 0; x < targets.columns.size(); x += run) {
-      curve.apply(out + (targets.pixel + y * targets.row_step + x) * channels + part.begin,
+      tail.apply(out + (targets.pixel + y * targets.row_step + x) * channels + part.begin,
                   run * part.size());
     }
   }
@@ -213,8 +213,8 @@ bool write_tile(const Tiling& tiling, Corner corner, Range channels, const float
       };
       transform(output_kernel<2>(tiling), {channels.begin, paired});
       transform(output_kernel<1>(tiling), {paired, channels.end});
-      if (epilogue.curve == nullptr) continue;
-      bend_tile(*epilogue.curve, targets, tiling.out_channels, channels, out);
+      if (epilogue.tail == nullptr) continue;
+      apply_tail(*epilogue.tail, targets, tiling.out_channels, channels, out);
     }
   }
   return finite;

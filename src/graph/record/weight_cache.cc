@@ -1,0 +1,33 @@
+#include "graph/record/weight_cache.h"
+
+#include <algorithm>
+
+#include "runtime/workers.h"
+
+namespace kestrel {
+
+bool PackedWeights::advance(const void* plain, std::byte* copy_scratch) noexcept {
+  if (is_ready) return true;
+  const bool has_ended = pace::resume(progress, [&] {
+    void* const to = elements.as();
+    if (!is_only_copy) return packing.pack(packing.key, {{&plain, 1}, {&to, 1}, copy_scratch});
+    packing.rearrange(packing.key, elements.as<float>(), scratch.as<std::byte>(), false);
+  });
+  return is_ready = has_ended && !workers::task_was_lost();
+}
+
+std::shared_ptr<PackedWeights> WeightCache::find(const Packing& packing) {
+  const auto found = std::ranges::find_if(
+      packed_, [&](const auto& packed) { return packed && packed->packing == packing; });
+  if (found == packed_.end()) return nullptr;
+  std::rotate(packed_.begin(), found, found + 1);
+  return packed_.front();
+}
+
+void WeightCache::add(std::shared_ptr<PackedWeights> packed) {
+  if (find(packed->packing)) return;
+  std::shift_right(packed_.begin(), packed_.end(), 1);
+  packed_.front() = std::move(packed);
+}
+
+}  // namespace kestrel
