@@ -99,10 +99,10 @@ KESTREL_API kestrel_status kestrel_read(kestrel_tensor x, const void** data);
 /* Computes `x`. Calling this on the result of every op gives eager execution. */
 KESTREL_API kestrel_status kestrel_compute(kestrel_tensor x);
 
-/* Works on `x` for about `milliseconds`, and says whether it is computed. It reports no fault. If not, the work stays
- * under way, and any other call may come in between: one that needs its results finishes it, as
- * does releasing `x`. One piece of work is under way at a time, so the time may go to an earlier
- * tensor's. Work of a few milliseconds is done at once, even if the time is 0. */
+/* Works on `x` for about `milliseconds`, and says whether it is computed. It reports no fault. If
+ * not, the work stays under way, and any other call may come in between: one that needs its results
+ * finishes it, as does releasing `x`. One piece of work is under way at a time, so the time may go
+ * to an earlier tensor's. Work of a few milliseconds is done at once, even if the time is 0. */
 KESTREL_API kestrel_status kestrel_compute_some(kestrel_tensor x, double milliseconds, bool* done);
 
 /* Computes every tensor that has a handle. */
@@ -157,7 +157,8 @@ KESTREL_API kestrel_status kestrel_trace_begin(void);
  * like any tensor that is not made from an input, is a constant of the function. An input is
  * a parameter if most runs get the same tensor for it, as they do for weights. What depends on no
  * other input is then kept between runs, as far as memory allows, until it changes. */
-KESTREL_API kestrel_status kestrel_trace_input(kestrel_tensor x, bool is_parameter, kestrel_tensor* out);
+KESTREL_API kestrel_status kestrel_trace_input(kestrel_tensor x, bool is_parameter,
+                                               kestrel_tensor* out);
 
 /* Closes the trace, if one is open. */
 KESTREL_API kestrel_status kestrel_trace_cancel(void);
@@ -611,8 +612,9 @@ KESTREL_API kestrel_status kestrel_einsum(const kestrel_tensor* operands, int32_
 
 /* ---- Recurrent layers, in float32 ---------------------------------------------------------- */
 
-/* With x for the input at one time, h and c for the state, R for the weights of each gate, and f, g and k
- * for the three functions. A cell's gates lie side by side, in the order in which they are named.
+/* With x for the input at one time, h and c for the state, R for the weights of each gate, and f, g
+ * and k for the three functions. A cell's gates lie side by side, in the order in which they are
+ * named.
  */
 typedef int32_t kestrel_cell;
 enum {

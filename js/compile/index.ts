@@ -56,7 +56,9 @@ class Compiled {
     const isNew = !this.replays.has(key) && !this.seen.has(key);
     this.novelties = isNew ? this.novelties + 1 : 0;
     if (this.novelties > MOST_NOVELTIES) {
-      this.warn('its arguments keep changing. Pass numbers that change as a tensor, in few shapes.');
+      this.warn(
+        'its arguments keep changing. Pass numbers that change as a tensor, in few shapes.',
+      );
       remember(this.seen, key, new Evidence(), MOST_SEEN);
       return this.callAsItIs(args);
     }

@@ -12,7 +12,7 @@ const tagOf = (value: unknown): string => Object.prototype.toString.call(value).
 
 function isContainer(value: unknown): value is Record<string, unknown> {
   if (Array.isArray(value)) return true;
-  // Whatever realm it is from, a plain object is one step from the end of its chain.
+  // Whatever realm it is from, a plain object is one link from the end of its chain.
   const prototype: unknown = tagOf(value) === 'Object' ? Object.getPrototypeOf(value) : undefined;
   return prototype === null || (prototype !== undefined && !Object.getPrototypeOf(prototype));
 }

@@ -80,7 +80,10 @@ export class Tracer implements Watcher {
       const consumed = operands.filter((_, i) => inputs[i]!.isDisposed);
       for (const operand of consumed) this.count(operand, 1);
       if (inputs.some(({kept}, i) => kept !== wereKept[i])) this.refuse(KEEPS);
-      return [result, this.compile(result, engine.state.numTensors - countBefore + consumed.length)];
+      return [
+        result,
+        this.compile(result, engine.state.numTensors - countBefore + consumed.length),
+      ];
     } finally {
       for (const end of spies) end();
       store.watcher = undefined;

@@ -23,7 +23,9 @@ export function narrowed(x: Operand, bounds: Bounds | undefined): Operand {
 /** Fails, at once or in its readers, if any flag is set. */
 function unlessBeyondInt32(y: Operand, flags: Operand): Operand {
   if (flags.size === 0) return y;
-  const zero = abi.narrow(mul(cast(reduce(abi.REDUCE_MAX, flags, undefined, false), 'float32'), 2 ** 32));
+  const zero = abi.narrow(
+    mul(cast(reduce(abi.REDUCE_MAX, flags, undefined, false), 'float32'), 2 ** 32),
+  );
   return abi.binary(abi.BINARY_ADD, y, zero);
 }
 

@@ -12,7 +12,7 @@ export class Leader {
     private readonly job: WorkerJob,
   ) {}
 
-  /** Sends it to work on the plan in flight. Returns false if it is not there, or not yet. */
+  /** Sends it to work on the plan in the background. Returns false if it is not there, or not yet. */
   lead(onBack: () => void): boolean {
     if (this.worker === undefined) this.start();
     if (!this.isReady) return false;
@@ -22,7 +22,7 @@ export class Leader {
     return true;
   }
 
-  /** No plan may be in flight. */
+  /** No plan may be in the background. */
   end(): unknown {
     const {worker} = this;
     this.starters = [];

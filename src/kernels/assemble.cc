@@ -40,19 +40,19 @@ void copy_mirrored(int element_size, const Shape& shape, const void* from, void*
   Shape box = shape;
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
     const int size = shape[axis];
-    const int step = strides[axis] * element_size;
+    const int stride = strides[axis] * element_size;
     Dims backwards = strides;
     backwards[axis] = -strides[axis];
     const auto mirror = [&](int source, int target, int count) {
       if (count == 0) return;
       box[axis] = count;
-      copy_strided(element_size, box, corner + source * step, backwards, corner + target * step,
+      copy_strided(element_size, box, corner + source * stride, backwards, corner + target * stride,
                    strides);
     };
     mirror(before[axis] - 1 + skipped, -before[axis], before[axis]);
     mirror(size - 1 - skipped, size, to_shape[axis] - before[axis] - size);
     box[axis] = to_shape[axis];
-    corner -= before[axis] * step;
+    corner -= before[axis] * stride;
   }
 }
 

@@ -39,7 +39,8 @@ class Side {
 
 // How an input that broadcasts is read beside the scores.
 struct RowReader {
-  KESTREL_COLD explicit RowReader(const BroadcastInput& input) : element_size(size_of(input.dtype)) {
+  KESTREL_COLD explicit RowReader(const BroadcastInput& input)
+      : element_size(size_of(input.dtype)) {
     const Dims strides = broadcast_strides(input.shape, input.target);
     is_constant_in_row = strides.back() == 0;
     for (int axis = 0; axis + 1 < strides.size(); ++axis) {
@@ -54,11 +55,12 @@ struct RowReader {
 
 class Attention final : public Kernel {
  public:
-  KESTREL_COLD Attention(const Matmul& scores, Formula formula, std::span<const BroadcastInput> others, const Matmul& mix)
+  KESTREL_COLD Attention(const Matmul& scores, Formula formula,
+                         std::span<const BroadcastInput> others, const Matmul& mix)
       : scores_(scores, scratch),
         mix_(mix, scratch),
         formula_(std::move(formula)),
- readers_(others.begin(), others.end()),
+        readers_(others.begin(), others.end()),
         bands_(scratch.reserve<float>(int64_t{kBandRows} * scores.columns, 2 * thread_count())),
         repeated_(scratch.reserve<float>(scores.columns, 3 * thread_count())) {}
 
@@ -137,7 +139,9 @@ class Attention final : public Kernel {
 
 }  // namespace
 
-KESTREL_COLD KernelPtr prepare_attention(const Matmul& scores, const Formula& formula, std::span<const BroadcastInput> others, const Matmul& mix) {
+KESTREL_COLD KernelPtr prepare_attention(const Matmul& scores, const Formula& formula,
+                                         std::span<const BroadcastInput> others,
+                                         const Matmul& mix) {
   return named("attention", std::make_unique<Attention>(scores, formula, others, mix));
 }
 

@@ -21,7 +21,7 @@ constexpr int kBlockElements = 4096;
 constexpr int kShortLoop = 4;
 constexpr int kMostTabled = 64;
 
-// Writes a row of at least 64 bytes, that many at a time. `In` is the source's step: 0 or 1.
+// Writes a row of at least 64 bytes, that many at a time. `In` is the source's stride: 0 or 1.
 template <int In, class T, class Read>
 KESTREL_INLINE void write_long_row(T* out, const T* in, int count, const Read& read) {
   constexpr int kLanes = 16 / sizeof(T);
@@ -41,27 +41,27 @@ KESTREL_INLINE void write_long_row(T* out, const T* in, int count, const Read& r
 
 template <class T>
 void copy_plane(const T* from, T* to, Loop rows, Loop columns) {
-  const auto [from_step, to_step] = columns.strides;
+  const auto [from_stride, to_stride] = columns.strides;
   const auto each_row = [&](const auto& body) {
     for (int row = 0; row < rows.count; ++row) {
       body(from + row * rows.strides[kFrom], to + row * rows.strides[kTo]);
     }
   };
-  const bool long_rows = to_step == 1 && columns.count * sizeof(T) >= 64;
-  if (long_rows && from_step == 1) {
+  const bool long_rows = to_stride == 1 && columns.count * sizeof(T) >= 64;
+  if (long_rows && from_stride == 1) {
     each_row([&](const T* in, T* out) { write_long_row<1>(out, in, columns.count, load<T>); });
-  } else if (long_rows && from_step == 0) {
+  } else if (long_rows && from_stride == 0) {
     each_row([&](const T* in, T* out) {
       write_long_row<0>(out, in, columns.count, [value = splat(*in)](const T*) { return value; });
     });
-  } else if (to_step == 1 && from_step == 1) {
+  } else if (to_stride == 1 && from_stride == 1) {
     each_row([&](const T* in, T* out) { copy_row(out, in, columns.count); });
-  } else if (to_step == 1 && from_step == 0) {
+  } else if (to_stride == 1 && from_stride == 0) {
     each_row([&](const T* in, T* out) { fill_row(out, *in, columns.count); });
   } else {
     each_row([&](const T* in, T* out) {
 #pragma clang loop vectorize(disable) unroll(disable)
-      for (int i = 0; i < columns.count; ++i) out[i * to_step] = in[i * from_step];
+      for (int i = 0; i < columns.count; ++i) out[i * to_stride] = in[i * from_stride];
     });
   }
 }
@@ -69,16 +69,16 @@ void copy_plane(const T* from, T* to, Loop rows, Loop columns) {
 // For a plane of at least 4 by 4 whose rows are adjacent in `from` and whose columns are in `to`.
 // The last squares overlap their neighbours.
 void transpose_plane(const uint32_t* from, uint32_t* to, Loop rows, Loop columns) {
-  const int from_step = columns.strides[kFrom];
-  const int to_step = rows.strides[kTo];
+  const int from_stride = columns.strides[kFrom];
+  const int to_stride = rows.strides[kTo];
   for (int r = 0; r < rows.count; r += 4) {
     const int row = std::min(r, rows.count - 4);
     for (int c = 0; c < columns.count; c += 4) {
       const int column = std::min(c, columns.count - 4);
       std::array<U32, 4> square;
-      unroll<4>([&](int i) { square[i] = load(from + (column + i) * from_step + row); });
+      unroll<4>([&](int i) { square[i] = load(from + (column + i) * from_stride + row); });
       transpose(square);
-      unroll<4>([&](int i) { store(to + (row + i) * to_step + column, square[i]); });
+      unroll<4>([&](int i) { store(to + (row + i) * to_stride + column, square[i]); });
     }
   }
 }
@@ -113,11 +113,11 @@ void copy_by_table(Nest<2> nest, const T* from, T* to) {
                  for (int block = begin; block < end; ++block) {
                    const auto [from_offset, to_offset] = nest.offsets(block / blocks);
                    const int first = block % blocks * block_rows;
-                   const auto [from_step, to_step] = rows.strides;
+                   const auto [from_stride, to_stride] = rows.strides;
                    for (int row = first, last = std::min(first + block_rows, rows.count);
                         row < last; ++row) {
-                     const T* const in = from + from_offset + row * from_step;
-                     T* const out = to + to_offset + row * to_step;
+                     const T* const in = from + from_offset + row * from_stride;
+                     T* const out = to + to_offset + row * to_stride;
 #pragma clang loop vectorize(disable) unroll(disable)
                      for (int i = 0; i < entries; ++i) out[table[i][kTo]] = in[table[i][kFrom]];
                    }

@@ -14,8 +14,8 @@ struct Placement {
   Dims strides;
 };
 
-// Copies a box of `shape`. Strides count elements of 1, 2, 4 or 8 bytes; those of `from` may be zero
-// or negative.
+// Copies a box of `shape`. Strides count elements of 1, 2, 4 or 8 bytes; those of `from` may be
+// zero or negative.
 void copy_strided(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
                   void* to, const Dims& to_strides);
 

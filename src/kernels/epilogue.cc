@@ -49,9 +49,12 @@ KESTREL_COLD bool RegisterForm::take(const Formula::Term& term) {
   }
   if (value != Formula::after(terms)) return false;
   if (function == kAdd || function == kSub) return take_addend(other, function == kSub);
-  if (function == kRelu || function == kRelu6) return take_clamp(0, function == kRelu ? kInfinity : 6);
-  if (other.source == kConstant && function == kMinimum) return take_clamp(-kInfinity, other.constant);
-  if (other.source == kConstant && function == kMaximum) return take_clamp(other.constant, kInfinity);
+  if (function == kRelu || function == kRelu6)
+    return take_clamp(0, function == kRelu ? kInfinity : 6);
+  if (other.source == kConstant && function == kMinimum)
+    return take_clamp(-kInfinity, other.constant);
+  if (other.source == kConstant && function == kMaximum)
+    return take_clamp(other.constant, kInfinity);
   if (other.source != kRow) return false;
   // A batch norm scales the sum and not the weights, so those are packed once.
   if (function == kMul && !is_given(scale) && !is_past_shift()) {
@@ -67,7 +70,9 @@ KESTREL_COLD bool RegisterForm::take(const Formula::Term& term) {
 KESTREL_COLD bool RegisterForm::take_addend(const Formula::Argument& addend, bool negated) {
   if (addend.source == Formula::Source::kRow && !is_past_shift()) {
     const bool is_late = is_given(scale) || is_given(centre);
-    (is_late ? shift : is_given(bias) ? centre : bias) = {addend.number, addend.width == 1, negated};
+    (is_late          ? shift
+     : is_given(bias) ? centre
+                      : bias) = {addend.number, addend.width == 1, negated};
     return true;
   }
   if (addend.source != Formula::Source::kRows || negated || residual >= 0 ||
@@ -93,7 +98,7 @@ bool RegisterForm::is_past_shift() const {
 }
 
 KESTREL_COLD EpilogueBinder::EpilogueBinder(const Formula& formula, int channels, Scratch& scratch,
-                               int weights_input)
+                                            int weights_input)
     : form_(formula), channels_(channels), weights_input_(weights_input) {
   if (form_.terms < std::ssize(formula.terms)) tail_ = std::make_shared<Tail>(formula, form_.terms);
   // A term may move over absent parts, to where it costs least.

@@ -135,22 +135,22 @@ struct Epilogue {
                                    int channel, const PixelOf& pixel_of) const {
     using namespace simd;
     const float* first = residual + channel;
-    const int step = residual_channels;
+    const int stride = residual_channels;
     // Adding the zero of an absent channel turns -0 into 0, as the loose op does.
     const auto add = [&](const auto& term) __attribute__((always_inline)) {
       unroll<Pixels>([&](int i) {
         const float* from = first;
-        pin(from += pixel_of(i) * step);
+        pin(from += pixel_of(i) * stride);
         unroll<Vectors>([&](int j) { pin(sums[i][j] += term(from + 4 * j, j)); });
       });
     };
     static_assert(Vectors <= 2);
-    if (channel + 4 * int{Vectors - 1} < step) {
+    if (channel + 4 * int{Vectors - 1} < stride) {
       add([](const float* from, int) { return load(from); });
-    } else if (Vectors == 2 && channel < step) {
-      // Both vectors take the same steps, so that they can be joined.
+    } else if (Vectors == 2 && channel < stride) {
+      // Both vectors take the same instructions, so that they can be joined.
       static constexpr std::array<int32_t, 16> kMasks{-1, -1, -1, -1, -1, -1, -1, -1};
-      const int32_t* masks = kMasks.data() + 8 - (step - channel);
+      const int32_t* masks = kMasks.data() + 8 - (stride - channel);
       pin(masks);
       add([&](const float* from, int j) {
         return as<F32>(as<I32>(load(from)) & load(masks + 4 * j));

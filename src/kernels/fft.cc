@@ -40,12 +40,15 @@ KESTREL_INLINE Quad operator*(Quad a, Complex b) {
 }
 
 // A row up to this size is one task, and is transformed depth first, so that the later passes stay
-// in the cache. A longer one has a loop for each of its first passes, which can be shared and paused.
+// in the cache. A longer one has a loop for each of its first passes, which can be shared and
+// paused.
 constexpr int kLongestBlock = 1 << 15;
 constexpr int kLeaf = 512;
 constexpr int kCyclesPerRoot = 80;
 
-constexpr auto kForward = [](Quad& a, Quad& b, Complex w) { b = (std::exchange(a, a + b) - b) * w; };
+constexpr auto kForward = [](Quad& a, Quad& b, Complex w) {
+  b = (std::exchange(a, a + b) - b) * w;
+};
 constexpr auto kBackward = [](Quad& a, Quad& b, Complex w) {
   const Quad turned = b * Complex{w.re, -w.im};
   b = std::exchange(a, a + turned) - turned;
@@ -152,7 +155,8 @@ class Fft final : public Kernel {
     };
     const int groups = ceil_div(rows_, 4);
     if (is_long()) return transform(0, groups, 0);
-    parallel_for(groups, int64_t{has_chirp() ? 8 : 4} * size_ * std::bit_width<unsigned>(size_), transform);
+    parallel_for(groups, int64_t{has_chirp() ? 8 : 4} * size_ * std::bit_width<unsigned>(size_),
+                 transform);
   }
 
  private:
@@ -175,14 +179,14 @@ class Fft final : public Kernel {
     });
     PowerOfTwo{size_, roots}.scramble(work);
     along(size_, size_, 4, [&](Range part) {
-      for (int i = part.begin; i < part.end; ++i) chirp[length_ + i] = {work[i].re[0], work[i].im[0]};
+      for (int i = part.begin; i < part.end; ++i)
+        chirp[length_ + i] = {work[i].re[0], work[i].im[0]};
     });
   }
 
   void clear(Quad* x, int first) const {
-    along(size_, size_ - first, 2, [&](Range part) {
-      std::fill(x + first + part.begin, x + first + part.end, Quad{});
-    });
+    along(size_, size_ - first, 2,
+          [&](Range part) { std::fill(x + first + part.begin, x + first + part.end, Quad{}); });
   }
 
   [[gnu::noinline]] void multiply(Quad* x, const Complex* factors, int count) const {
@@ -201,7 +205,8 @@ class Fft final : public Kernel {
     multiply(x, chirp, length_);
   }
 
-  void transform_four(const Complex* tables, int row, const float* x, Quad* work, float* out) const {
+  void transform_four(const Complex* tables, int row, const float* x, Quad* work,
+                      float* out) const {
     const PowerOfTwo transform{size_, tables};
     const bool direct = !has_chirp();
     // The inverse is the forward transform between two conjugations.

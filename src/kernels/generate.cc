@@ -15,15 +15,15 @@ void put(Element element, int size, void* out, int at) {
 
 }  // namespace
 
-void write_range(DType dtype, double start, double step, int count, void* out) {
+void write_range(DType dtype, double start, double increment, int count, void* out) {
   using namespace simd;
   const bool fits_int32 =
-      dtype == DType::kInt32 && std::abs(start) + std::abs(step) * (count + 3.0) < 0x1p31;
+      dtype == DType::kInt32 && std::abs(start) + std::abs(increment) * (count + 3.0) < 0x1p31;
   const bool has_vectors = dtype == DType::kFloat32 || fits_int32;
   parallel_for(ceil_div(count, 4), has_vectors ? 6 : 80, [=](int begin, int end, int) {
     F64x4 index = F64x4{0, 1, 2, 3} + 4.0 * begin;
     for (int i = 4 * begin; i < 4 * end; i += 4, index += 4) {
-      const F64x4 values = start + index * step;
+      const F64x4 values = start + index * increment;
       if (has_vectors) {
         store(static_cast<int32_t*>(out) + i, fits_int32
                                                   ? __builtin_convertvector(values, I32)

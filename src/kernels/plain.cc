@@ -39,7 +39,8 @@ ElementLoop combiner_of(Reduction reduction, DType dtype) {
   return op_of({kFunctions[static_cast<int>(reduction)], dtype}).loop;
 }
 
-KESTREL_COLD void reduce_plainly(ElementLoop combine, AxisView axis, const uint64_t* x, uint64_t* out) {
+KESTREL_COLD void reduce_plainly(ElementLoop combine, AxisView axis, const uint64_t* x,
+                                 uint64_t* out) {
   for_each_row(axis, [&](int plane, int row, int column, int width) {
     const uint64_t* from = x + (plane * axis.size + row) * axis.inner + column;
     uint64_t* const to = out + plane * axis.inner + column;
@@ -47,7 +48,8 @@ KESTREL_COLD void reduce_plainly(ElementLoop combine, AxisView axis, const uint6
   });
 }
 
-KESTREL_COLD void scan_plainly(const Scan& scan, DType dtype, AxisView axis, const uint64_t* x, uint64_t* out) {
+KESTREL_COLD void scan_plainly(const Scan& scan, DType dtype, AxisView axis, const uint64_t* x,
+                               uint64_t* out) {
   const ElementLoop combine = combiner_of(scan.reduction, dtype);
   const Element identity = to_element(scan.reduction == Reduction::kSum ? 0 : 1, dtype);
   const int back = scan.reverse ? -axis.inner : axis.inner;
@@ -64,8 +66,8 @@ KESTREL_COLD void scan_plainly(const Scan& scan, DType dtype, AxisView axis, con
   });
 }
 
-KESTREL_COLD void scatter_plainly(ElementLoop combine, std::span<const int32_t> indices, int limit, int size,
-                     const uint64_t* updates, uint64_t* out) {
+KESTREL_COLD void scatter_plainly(ElementLoop combine, std::span<const int32_t> indices, int limit,
+                                  int size, const uint64_t* updates, uint64_t* out) {
   serial_for(static_cast<int>(indices.size()), kCyclesPerCall + size, [&](Range slices) {
     for (int slice = slices.begin; slice < slices.end; ++slice) {
       if (indices[slice] < 0 || indices[slice] >= limit) continue;
@@ -90,7 +92,8 @@ KESTREL_COLD KernelPtr prepare_plain_matmul(const Matmul& product, DType dtype) 
             io.in<uint64_t>(1) + (right * depth + k) * columns, columns, sums);
       }
     };
-    parallel_in_pieces(product.batch.iterations() * rows, depth, kCyclesPerCall + columns, multiply);
+    parallel_in_pieces(product.batch.iterations() * rows, depth, kCyclesPerCall + columns,
+                       multiply);
   });
 }
 

@@ -57,7 +57,8 @@ kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_signed, const in
 kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,
                                  kestrel_tensor* zero_point) {
   return produce(__func__, {scale, zero_point}, [&] {
-    return record({{{DType::kFloat32, {}}, {DType::kInt32, {}}}}, op::FitBytes{}, {float_arg(x, "x")});
+    return record({{{DType::kFloat32, {}}, {DType::kInt32, {}}}}, op::FitBytes{},
+                  {float_arg(x, "x")});
   });
 }
 

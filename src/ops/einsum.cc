@@ -184,6 +184,7 @@ kestrel_status kestrel_einsum(const kestrel_tensor* operands, int32_t operand_co
           terms[i], [&](int label) { return needed(label) || contains(product.labels, label); });
       product = contract(product, factor, needed);
     }
-    return cast(transpose(product.x, axes_of(product, result)), tensor_arg(operands[0], "an operand").dtype());
+    return cast(transpose(product.x, axes_of(product, result)),
+                tensor_arg(operands[0], "an operand").dtype());
   });
 }

@@ -27,7 +27,8 @@ kestrel_status kestrel_gather_elements(kestrel_tensor x, kestrel_tensor indices,
                                        kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor& input = tensor_arg(x, "x");
-    return gather({input.value, {input.count()}}, numbers_of(input, indices, axis, "gather_elements"), 0, 0);
+    return gather({input.value, {input.count()}},
+                  numbers_of(input, indices, axis, "gather_elements"), 0, 0);
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "graph/record/recording.h"
 #include "graph/record/record.h"
+#include "graph/record/recording.h"
 #include "ops/abi.h"
 
 namespace kestrel {
@@ -109,8 +109,8 @@ kestrel_status kestrel_add_n(const kestrel_tensor* terms, int32_t term_count, ke
     Tensor sum = tensor_arg(handles[0], "a term");
     const ElementCode add = code_for(KESTREL_BINARY_ADD, binary_function, sum.dtype());
     auto next = handles.begin() + 1;
-    if (term_count >= kFewestTermsAtOnce && sum.count() <= kMostElementsAtOnce && !recording.trace &&
-        has_tuned_sum(sum.dtype()) && is_at_hand(sum)) {
+    if (term_count >= kFewestTermsAtOnce && sum.count() <= kMostElementsAtOnce &&
+        !recording.trace && has_tuned_sum(sum.dtype()) && is_at_hand(sum)) {
       const Tensor total = allocate(add.dtype, sum.shape);
       std::memcpy(total.value->data(), sum.value->data(), sum.value->bytes());
       for (; handles.end() - next >= kTermsInPass; next += kTermsInPass) {
@@ -124,7 +124,8 @@ kestrel_status kestrel_add_n(const kestrel_tensor* terms, int32_t term_count, ke
       }
       sum = total;
     }
-    for (; next != handles.end(); ++next) sum = binary(KESTREL_BINARY_ADD, sum, term_arg(*next, sum));
+    for (; next != handles.end(); ++next)
+      sum = binary(KESTREL_BINARY_ADD, sum, term_arg(*next, sum));
     return sum;
   });
 }

@@ -58,7 +58,8 @@ kestrel_status kestrel_function_run(kestrel_function compiled, const kestrel_ten
     if (output_count > 0) pointer_arg(outputs, "outputs");
     engine().catch_up();
     engine().handles.reserve(output_count);
-    for (Tensor& output : engine().functions.run(compiled, tensors_arg(inputs, input_count, "inputs"))) {
+    for (Tensor& output :
+         engine().functions.run(compiled, tensors_arg(inputs, input_count, "inputs"))) {
       *outputs++ = engine().handles.add(std::move(output));
     }
   });

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "graph/run/engine.h"
 #include "graph/record/record.h"
+#include "graph/run/engine.h"
 #include "kernels/image/pixels.h"
 #include "kernels/image/resample.h"
 #include "kernels/image/warp.h"
@@ -82,8 +82,8 @@ kestrel_status kestrel_resize_backprop(kestrel_tensor dy, int32_t height, int32_
     const Tensor x = images_arg(float_arg(dy, "dy"), "dy");
     const Resizing resizing = resizing_arg(x, {height, width}, size_of_images(x), interpolation,
                                            align_corners, half_pixel_centers);
-    return record(x.dtype(), {x.shape[0], height, width, x.shape[3]},
-                  op::ResizeGradient{resizing}, {x});
+    return record(x.dtype(), {x.shape[0], height, width, x.shape[3]}, op::ResizeGradient{resizing},
+                  {x});
   });
 }
 
@@ -120,7 +120,8 @@ kestrel_status kestrel_transform(kestrel_tensor images, kestrel_tensor transform
     require_pixels(size_of_images(x), {height, width});
     const Sampling sampling{
         x.shape[0], size_of_images(x), {height, width}, x.shape[3], is_bilinear(interpolation)};
-    return record(DType::kFloat32, {x.shape[0], height, width, x.shape[3]}, op::Project{sampling, static_cast<Border>(border)},
+    return record(DType::kFloat32, {x.shape[0], height, width, x.shape[3]},
+                  op::Project{sampling, static_cast<Border>(border)},
                   {x, matrices, fill(DType::kFloat32, {x.shape[3]}, fill_value)});
   });
 }
@@ -132,7 +133,8 @@ kestrel_status kestrel_rotate(kestrel_tensor images, double radians, double cent
     const Tensor& outside = float_arg(fill_pixel, "fill_pixel");
     require_shape(outside, "fill_pixel", {x.shape[3]});
     const Sampling sampling{x.shape[0], size_of_images(x), size_of_images(x), x.shape[3], false};
-    return record(DType::kFloat32, x.shape, op::Rotate{sampling, radians, {center_x, center_y}}, {x, outside});
+    return record(DType::kFloat32, x.shape, op::Rotate{sampling, radians, {center_x, center_y}},
+                  {x, outside});
   });
 }
 

@@ -1,7 +1,7 @@
 #include "ops/indexing.h"
 
-#include "graph/run/engine.h"
 #include "graph/record/record.h"
+#include "graph/run/engine.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
 
@@ -15,7 +15,8 @@ Tensor checked_indices(const Tensor& indices, const IndexBounds& bounds) {
   }
   const Tensor wide = widened(indices);
   if (indices.value->is_stored()) {
-    Fault fault = find_fault(bounds, wide.dtype(), engine().elements_of(*wide.value), {0, wide.count()});
+    Fault fault =
+        find_fault(bounds, wide.dtype(), engine().elements_of(*wide.value), {0, wide.count()});
     fault.op = nullptr;
     if (fault) fault.raise();
     // A compiled function will get other indices.
@@ -38,10 +39,12 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes) 
 Tensor scatter(const Tensor& base, const Tensor& numbers, const Tensor& updates, bool combines,
                Reduction reduction) {
   if (updates.count() == 0) return base;
-  const op::Scatter op{updates.count() / numbers.count(), combines, combines ? reduction : Reduction::kSum};
+  const op::Scatter op{updates.count() / numbers.count(), combines,
+                       combines ? reduction : Reduction::kSum};
   if (!combines) return record(base.dtype(), base.shape, op, {base, numbers, updates});
   const Tensor wide = widened(base);
-  return cast(record(wide.dtype(), base.shape, op, {wide, numbers, widened(updates)}), base.dtype());
+  return cast(record(wide.dtype(), base.shape, op, {wide, numbers, widened(updates)}),
+              base.dtype());
 }
 
 namespace {
@@ -135,7 +138,8 @@ kestrel_status kestrel_bincount(kestrel_tensor x, kestrel_tensor weights, int32_
     Shape shape = values.shape;
     shape.back() = size;
     const IndexBounds bounds{0, {INT32_MAX}, Fault::Kind::kNegative, "bincount"};
-    return record(amounts.dtype(), shape, op::Bincount{}, {checked_indices(values, bounds), amounts});
+    return record(amounts.dtype(), shape, op::Bincount{},
+                  {checked_indices(values, bounds), amounts});
   });
 }
 

@@ -1,5 +1,5 @@
-#include "graph/run/engine.h"
 #include "graph/record/record.h"
+#include "graph/run/engine.h"
 #include "ops/abi.h"
 
 using namespace kestrel;

@@ -44,7 +44,11 @@ kestrel_status kestrel_recurrent(kestrel_cell cell, kestrel_tensor inputs, kestr
     if (!(clip >= 0 && cell_clip >= 0)) fail("clip and cell_clip must be at least 0.");
 
     const RecurrentCell attributes{
-        kind, reverse, {function_arg(f, "f"), function_arg(g, "g"), function_arg(k, "k")}, clip, cell_clip};
+        kind,
+        reverse,
+        {function_arg(f, "f"), function_arg(g, "g"), function_arg(k, "k")},
+        clip,
+        cell_clip};
     const Shape shape{times, batch, units};
     if (x.count() == 0) return std::vector{allocate(DType::kFloat32, shape), first};
     return record({{{DType::kFloat32, shape}, {DType::kFloat32, first.shape}}},

@@ -65,9 +65,9 @@ kestrel_status kestrel_reduce(kestrel_reduce_op op, kestrel_tensor x, const int3
     const bool mean = op == KESTREL_REDUCE_MEAN;
     const DType dtype = tensor_arg(x, "x").dtype();
     const bool is_logical = dtype == DType::kBool && !mean && op > KESTREL_REDUCE_PROD;
-    const Tensor& input = is_logical                   ? tensor_arg(x, "x")
+    const Tensor& input = is_logical                 ? tensor_arg(x, "x")
                           : mean && !is_float(dtype) ? float_arg(x, "x")
-                                                       : real_arg(x, "x");
+                                                     : real_arg(x, "x");
     unsigned reduced = 0;
     for (const int axis : list_arg(axes, axis_count, "axes"))
       reduced |= 1U << axis_arg(axis, input.rank());
@@ -93,7 +93,8 @@ kestrel_status kestrel_scan(kestrel_reduce_op op, kestrel_tensor x, int32_t axis
   return produce(__func__, out, [&] {
     code_arg(op, KESTREL_REDUCE_PROD, "op");
     const Tensor& input = real_arg(x, "x");
-    const op::ScanAxis scan{{static_cast<Reduction>(op), exclusive, reverse}, axis_arg(axis, input.rank())};
+    const op::ScanAxis scan{{static_cast<Reduction>(op), exclusive, reverse},
+                            axis_arg(axis, input.rank())};
     const Tensor wide = widened(input);
     return cast(record(wide.dtype(), input.shape, scan, {wide}), input.dtype());
   });

@@ -107,6 +107,8 @@ kestrel_status kestrel_grid_sample(kestrel_tensor images, kestrel_tensor grid,
     if (x.count() == 0) return fill(DType::kFloat32, shape, 0);
     const Sampling sampling{
         shape[0], {x.shape[1], x.shape[2]}, {shape[1], shape[2]}, shape[3], true};
-    return record(DType::kFloat32, shape, op::GridSample{sampling, filter, static_cast<Border>(border), align_corners}, {x, points});
+    return record(DType::kFloat32, shape,
+                  op::GridSample{sampling, filter, static_cast<Border>(border), align_corners},
+                  {x, points});
   });
 }

@@ -1,7 +1,7 @@
 #include "kernels/index/sorting.h"
 
-#include "graph/run/engine.h"
 #include "graph/record/record.h"
+#include "graph/run/engine.h"
 #include "kernels/index/suppression.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
@@ -79,6 +79,7 @@ kestrel_status kestrel_multinomial(kestrel_tensor weights, int32_t count, double
     const Tensor& input = float_arg(weights, "weights");
     require_rank(input.shape, "weights", 2);
     require_at_least(input.shape[1], 1, "the number of outcomes");
-    return record(DType::kInt32, {input.shape[0], count}, op::Multinomial{std::bit_cast<uint64_t>(seed)}, {input});
+    return record(DType::kInt32, {input.shape[0], count},
+                  op::Multinomial{std::bit_cast<uint64_t>(seed)}, {input});
   });
 }

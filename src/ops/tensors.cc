@@ -1,8 +1,8 @@
 // Making, reading and releasing tensors.
 #include <algorithm>
 
-#include "graph/run/engine.h"
 #include "graph/record/record.h"
+#include "graph/run/engine.h"
 #include "kernels/simd.h"
 #include "ops/abi.h"
 #include "ops/settings.h"

@@ -10,7 +10,8 @@ void Fault::raise() const {
   if (kind == Kind::kIndex) {
     fail("%s%sthe index value %lld is not in [0, %d].", name, colon, value, highest);
   }
-  if (kind == Kind::kNegative) fail("%s%sx must be non-negative, but holds %lld.", name, colon, value);
+  if (kind == Kind::kNegative)
+    fail("%s%sx must be non-negative, but holds %lld.", name, colon, value);
   if (kind == Kind::kOverflow) fail("an integer is beyond int32.");
   fail("a worker thread trapped while it overwrote an input of this tensor.");
 }

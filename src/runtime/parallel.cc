@@ -83,7 +83,8 @@ void parallel_for(int count, int64_t cycles, FunctionRef<void(int, int, int)> bo
 }
 
 void parallel_in_pieces(int count, int length, int64_t cycles, FunctionRef<void(int, Range)> body) {
-  const int64_t longest = pace::may_pause() ? kLongestPiece / std::max<int64_t>(cycles, 1) + 1 : length;
+  const int64_t longest =
+      pace::may_pause() ? kLongestPiece / std::max<int64_t>(cycles, 1) + 1 : length;
   for (Range piece; piece.end < length;) {
     piece = {piece.end, static_cast<int>(std::min<int64_t>(length, piece.end + longest))};
     parallel_for(count, piece.size() * cycles, [&](int begin, int end, int) {

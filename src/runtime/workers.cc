@@ -94,8 +94,8 @@ int work(int number) {
   Seat& seat = pool.seats[number];
   const int threads = static_cast<int>(seat.share.load().threads);
   int done = 0;
-  for (int step = 0; step < threads; ++step) {
-    const int owner = (number + step) % threads;
+  for (int distance = 0; distance < threads; ++distance) {
+    const int owner = (number + distance) % threads;
     for (int task = 0; (task = take_task(number, owner)) >= 0; ++done) {
       seat.in_task = true;
       (*pool.task)(task, number);

@@ -8,7 +8,9 @@
 namespace {
 
 // The shim keeps no pointer from kestrel_create.
-[[gnu::constructor]] void allow_packing_in_place() { kestrel::settings.packs_uploads_in_place = true; }
+[[gnu::constructor]] void allow_packing_in_place() {
+  kestrel::settings.packs_uploads_in_place = true;
+}
 
 }  // namespace
 

@@ -5,16 +5,29 @@ import {test} from 'node:test';
 import {fileURLToPath} from 'node:url';
 
 const SOURCE = fileURLToPath(new URL('../../src', import.meta.url));
-const LAYERS = ['runtime', 'kernels', 'graph', 'kestrel.h', 'ops'];
+const LAYERS = [
+  'runtime/',
+  'kernels/',
+  'graph/record/',
+  'graph/plan/',
+  'graph/run/',
+  'kestrel.h',
+  'ops/',
+];
+/** The ABI's codes number the rows of this table. */
+const CODES = 'kernels/elementwise/table.h has #include "kestrel.h"';
+
+const layerOf = (file) => LAYERS.findIndex((layer) => file.startsWith(layer));
 
 test('no layer includes a header of one above it', () => {
   let includes = 0;
   for (const file of fs.readdirSync(SOURCE, {recursive: true})) {
-    const layer = LAYERS.indexOf(file.split(path.sep)[0]);
-    if (layer < 0 || !/\.(c|cc|h)$/.test(file)) continue;
+    if (!/\.(c|cc|h)$/.test(file) || file.startsWith('standalone/')) continue;
+    assert.ok(layerOf(file) >= 0, `${file} is in no layer`);
     const text = fs.readFileSync(path.join(SOURCE, file), 'utf8');
-    for (const [line, top] of text.matchAll(/^#include "([^/"]+).*/gm)) {
-      assert.ok(LAYERS.indexOf(top) <= layer, `${file} has ${line}`);
+    for (const [line, header] of text.matchAll(/^#include "(.+)"/gm)) {
+      const found = `${file} has ${line}`;
+      assert.ok(layerOf(header) <= layerOf(file) || found === CODES, found);
       includes++;
     }
   }

@@ -85,7 +85,10 @@ test('a program written for the old package type-checks, as ESM and as CommonJS'
     const backend = tf.backend();
     export const ours: wasm.BackendWasm | false = backend instanceof wasm.BackendWasm && backend;
     // @ts-expect-error: shows that the package is not typed as any.
-    wasm.setThreadsCount('2');`;
+    wasm.setThreadsCount('2');
+    export const negated: tf.Tensor = wasm.compile((x: tf.Tensor) => tf.neg(x))(tf.scalar(1));
+    // @ts-expect-error: a compiled function is synchronous.
+    wasm.compile(async (x: tf.Tensor) => x);`;
   writeFiles(project, {'program.mts': program, 'program.cts': program});
   const options = '--strict --noEmit --skipLibCheck --module node16 --types node'.split(' ');
   await execute(npmTool('tsc'), [...options, 'program.mts', 'program.cts'], {cwd: project});

@@ -127,7 +127,8 @@ class Builder {
     take_inputs(vertex, operands);
     const int input_count = static_cast<int>(operands.size());
     for (const Plan::Output& output : callee->outputs) {
-      operands.push_back(add_result(vertex, std::ranges::find(numbers, output.number) - numbers.begin()));
+      operands.push_back(
+          add_result(vertex, std::ranges::find(numbers, output.number) - numbers.begin()));
     }
     add_step(nullptr, callee, operands, input_count);
     if (!callee->checks.empty()) add_check(vertex);
@@ -147,12 +148,14 @@ class Builder {
     plan_.table_bytes += kernel ? kernel->table_bytes : callee->table_bytes;
     plan_.kernel_count += kernel ? 1 : callee->kernel_count;
     if (kernel) {
-      plan_.own_bytes += kernel->table_bytes + malloc_usable_size(kernel.get()) + kListBytesPerKernel;
+      plan_.own_bytes +=
+          kernel->table_bytes + malloc_usable_size(kernel.get()) + kListBytesPerKernel;
     }
     const int count = static_cast<int>(operands.size());
     most_operands_ = std::max(most_operands_, count + 1);
     plan_.steps.push_back({std::move(kernel), std::move(callee),
-                           static_cast<int>(plan_.operands.size()), input_count, count - input_count, 0});
+                           static_cast<int>(plan_.operands.size()), input_count,
+                           count - input_count, 0});
     for (const int slot : operands) plan_.operands.push_back(slot);
     plan_.operands.push_back(scratch > 0 ? add_slot({Home::kArena, -1, scratch}) : kNoSlot);
   }
@@ -218,7 +221,8 @@ class Builder {
   void place() {
     std::vector<const Plan::Step*> last_steps(plan_.slots.size());
     const auto operands_of = [&](const Plan::Step& step) {
-      return std::span(&plan_.operands[step.first_operand], step.input_count + step.result_count + 1);
+      return std::span(&plan_.operands[step.first_operand],
+                       step.input_count + step.result_count + 1);
     };
     for (const Plan::Step& step : plan_.steps) {
       for (const int number : operands_of(step)) last_steps[number] = &step;

@@ -9,8 +9,8 @@ namespace kestrel {
 // The plan of a body that is called. It may not be null.
 using FindCallee = FunctionRef<PlanRef(const Request& request)>;
 
-// Null as soon as the kernels' tables take more than `room` bytes. `labels`, unless it is null, gets
-// one for each kernel, in the order in which they run.
+// Null as soon as the kernels' tables take more than `room` bytes. `labels`, unless it is null,
+// gets one for each kernel, in the order in which they run.
 PlanRef build_plan(const Request& request, int64_t room, FindCallee find_callee,
                    std::vector<StepLabel>* labels = nullptr);
 

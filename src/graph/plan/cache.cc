@@ -51,8 +51,8 @@ void PlanCache::keep(Entry entry) {
     if (step.callee && std::ranges::none_of(entries_, is_callee)) return;
   }
   while (bytes_ + bytes > kMostBytes || std::ssize(entries_) == kMostPlans) {
-    const auto unused =
-        std::ranges::find_if(entries_, [](const auto& kept) { return kept->plan.use_count() == 1; });
+    const auto unused = std::ranges::find_if(
+        entries_, [](const auto& kept) { return kept->plan.use_count() == 1; });
     if (bytes > kMostBytes || unused == entries_.end()) return;
     remove(unused - entries_.begin());
   }

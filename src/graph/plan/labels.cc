@@ -14,7 +14,8 @@ std::vector<const char*> fused_ops(const Vertex& vertex) {
     backwards.push_back(stack.back());
     stack.pop_back();
     const auto first = std::ssize(stack);
-    for (const Vertex* inner = backwards.back()->absorbed; inner != nullptr; inner = inner->next_absorbed) {
+    for (const Vertex* inner = backwards.back()->absorbed; inner != nullptr;
+         inner = inner->next_absorbed) {
       stack.push_back(inner);
     }
     // Vertices that were made earlier are listed earlier.
@@ -35,13 +36,19 @@ std::vector<const char*> fused_ops(const Vertex& vertex) {
 }  // namespace
 
 StepLabel label_of(const Vertex& vertex, const Kernel& kernel) {
-  StepLabel label{fused_ops(vertex), {}, vertex.shape,
-                  kernel.name != nullptr ? kernel.name : name_of(*vertex.op), 0};
+  StepLabel label{fused_ops(vertex),
+                  {},
+                  vertex.shape,
+                  kernel.name != nullptr ? kernel.name : name_of(*vertex.op),
+                  0};
   for (const Edge& edge : vertex.inputs) label.inputs.push_back(edge.shape);
-  if (!label.inputs.empty()) label.multiply_adds = multiply_adds_of(*vertex.op, label.inputs[0], vertex.shape);
+  if (!label.inputs.empty())
+    label.multiply_adds = multiply_adds_of(*vertex.op, label.inputs[0], vertex.shape);
   return label;
 }
 
-StepLabel packing_label(const Shape& weights) { return {{}, {weights}, weights, "pack weights", 0}; }
+StepLabel packing_label(const Shape& weights) {
+  return {{}, {weights}, weights, "pack weights", 0};
+}
 
 }  // namespace kestrel

@@ -40,11 +40,12 @@ bool Plan::run_step(const Step& step, const Memory& memory, pace::Bookmark& book
   ASAN_UNPOISON_MEMORY_REGION(pointers, count * sizeof(void*));
   for (int i = 0; i < count; ++i) {
     const auto& [home, place, bytes] = slots[numbers[i]];
-    pointers[i] = home == Slot::Home::kArena   ? memory.arena + place
-                  : home == Slot::Home::kInput ? const_cast<void*>(memory.inputs[place])
+    pointers[i] = home == Slot::Home::kArena    ? memory.arena + place
+                  : home == Slot::Home::kInput  ? const_cast<void*>(memory.inputs[place])
                   : home == Slot::Home::kOutput ? memory.outputs[place]
                                                 : nullptr;
-    if (home == Slot::Home::kArena) ASAN_UNPOISON_MEMORY_REGION(pointers[i], bytes + Buffer::kSlack);
+    if (home == Slot::Home::kArena)
+      ASAN_UNPOISON_MEMORY_REGION(pointers[i], bytes + Buffer::kSlack);
   }
   const Operands io{{pointers, pointers + step.input_count},
                     {pointers + step.input_count, pointers + count - 1},
@@ -57,7 +58,8 @@ bool Plan::run_step(const Step& step, const Memory& memory, pace::Bookmark& book
     if (std::exchange(bookmark.progress, 1) == 0) inner = {};
     std::byte* const arena = io.scratch + Buffer::footprint(sizeof(Cursor));
     ASAN_POISON_MEMORY_REGION(arena, step.callee->arena_bytes);
-    has_ended = step.callee->run({io.inputs, io.results, arena, {io.fault, 1}, memory.stopwatch}, inner);
+    has_ended =
+        step.callee->run({io.inputs, io.results, arena, {io.fault, 1}, memory.stopwatch}, inner);
   } else {
     has_ended = pace::resume(bookmark, [&] { step.kernel->run(io); });
     if (memory.stopwatch != nullptr && !workers::task_was_lost()) memory.stopwatch->lap();
@@ -65,7 +67,8 @@ bool Plan::run_step(const Step& step, const Memory& memory, pace::Bookmark& book
 #if __has_feature(address_sanitizer)
   for (int i = 0; i < count; ++i) {
     const Slot& slot = slots[numbers[i]];
-    if (slot.home == Slot::Home::kArena) ASAN_POISON_MEMORY_REGION(pointers[i], slot.bytes + Buffer::kSlack);
+    if (slot.home == Slot::Home::kArena)
+      ASAN_POISON_MEMORY_REGION(pointers[i], slot.bytes + Buffer::kSlack);
   }
 #endif
   return has_ended;

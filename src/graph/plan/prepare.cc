@@ -169,8 +169,10 @@ KernelPtr kernel_for(const op::Reduce& reduce, const Vertex& v) {
 }
 
 KernelPtr kernel_for(const op::ScanAxis& scan, const Vertex& v) {
-  return make_kernel([scan, dtype = v.dtype, axis = AxisView::of(v.shape, scan.axis)](
-                         const Operands& io) { scan_axis(scan.scan, dtype, axis, io.in(0), io.out()); });
+  return make_kernel(
+      [scan, dtype = v.dtype, axis = AxisView::of(v.shape, scan.axis)](const Operands& io) {
+        scan_axis(scan.scan, dtype, axis, io.in(0), io.out());
+      });
 }
 
 KernelPtr kernel_for(const op::IndexOfExtreme& extreme, const Vertex& v) {

@@ -8,9 +8,9 @@ namespace kestrel {
 
 struct Request {
   struct Role {
-    bool is_root : 1 = false;   // the plan must compute it
-    bool survives : 1 = false;  // it is stored if the plan computes it, and never overwritten
-    bool is_known : 1 = false;  // a rule may look at its elements
+    bool is_root : 1 = false;        // the plan must compute it
+    bool survives : 1 = false;       // it is stored if the plan computes it, and never overwritten
+    bool is_known : 1 = false;       // a rule may look at its elements
     bool keeps_packing : 1 = false;  // its packed forms stay with it
   };
 

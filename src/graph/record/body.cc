@@ -23,7 +23,8 @@ std::vector<Node*> copy_nodes(const Subgraph& graph, const std::vector<bool>& ne
     if (!is_needed(member, needed, [&](int number) { return !!values[number]; })) continue;
     Node& node = *member.node;
     std::vector<Tensor> inputs = node.inputs;
-    for (size_t i = 0; i < inputs.size(); ++i) inputs[i].value = values[graph.operands_of(member)[i]];
+    for (size_t i = 0; i < inputs.size(); ++i)
+      inputs[i].value = values[graph.operands_of(member)[i]];
     results.assign(node.results().size(), {});
     make_node(node.op, std::move(inputs), node.results(), is_symbolic, results.data());
     copies.push_back(results[0]->node());
@@ -53,7 +54,8 @@ Body::Body(const Subgraph& source, std::vector<ValueRef> leaves, std::span<const
   const auto is_leaf = [&](int number) { return !!leaves[number]; };
   const std::vector<bool> needed = needed_values(source, wanted, is_leaf);
   for (int number = 0; number < std::ssize(leaves); ++number) {
-    if (needed[number] && is_leaf(number) && graph.add(*leaves[number]) == std::ssize(used_leaves)) {
+    if (needed[number] && is_leaf(number) &&
+        graph.add(*leaves[number]) == std::ssize(used_leaves)) {
       used_leaves.push_back(number);
     }
   }

@@ -29,7 +29,8 @@ void Key::add(const Dims& dims) {
   if (capacity_ - size_ <= kMaxRank) grow();
   uint32_t* const to = &words_[size_];
   to[0] = dims.size();
-  for (int i = 0; i < dims.size(); i += 4) wasm_v128_store(to + 1 + i, wasm_v128_load(dims.begin() + i));
+  for (int i = 0; i < dims.size(); i += 4)
+    wasm_v128_store(to + 1 + i, wasm_v128_load(dims.begin() + i));
   size_ += 1 + dims.size();
 }
 
@@ -56,7 +57,8 @@ bool operator==(const Key& a, const Key& b) {
   if (a.size_ != b.size_) return false;
   simd::U32 differences{};
   size_t i = 0;
-  for (; i + 4 <= a.size_; i += 4) differences |= simd::load(&a.words_[i]) ^ simd::load(&b.words_[i]);
+  for (; i + 4 <= a.size_; i += 4)
+    differences |= simd::load(&a.words_[i]) ^ simd::load(&b.words_[i]);
   for (; i < a.size_; ++i) differences |= a.words_[i] ^ b.words_[i];
   return !simd::any(simd::as<simd::I32>(differences));
 }

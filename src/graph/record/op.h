@@ -316,16 +316,17 @@ struct Attention {
 
 }  // namespace op
 
-using Op = std::variant<
-    op::View, op::Pad, op::MirrorPad, op::Concat, op::CheckIndices, op::SliceNumbers,
-    op::ElementNumbers, op::Gather, op::Scatter, op::Bincount, op::OneHot, op::Sequence,
-    op::Elementwise, op::Reduce, op::ScanAxis, op::IndexOfExtreme, op::MatrixProduct, op::Recurrent,
-    op::PackBytes, op::FitBytes, op::Softmax, op::NeighbourSum, op::Fft, op::TopIndices,
-    op::SearchSorted, op::Multinomial, op::Resize, op::ResizeGradient, op::Crop, op::Project,
-    op::Rotate, op::GridSample, op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation,
-    op::Winners, op::ToWinners, op::MeanPoolGradient, op::FilterGradient,
-    op::DepthwiseInputGradient, op::Call, op::LaterResult, op::ElementwiseGroup, op::RowByRow,
-    op::SumOfSquares, op::Attention>;
+using Op =
+    std::variant<op::View, op::Pad, op::MirrorPad, op::Concat, op::CheckIndices, op::SliceNumbers,
+                 op::ElementNumbers, op::Gather, op::Scatter, op::Bincount, op::OneHot,
+                 op::Sequence, op::Elementwise, op::Reduce, op::ScanAxis, op::IndexOfExtreme,
+                 op::MatrixProduct, op::Recurrent, op::PackBytes, op::FitBytes, op::Softmax,
+                 op::NeighbourSum, op::Fft, op::TopIndices, op::SearchSorted, op::Multinomial,
+                 op::Resize, op::ResizeGradient, op::Crop, op::Project, op::Rotate, op::GridSample,
+                 op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation, op::Winners,
+                 op::ToWinners, op::MeanPoolGradient, op::FilterGradient,
+                 op::DepthwiseInputGradient, op::Call, op::LaterResult, op::ElementwiseGroup,
+                 op::RowByRow, op::SumOfSquares, op::Attention>;
 
 const char* name_of(const Op& op);
 

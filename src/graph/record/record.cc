@@ -30,7 +30,8 @@ Tensor record(DType dtype, const Shape& shape, Op op, std::vector<Tensor> inputs
   return result;
 }
 
-std::vector<Tensor> record(std::span<const Node::Result> results, Op op, std::vector<Tensor> inputs) {
+std::vector<Tensor> record(std::span<const Node::Result> results, Op op,
+                           std::vector<Tensor> inputs) {
   for (const Node::Result& result : results) checked_count(result.shape, result.dtype);
   std::vector<ValueRef> values(results.size());
   make_node(std::move(op), std::move(inputs), results, false, values.data());

@@ -13,7 +13,8 @@ Tensor allocate(DType dtype, const Shape& shape);
 // Appends a node to the graph.
 Tensor record(DType dtype, const Shape& shape, Op op, std::vector<Tensor> inputs);
 // The same for an op with several results, of which some may be empty.
-std::vector<Tensor> record(std::span<const Node::Result> results, Op op, std::vector<Tensor> inputs);
+std::vector<Tensor> record(std::span<const Node::Result> results, Op op,
+                           std::vector<Tensor> inputs);
 
 // Of one to three operands, which broadcast against each other.
 Tensor elementwise(const ElementCode& code, std::vector<Tensor> operands);

@@ -32,7 +32,9 @@ ValueRef Value::stored(DType dtype, int count, Buffer elements) {
   return value;
 }
 
-ValueRef Value::placeholder(DType dtype, int count) { return ValueRef(new Value(dtype, count, true)); }
+ValueRef Value::placeholder(DType dtype, int count) {
+  return ValueRef(new Value(dtype, count, true));
+}
 
 // Every change of state stands between a call with -1 and a call with 1.
 void Value::account(int sign) const {

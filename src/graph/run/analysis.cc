@@ -43,7 +43,8 @@ TraceAnalysis::TraceAnalysis(const Trace& trace, std::span<const Tensor> results
   std::map<uint64_t, int> firsts;
   for (int number = 0; number < std::ssize(hashes_); ++number) {
     const bool is_compared = is_needed[number] && !varies_[number];
-    first_alike.push_back(is_compared ? firsts.emplace(hashes_[number], number).first->second : number);
+    first_alike.push_back(is_compared ? firsts.emplace(hashes_[number], number).first->second
+                                      : number);
   }
   choose_invariants();
 
@@ -69,10 +70,10 @@ void TraceAnalysis::hash_leaves(const Trace& trace, ComputeConstant compute) {
     } else {
       const bool by_elements = leaf.bytes() <= kSmallConstantBytes || !leaf.has_handles();
       compute(leaf, by_elements);
-      hashes_[number] =
-          by_elements && !leaf.fault
-              ? mix(dtype | kElements, kestrel::hash_of({leaf.data<std::byte>(), size_t(leaf.bytes())}))
-              : mix(kSerial, leaf.serial());
+      hashes_[number] = by_elements && !leaf.fault
+                            ? mix(dtype | kElements,
+                                  kestrel::hash_of({leaf.data<std::byte>(), size_t(leaf.bytes())}))
+                            : mix(kSerial, leaf.serial());
     }
     if (!varies_[number]) weight_bytes_ += leaf.bytes();
   }

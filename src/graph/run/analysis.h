@@ -20,8 +20,8 @@ class TraceAnalysis {
 
   // By number.
   std::vector<bool> is_needed;
-  // The first needed value that is computed in the same way from the same things. Only constants and
-  // invariants are compared.
+  // The first needed value that is computed in the same way from the same things. Only constants
+  // and invariants are compared.
   std::vector<int> first_alike;
 
   // The invariants to keep. Each is the first of its kind.

@@ -47,8 +47,8 @@ std::span<Node*> without_failed(std::span<Node*> nodes) {
 Subgraph ancestors_of(std::span<Node* const> goals) {
   // No more nodes are pending than have been recorded since the oldest that waits, give or take.
   const Backlog::Entry* oldest = backlog.oldest_waiting();
-  const auto likely = static_cast<size_t>(
-      std::clamp<int64_t>(oldest != nullptr ? meter.now.ops - oldest->recorded.ops + 1 : 0, 4, 1024));
+  const auto likely = static_cast<size_t>(std::clamp<int64_t>(
+      oldest != nullptr ? meter.now.ops - oldest->recorded.ops + 1 : 0, 4, 1024));
   Subgraph graph;
   graph.members.reserve(likely);
   graph.leaves.reserve(likely);

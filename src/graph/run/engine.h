@@ -24,7 +24,8 @@ class Engine {
   const void* elements_of(Value& value);
 
   // Works towards storing `value` for about that long, and returns whether it is stored. The rest
-  // is left in the background, or queued behind the run that is. Little work is always done at once.
+  // is left in the background, or queued behind the run that is. Little work is always done at
+  // once.
   bool compute_some(Value& value, double milliseconds);
 
   // Stores every value that is held.

@@ -139,7 +139,8 @@ void Execution::commit() noexcept {
     if (is_new_copy) leaf(index).weight_cache.add(packed);
   }
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    if (const int index = plan_->outputs[i].leaf; index >= 0) buffers_[i] = leaf(index).take_elements();
+    if (const int index = plan_->outputs[i].leaf; index >= 0)
+      buffers_[i] = leaf(index).take_elements();
   }
   // Storing a value frees only its ancestors, and those among the outputs come before it.
   for (size_t i = 0; i < buffers_.size(); ++i) {

@@ -51,13 +51,15 @@ Function::Function(const Trace& trace, std::span<const Tensor> outputs, ComputeC
     if (!analysis.is_needed[number] || analysis.first_alike[number] != number) continue;
     given[number] = ValueRef(graph.values[number]);
     const bool is_input = given[number]->is_symbolic();
-    sources[number] = is_input ? Source{kInput, number} : Source{kConstant, static_cast<int>(constants_.size())};
+    sources[number] =
+        is_input ? Source{kInput, number} : Source{kConstant, static_cast<int>(constants_.size())};
     if (!is_input) constants_.emplace_back(given[number]);
   }
   of_invariants_ = stage_for(analysis.kept);
   for (int i = 0; i < std::ssize(analysis.kept); ++i) {
     const int number = analysis.kept[i];
-    given[number] = Value::placeholder(graph.values[number]->dtype(), graph.values[number]->count());
+    given[number] =
+        Value::placeholder(graph.values[number]->dtype(), graph.values[number]->count());
     sources[number] = {kInvariant, i};
   }
   std::vector<int> results;
@@ -79,7 +81,8 @@ Function::Function(const Trace& trace, std::span<const Tensor> outputs, ComputeC
 }
 
 std::array<uint64_t, 2> Function::bodies() const {
-  return {main_.body ? main_.body->serial : 0, of_invariants_.body ? of_invariants_.body->serial : 0};
+  return {main_.body ? main_.body->serial : 0,
+          of_invariants_.body ? of_invariants_.body->serial : 0};
 }
 
 int64_t Function::kept_bytes() const {
@@ -134,7 +137,8 @@ void Function::renew_invariants(std::span<const Tensor> inputs) {
   if (parameters == parameters_ && !invariants_.empty()) return;
   drop_invariants();
   std::vector<Held> invariants;
-  for (Tensor& result : record_call(of_invariants_, inputs)) invariants.emplace_back(std::move(result.value));
+  for (Tensor& result : record_call(of_invariants_, inputs))
+    invariants.emplace_back(std::move(result.value));
   invariants_ = std::move(invariants);
   parameters_ = std::move(parameters);
 }
@@ -144,14 +148,17 @@ const ValueRef& Function::find(Source source, std::span<const Tensor> inputs) co
   return (source.kind == Source::Kind::kConstant ? constants_ : invariants_)[source.index].value();
 }
 
-std::vector<Tensor> Function::record_call(const Stage& stage, std::span<const Tensor> inputs) const {
+std::vector<Tensor> Function::record_call(const Stage& stage,
+                                          std::span<const Tensor> inputs) const {
   if (!stage.body) return {};
   std::vector<Tensor> operands;
   operands.reserve(stage.inputs.size());
-  for (const auto& [source, shape] : stage.inputs) operands.push_back({find(source, inputs), shape});
+  for (const auto& [source, shape] : stage.inputs)
+    operands.push_back({find(source, inputs), shape});
   std::vector<Node::Result> results;
   results.reserve(stage.body->outputs.size());
-  for (const ValueRef& output : stage.body->outputs) results.push_back({output->dtype(), {output->count()}});
+  for (const ValueRef& output : stage.body->outputs)
+    results.push_back({output->dtype(), {output->count()}});
   return record(results, op::Call{stage.body}, std::move(operands));
 }
 

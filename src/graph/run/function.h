@@ -1,6 +1,6 @@
 // A compiled trace. A run records one call of its body. Invariants are the values that depend only
-// on constants and parameters. As many as the policy allows are computed by a call of their own, and
-// kept until a parameter is another value. The others are part of the body.
+// on constants and parameters. As many as the policy allows are computed by a call of their own,
+// and kept until a parameter is another value. The others are part of the body.
 #pragma once
 
 #include "graph/run/analysis.h"
@@ -45,7 +45,8 @@ class Function {
   void require_fitting(std::span<const Tensor> inputs) const;
   void renew_invariants(std::span<const Tensor> inputs);
   [[nodiscard]] const ValueRef& find(Source source, std::span<const Tensor> inputs) const;
-  [[nodiscard]] std::vector<Tensor> record_call(const Stage& stage, std::span<const Tensor> inputs) const;
+  [[nodiscard]] std::vector<Tensor> record_call(const Stage& stage,
+                                                std::span<const Tensor> inputs) const;
 
   std::vector<Trace::Input> inputs_;
   std::vector<Held> constants_;

@@ -71,11 +71,13 @@ void Profile::run(const Request& request, Execution& execution) {
   for (StepLabel& label : label_steps(request)) labels.push_back(std::move(label));
   Stopwatch stopwatch;
   stopwatch.laps.reserve(labels.size());
-  if (rows_.capacity() < rows_.size() + labels.size()) rows_.reserve(2 * rows_.size() + labels.size());
+  if (rows_.capacity() < rows_.size() + labels.size())
+    rows_.reserve(2 * rows_.size() + labels.size());
   overhead_ += emscripten_get_now() - start;
 
   execution.advance(&stopwatch);
-  for (size_t i = 0; i < labels.size(); ++i) rows_.push_back({std::move(labels[i]), stopwatch.laps[i]});
+  for (size_t i = 0; i < labels.size(); ++i)
+    rows_.push_back({std::move(labels[i]), stopwatch.laps[i]});
   labels = std::vector<StepLabel>();
   overhead_ += emscripten_get_now() - stopwatch.latest;
 }

@@ -34,7 +34,7 @@ class Profile {
   std::vector<std::pair<StepLabel, StepTiming>> rows_;
   // In milliseconds.
   double computing_ = 0;  // within plans, from finding their nodes to storing their results
-  double overhead_ = 0;  // the part of the computing that only a profile causes
+  double overhead_ = 0;   // the part of the computing that only a profile causes
   int64_t peak_bytes_ = 0;
 };
 

@@ -14,14 +14,14 @@ template <int Rows, EpilogueParts Parts>
   const U32 lift = splat(static_cast<uint32_t>(run.form.lift()));
   const bool is_float = run.is_float;
   const bool rounds = epilogue.tail != nullptr && epilogue.tail->only_rounds();
-  const int out_step = run.layout.columns;
+  const int out_stride = run.layout.columns;
   const uint32_t* totals = run.packed + run.layout.column_sums + columns.begin;
   for (int column = columns.begin; column < columns.end;
        column += 8, pin(sums += 8), pin(totals += 8), out += 8) {
     const std::array excess{load(totals) * lift, load(totals + 4) * lift};
     std::array<std::array<F32, 2>, Rows> tile;
-    const auto each = [&](const auto& step) __attribute__((always_inline)) {
-      unroll<2 * Rows>([&](auto n) { pin(tile[n / 2][n % 2] = step(tile[n / 2][n % 2], n)); });
+    const auto each = [&](const auto& finish) __attribute__((always_inline)) {
+      unroll<2 * Rows>([&](auto n) { pin(tile[n / 2][n % 2] = finish(tile[n / 2][n % 2], n)); });
     };
     each([&](F32& /*unset*/, auto n) {
       constexpr int kOffset = n / 2 * kBlockColumns + n % 2 * 4;
@@ -34,7 +34,7 @@ template <int Rows, EpilogueParts Parts>
     }
     float* row = out;
     unroll<Rows>([&](int i) {
-      pin(row += i > 0 ? out_step : 0);
+      pin(row += i > 0 ? out_stride : 0);
       unroll<2>([&](int j) { store(row + 4 * j, tile[i][j]); });
     });
   }
@@ -42,13 +42,13 @@ template <int Rows, EpilogueParts Parts>
 
 void finish_block(const Run& run, const Block& block, int first_pixel) {
   using enum EpilogueParts;
-  const int step = run.layout.columns;
-  const int end = std::min(block.columns.end, step);
+  const int stride = run.layout.columns;
+  const int end = std::min(block.columns.end, stride);
   const Range whole{block.columns.begin, end & -8};
   // A float stands for an int32 too.
-  float* const out = static_cast<float*>(run.out) + first_pixel * step + whole.begin;
+  float* const out = static_cast<float*>(run.out) + first_pixel * stride + whole.begin;
   const auto finish = [&](auto kernel, int row) {
-    kernel(run, block.sums + row * kBlockColumns, first_pixel + row, whole, out + row * step);
+    kernel(run, block.sums + row * kBlockColumns, first_pixel + row, whole, out + row * stride);
   };
   const bool is_usual = run.is_float && run.epilogue.parts() == kScale;
   int row = 0;
@@ -60,12 +60,12 @@ void finish_block(const Run& run, const Block& block, int first_pixel) {
     std::array<float, 8> rest;
     finish_rows<1, kAny>(run, block.sums + row * kBlockColumns + whole.size(), first_pixel + row,
                          {whole.end, end}, rest.data());
-    copy_row(out + row * step + whole.size(), rest.data(), end - whole.end);
+    copy_row(out + row * stride + whole.size(), rest.data(), end - whole.end);
   }
   const Tail* const tail = run.epilogue.tail;
   if (tail == nullptr || tail->only_rounds()) return;
-  if (end - whole.begin == step) return tail->apply(out, block.rows * step);
-  for (row = 0; row < block.rows; ++row) tail->apply(out + row * step, end - whole.begin);
+  if (end - whole.begin == stride) return tail->apply(out, block.rows * stride);
+  for (row = 0; row < block.rows; ++row) tail->apply(out + row * stride, end - whole.begin);
 }
 
 // Takes each row's sum times each column's zero point off the sums.
@@ -80,11 +80,11 @@ void centre_weights(const Block& block, const uint32_t* row_sums, const uint32_t
 
 }  // namespace
 
-void multiply_band(const Run& run, const uint8_t* left, int left_step, Range pixels, Range columns,
-                   int32_t* scratch) {
+void multiply_band(const Run& run, const uint8_t* left, int left_stride, Range pixels,
+                   Range columns, int32_t* scratch) {
   const Layout& layout = run.layout;
   Block block{left,
-              left_step,
+              left_stride,
               pixels.size(),
               reinterpret_cast<const int8_t*>(run.packed + layout.weights),
               layout.padded_depth,
@@ -94,7 +94,7 @@ void multiply_band(const Run& run, const uint8_t* left, int left_step, Range pix
   const bool has_zero_points = run.packed[kHasZeroPoints] != 0;
   std::array<uint32_t, kBlockRows> row_sums;
   for (int row = 0; has_zero_points && row < block.rows; ++row) {
-    row_sums[row] = sum_row(run.form, left + row * left_step, layout.depth);
+    row_sums[row] = sum_row(run.form, left + row * left_stride, layout.depth);
   }
   for (int column = columns.begin; column < columns.end; column += kBlockColumns) {
     block.columns = {column, std::min(column + kBlockColumns, columns.end)};

@@ -21,7 +21,7 @@ struct Run {
 
 // For at most kBlockRows `pixels`, and whole units of `columns`. Where a row of `left` is shorter
 // than the padded depth, what follows it meets weights of 0.
-void multiply_band(const Run& run, const uint8_t* left, int left_step, Range pixels, Range columns,
-                   int32_t* scratch);
+void multiply_band(const Run& run, const uint8_t* left, int left_stride, Range pixels,
+                   Range columns, int32_t* scratch);
 
 }  // namespace kestrel::bytes

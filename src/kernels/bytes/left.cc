@@ -107,9 +107,8 @@ KESTREL_COLD KernelPtr prepare_fit(int count) {
     serial_for(count, 1, [&](Range part) {
       extent.in(io)->include(io.in<float>(0) + part.begin, part.size());
     });
-    pace::run_whole([&] {
-      std::tie(*io.out<float>(0), *io.out<int32_t>(1)) = extent.in(io)->fit();
-    });
+    pace::run_whole(
+        [&] { std::tie(*io.out<float>(0), *io.out<int32_t>(1)) = extent.in(io)->fit(); });
   };
   return make_kernel(find, scratch);
 }
@@ -127,7 +126,7 @@ void narrow(LeftForm form, DType dtype, const void* from, int count, uint8_t* to
 }
 
 void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image, Range pixels,
-                  uint8_t* to, int step) {
+                  uint8_t* to, int stride) {
   const Axis& height = geometry.height;
   const Axis& width = geometry.width;
   const int pixel_bytes = geometry.channels * form.element_bytes();
@@ -135,7 +134,7 @@ void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image,
   int x = pixels.begin % width.out;
   int y = pixels.begin / width.out % height.out;
   int first_row = pixels.begin / width.out / height.out * height.in;
-  for (int pixel = pixels.begin; pixel < pixels.end; ++pixel, to += step) {
+  for (int pixel = pixels.begin; pixel < pixels.end; ++pixel, to += stride) {
     const int left = width.position(x, 0);
     const bool is_one_run = width.dilation == 1 && left >= 0 && left + width.size <= width.in;
     const int taps = is_one_run ? width.size : 1;

@@ -26,10 +26,10 @@ KernelPtr prepare_fit(int count);
 // 16.
 void narrow(LeftForm form, DType dtype, const void* from, int count, uint8_t* to);
 
-// Copies the windows of some output pixels from a narrowed image to rows that are `step` bytes
+// Copies the windows of some output pixels from a narrowed image to rows that are `stride` bytes
 // apart. It may write 15 bytes past the end of each.
 void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image, Range pixels,
-                  uint8_t* to, int step);
+                  uint8_t* to, int stride);
 
 // Of the numbers that a narrowed row stands for.
 uint32_t sum_row(LeftForm form, const uint8_t* row, int count);

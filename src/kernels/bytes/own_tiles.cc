@@ -9,7 +9,7 @@ namespace {
 using namespace simd;
 
 // The lanes that one turn of the loop takes from each row.
-constexpr int kSteps = 4;
+constexpr int kWords = 4;
 
 struct Widening {
   static constexpr int kTerms = 2;
@@ -45,7 +45,7 @@ template <class Kind, int Rows, int Panels>
   const int left_bytes = block.depth / Kind::kTerms * 4;
   std::array<const uint8_t*, Rows> left;
   unroll<Rows>([&](int i) {
-    left[i] = block.left + std::min(first_row + i, block.rows - 1) * block.left_step;
+    left[i] = block.left + std::min(first_row + i, block.rows - 1) * block.left_stride;
   });
   for (; column + 8 * Panels <= block.columns.end; column += 8 * Panels) {
     std::array<const int8_t*, Panels> right;
@@ -54,21 +54,21 @@ template <class Kind, int Rows, int Panels>
     std::array<std::array<U32, size_t{2} * Panels>, Rows> sums{};
 #pragma clang loop unroll(disable)
     do {
-      unroll<kSteps>([&](auto step) {
+      unroll<kWords>([&](auto word) {
         std::array<U32, size_t{2} * Panels> weights;
         unroll<2 * Panels>([&](auto n) {
-          constexpr int kOffset = (2 * step + n % 2) * kVectorBytes;
+          constexpr int kOffset = (2 * word + n % 2) * kVectorBytes;
           pin(weights[n] = Kind::read(right[n / 2] + kOffset));
         });
         unroll<Rows>([&](int i) {
-          U32 value = as<U32>(wasm_v128_load32_splat(left[i] + 4 * step));
+          U32 value = as<U32>(wasm_v128_load32_splat(left[i] + 4 * word));
           pin(value);
           unroll<2 * Panels>(
               [&](int n) { pin(sums[i][n] = Kind::add(value, weights[n], sums[i][n])); });
         });
       });
-      unroll<Rows>([&](int i) { pin(left[i] += 4 * kSteps); });
-      unroll<Panels>([&](int p) { pin(right[p] += 2 * kSteps * kVectorBytes); });
+      unroll<Rows>([&](int i) { pin(left[i] += 4 * kWords); });
+      unroll<Panels>([&](int p) { pin(right[p] += 2 * kWords * kVectorBytes); });
     } while (right[0] != end);
     unroll<Rows>([&](int i) { pin(left[i] -= left_bytes); });
     int32_t* out = block.sums + first_row * kBlockColumns + column - block.columns.begin;
@@ -82,7 +82,7 @@ template <class Kind, int Rows, int Panels>
   return column;
 }
 
-// One row reads the weights as a single stream, which the CPU fetches ahead best. Each step has
+// One row reads the weights as a single stream, which the CPU fetches ahead best. Each word has
 // sums of its own, so that none waits for the one before.
 template <class Kind>
 [[gnu::noinline]] void multiply_row(const Block& block, int row) {
@@ -90,16 +90,16 @@ template <class Kind>
   const int8_t* right = block.weights + block.columns.begin * block.depth;
   int32_t* out = block.sums + row * kBlockColumns;
   for (int rest = block.columns.size(); rest > 0; rest -= 8, pin(out += 8)) {
-    const uint8_t* left = block.left + row * block.left_step;
+    const uint8_t* left = block.left + row * block.left_stride;
     const int8_t* const end = right + 8 * block.depth;
-    std::array<std::array<U32, 2>, kSteps> sums{};
+    std::array<std::array<U32, 2>, kWords> sums{};
 #pragma clang loop unroll(disable)
-    for (; right != end; pin(left += 4 * kSteps), pin(right += 2 * kSteps * kVectorBytes)) {
-      unroll<kSteps>([&](auto step) {
-        const U32 value = as<U32>(wasm_v128_load32_splat(left + 4 * step));
+    for (; right != end; pin(left += 4 * kWords), pin(right += 2 * kWords * kVectorBytes)) {
+      unroll<kWords>([&](auto word) {
+        const U32 value = as<U32>(wasm_v128_load32_splat(left + 4 * word));
         unroll<2>([&](auto j) {
-          constexpr int kOffset = (2 * step + j) * kVectorBytes;
-          pin(sums[step][j] = Kind::add(value, Kind::read(right + kOffset), sums[step][j]));
+          constexpr int kOffset = (2 * word + j) * kVectorBytes;
+          pin(sums[word][j] = Kind::add(value, Kind::read(right + kOffset), sums[word][j]));
         });
       });
     }
@@ -129,7 +129,7 @@ void multiply(const Block& block) {
 
 template <class Kind>
 constexpr Tile tile_of(const char* name, Left left) noexcept {
-  return {name, multiply<Kind>, left, kSteps * Kind::kTerms, 8, Kind::kTerms};
+  return {name, multiply<Kind>, left, kWords * Kind::kTerms, 8, Kind::kTerms};
 }
 
 }  // namespace

@@ -24,11 +24,11 @@ class ByteKernel final : public Kernel {
         epilogue_(product.epilogue, product.columns, scratch),
         bands_(ceil_div(geometry_.out_pixels(), kBlockRows)) {
     const int element_bytes = LeftForm(layout_.tile, 0).element_bytes();
-    left_step_ = checked_size(int64_t{element_bytes} *
-                              (has_windows_ ? layout_.padded_depth : layout_.depth));
+    left_stride_ = checked_size(int64_t{element_bytes} *
+                                (has_windows_ ? layout_.padded_depth : layout_.depth));
     image_ = scratch.reserve<uint8_t>(int64_t{element_bytes} * geometry_.in_pixels() *
                                       geometry_.channels);
-    windows_ = scratch.reserve<uint8_t>(has_windows_ ? int64_t{kBlockRows} * left_step_ : 0,
+    windows_ = scratch.reserve<uint8_t>(has_windows_ ? int64_t{kBlockRows} * left_stride_ : 0,
                                         thread_count());
     sums_ = scratch.reserve<int32_t>(kBandScratchWords, thread_count());
 
@@ -65,9 +65,9 @@ class ByteKernel final : public Kernel {
     const Range pixels{first_pixel, std::min(first_pixel + kBlockRows, geometry_.out_pixels())};
     const uint8_t* const image = image_.in(operands);
     uint8_t* const windows = windows_.in(operands, thread);
-    if (has_windows_) copy_windows(run.form, geometry_, image, pixels, windows, left_step_);
+    if (has_windows_) copy_windows(run.form, geometry_, image, pixels, windows, left_stride_);
     const int column = task / bands_ * group_;
-    multiply_band(run, has_windows_ ? windows : image + first_pixel * left_step_, left_step_,
+    multiply_band(run, has_windows_ ? windows : image + first_pixel * left_stride_, left_stride_,
                   pixels, {column, std::min(column + group_, layout_.padded_columns)},
                   sums_.in(operands, thread));
   }
@@ -80,7 +80,7 @@ class ByteKernel final : public Kernel {
   EpilogueBinder epilogue_;
   int bands_;  // of kBlockRows pixels
   int group_ = 0;
-  int left_step_ = 0;
+  int left_stride_ = 0;
   int64_t task_cycles_ = 0;
   ScratchArray<uint8_t> image_;
   ScratchArray<uint8_t> windows_;
@@ -104,10 +104,10 @@ void ByteRows::run(const Operands& operands, int weights_input, const float* in,
                 true,
                 out};
   auto* const left = reinterpret_cast<uint8_t*>(left_.in(operands, thread));
-  const int step = layout_.depth * run.form.element_bytes();
+  const int stride = layout_.depth * run.form.element_bytes();
   narrow(run.form, DType::kFloat32, in, rows_ * layout_.depth, left);
   for (int row = 0; row < rows_; row += kBlockRows) {
-    multiply_band(run, left + row * step, step, {row, std::min(row + kBlockRows, rows_)},
+    multiply_band(run, left + row * stride, stride, {row, std::min(row + kBlockRows, rows_)},
                   {0, layout_.padded_columns}, sums_.in(operands, thread));
   }
 }

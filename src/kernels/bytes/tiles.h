@@ -24,7 +24,7 @@ enum class Left : uint8_t {
 
 struct Block {
   const uint8_t* left;
-  int left_step;  // in bytes, from row to row
+  int left_stride;  // in bytes, from row to row
   int rows;
   const int8_t* weights;  // all of them
   int depth;              // these two are padded

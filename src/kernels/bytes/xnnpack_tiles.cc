@@ -14,8 +14,8 @@ struct XnnpackRow {
   float scale = 1;
 };
 using XnnpackGemm = void(size_t rows, size_t columns, size_t depth, const void* left,
-                         size_t left_step, const void* weights, void* out, size_t out_step,
-                         size_t panel_step, const XnnpackBounds* bounds, const XnnpackRow* forms);
+                         size_t left_stride, const void* weights, void* out, size_t out_stride,
+                         size_t panel_stride, const XnnpackBounds* bounds, const XnnpackRow* forms);
 #define KESTREL_GEMM(name) xnn_qd8_f32_qc8w_gemm_minmax_ukernel_##name
 #define KESTREL_GEMMS(name) KESTREL_GEMM(1x##name), KESTREL_GEMM(4x##name)
 extern "C" XnnpackGemm KESTREL_GEMMS(4c2s4__wasmsimd_dot16x2_ld128),
@@ -48,8 +48,8 @@ void multiply_with(const Block& block, int width, XnnpackGemm* one_row, XnnpackG
     for (int row = 0; row < block.rows; row += kRows) {
       const int rows = std::min(kRows, block.rows - row);
       (rows == 1 ? one_row : more_rows)(
-          rows, block.columns.size(), depth, block.left + row * block.left_step + first,
-          block.left_step, weights + block.columns.begin * (depth + kFrameBytes),
+          rows, block.columns.size(), depth, block.left + row * block.left_stride + first,
+          block.left_stride, weights + block.columns.begin * (depth + kFrameBytes),
           part + row * kBlockColumns, 4 * kBlockColumns, 4 * width, &kBounds, kForms.data());
     }
     add_part(block, part, first == 0);

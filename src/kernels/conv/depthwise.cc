@@ -12,8 +12,8 @@ using namespace simd;
 // Neighbouring outputs of one row. Their columns are the input pixels under their windows.
 struct Tile {
   const DepthwiseRow& row;
-  int column_step;  // in bytes, of the input and the output
-  int pixel_step;
+  int column_stride;  // in bytes, of the input and the output
+  int pixel_stride;
   uintptr_t start = 0;   // of the first column within a row; it wraps if that is padding
   unsigned padding = 0;  // a bit for each column that is outside the input
   int pixel = 0;
@@ -31,7 +31,7 @@ void run_tile(const Tile& tile, Range channels) {
     unroll<Vectors>([&](int j) { pin(value[j] = load(from + 4 * j)); });
     return value;
   };
-  const int column_step = tile.column_step;
+  const int column_stride = tile.column_stride;
   const unsigned tile_padding = tile.padding;
   const int last = std::max(0, channels.end - 4);
   for (int next = channels.begin; next < channels.end; next += 4 * Vectors) {
@@ -65,18 +65,18 @@ void run_tile(const Tile& tile, Range channels) {
         }
         if (column + 1 < kColumns) {
           pin(address = reinterpret_cast<const float*>(reinterpret_cast<uintptr_t>(address) +
-                                                       column_step));
+                                                       column_stride));
         }
       });
       pin(weights += 8 * Width);
     }
 
     tile.row.epilogue.finish(sums, channel,
-                             [&](int i) { return tile.pixel + i * tile.pixel_step; });
+                             [&](int i) { return tile.pixel + i * tile.pixel_stride; });
     float* out = tile.row.out + tile.pixel * tile.row.channels + channel;
     const auto store_each = [&](const auto& put) __attribute__((always_inline)) {
       unroll<Outputs>([&](int i) {
-        pin(out = offset_bytes(out, i > 0 ? column_step : 0));
+        pin(out = offset_bytes(out, i > 0 ? column_stride : 0));
         unroll<Vectors>([&](int j) { put(out + 4 * j, sums[i][j]); });
       });
     };

@@ -27,15 +27,15 @@ class Walk {
   using Sum = std::array<F32, Vectors>;
 
   KESTREL_INLINE Walk(const Strip& strip, const float* weights, int channel)
-      : step_(4 * strip.row.channels),
+      : stride_(4 * strip.row.channels),
         epilogue_(strip.row.epilogue),
         channel_(channel),
-        out_(offset_bytes(strip.row.out + channel, strip.first_output * step_)),
-        end_(offset_bytes(out_, strip.whole_outputs * step_)) {
+        out_(offset_bytes(strip.row.out + channel, strip.first_output * stride_)),
+        end_(offset_bytes(out_, strip.whole_outputs * stride_)) {
     pin(weights);
     pin(out_);
     unroll<Height>([&](int y) {
-      pin(rows_[y] = offset_bytes(strip.row.rows[y] + channel, strip.first_column * step_));
+      pin(rows_[y] = offset_bytes(strip.row.rows[y] + channel, strip.first_column * stride_));
       unroll<3>([&](int x) { weights_[y][x] = read(weights + 8 * (3 * y + x)); });
     });
   }
@@ -50,7 +50,7 @@ class Walk {
     unroll<Height>([&](int y) {
       const Sum value = read(rows_[y]);
       (add(sums, value, weights_[y][Taps]), ...);
-      pin(rows_[y] = offset_bytes(rows_[y], step_));
+      pin(rows_[y] = offset_bytes(rows_[y], stride_));
     });
   }
 
@@ -59,7 +59,7 @@ class Walk {
     std::array<Sum, 1> tile{sum};
     epilogue_.template finish<Parts>(tile, channel_, [](int) { return 0; });
     unroll<Vectors>([&](int j) { store(out_ + 4 * j, tile[0][j]); });
-    pin(out_ = offset_bytes(out_, step_));
+    pin(out_ = offset_bytes(out_, stride_));
     return out_ != end_;
   }
 
@@ -73,7 +73,7 @@ class Walk {
     unroll<Vectors>([&](int j) { pin(sum[j] = madd(value[j], weight[j], sum[j])); });
   }
 
-  int step_;
+  int stride_;
   Epilogue epilogue_;  // a copy, which no store can change
   int channel_;
   float* out_;

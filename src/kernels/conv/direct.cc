@@ -20,9 +20,9 @@ struct AxisRuns {
   int source_size;
   int result_size;
   int filter_size;
-  int result_step;        // between the results of a run
+  int result_stride;      // between the results of a run
   int source_per_result;  // between what they read
-  int tap_step;           // between the taps of a run
+  int tap_stride;         // between the taps of a run
   int source_per_tap;
   std::vector<TapRun> runs{};
 
@@ -31,7 +31,7 @@ struct AxisRuns {
     if (!runs.empty()) {
       TapRun& last = runs.back();
       if (last.first_tap == first_tap && last.taps == taps &&
-          last.first_result + last.results * result_step == result) {
+          last.first_result + last.results * result_stride == result) {
         ++last.results;
         return;
       }
@@ -57,21 +57,21 @@ AxisRuns forward(const Axis& axis) {
 // The inputs that are a stride apart form a phase, and are reached by the same taps.
 AxisRuns backward(const Axis& axis) {
   const int common = std::gcd(axis.stride, axis.dilation);
-  const int tap_step = axis.stride / common;
+  const int tap_stride = axis.stride / common;
   const int fall = axis.dilation / common;
-  AxisRuns along{axis.out, axis.in, axis.size, axis.stride, 1, tap_step, -fall};
+  AxisRuns along{axis.out, axis.in, axis.size, axis.stride, 1, tap_stride, -fall};
   for (int phase = 0; phase < std::min(axis.stride, axis.in); ++phase) {
     const auto distance = [&](int tap) { return phase + axis.pad - tap * axis.dilation; };
     int tap = 0;
     while (tap < axis.size && distance(tap) % axis.stride != 0) ++tap;
-    const int taps = ceil_div(axis.size - tap, tap_step);
+    const int taps = ceil_div(axis.size - tap, tap_stride);
     int output = taps > 0 ? distance(tap) / axis.stride : 0;
     for (int input = phase; input < axis.in; input += axis.stride, ++output) {
       // Tap number i of the phase comes from `output - i * fall`, which must exist.
       const int begin = std::max(0, ceil_div(output - axis.out + 1, fall));
       const int end = std::min(taps, ceil_div(output + 1, fall));
       if (begin < end) {
-        along.add(input, tap + begin * tap_step, end - begin, output - begin * fall);
+        along.add(input, tap + begin * tap_stride, end - begin, output - begin * fall);
       } else {
         along.add(input, 0, 0, 0);
       }
@@ -82,7 +82,7 @@ AxisRuns backward(const Axis& axis) {
 
 gemm::Block block_of(const std::array<AxisRuns, 3>& axes, const std::array<const TapRun*, 3>& runs,
                      int batch, int channels) {
-  // How far one step along the current axis moves in the source, the result and the filter.
+  // How far one place along the current axis moves in the source, the result and the filter.
   int source = channels;
   int pixel = 1;
   int filter = channels;
@@ -103,13 +103,13 @@ gemm::Block block_of(const std::array<AxisRuns, 3>& axes, const std::array<const
     block.left_offset += run.source * source;
     block.first_pixel += run.first_result * pixel;
     block.right_row += run.first_tap * filter;
-    // A step that is never taken may be too large to multiply.
+    // A stride that is never taken may be too large to multiply.
     if (run.results > 1) {
       block.rows.add(run.results,
-                     {empty ? 0 : along.source_per_result * source, along.result_step * pixel});
+                     {empty ? 0 : along.source_per_result * source, along.result_stride * pixel});
     }
     if (run.taps > 1 && !empty) {
-      block.terms.add(run.taps, {along.source_per_tap * source, along.tap_step * filter});
+      block.terms.add(run.taps, {along.source_per_tap * source, along.tap_stride * filter});
     }
   }
   block.terms.add(empty ? 0 : channels, {1, 1});

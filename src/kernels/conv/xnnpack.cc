@@ -54,7 +54,8 @@ void pack_filter(const Dims& key, const Operands& operands) {
         for (int tap = first - 1; tap < first + part; ++tap, to += kChannelTile) {
           fill_row(to, 0.0F, kChannelTile);
           if (tap < first || tap >= taps) continue;
-          copy_row(to, filter + tap * channels + channel, std::min(kChannelTile, channels - channel));
+          copy_row(to, filter + tap * channels + channel,
+                   std::min(kChannelTile, channels - channel));
         }
       }
     }

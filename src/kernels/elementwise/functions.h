@@ -65,7 +65,9 @@ KESTREL_INLINE F32 half_exp(F32 x) {
   return root * 0.5F * root;
 }
 
-inline F32 sinh(F32 x) { return signed_by(abs(expm1_of_negative(abs(x) * k<-2.0F>())) * half_exp(x), x); }
+inline F32 sinh(F32 x) {
+  return signed_by(abs(expm1_of_negative(abs(x) * k<-2.0F>())) * half_exp(x), x);
+}
 
 inline F32 cosh(F32 x) {
   const F32 half = half_exp(x);
@@ -88,7 +90,9 @@ inline F32 asinh(F32 x) {
       area(abs(x), abs(x) * (1.0F + abs(x) / (1.0F + sqrt(square_for_series(x) + 1.0F)))), x);
 }
 
-inline F32 acosh(F32 x) { return nan_where(x < 1.0F, area(x, x - 1.0F + sqrt((x - 1.0F) * (x + 1.0F)))); }
+inline F32 acosh(F32 x) {
+  return nan_where(x < 1.0F, area(x, x - 1.0F + sqrt((x - 1.0F) * (x + 1.0F))));
+}
 
 inline F32 atanh(F32 x) { return signed_by(0.5F * log1p(2.0F * abs(x) / (1.0F - abs(x))), x); }
 
@@ -126,8 +130,8 @@ inline void complex_loop(const void* a, const void* b, const void* /*c*/, void* 
   }
 }
 
-inline void norm_factor_loop(const void* scale, const void* variance, const void* epsilon, void* out,
-                      int count) {
+inline void norm_factor_loop(const void* scale, const void* variance, const void* epsilon,
+                             void* out, int count) {
   for (int i = 0; i < count; i += 4) {
     const auto at = [&](const void* x) { return simd::load(static_cast<const float*>(x) + i); };
     simd::store(static_cast<float*>(out) + i, at(scale) / sqrt(at(variance) + at(epsilon)));

@@ -20,10 +20,10 @@ KESTREL_INLINE void evaluate(simd::F64x4& x) {
   constexpr int kLast = kList.size() - 1;
   const simd::F64x4 square = x * x;
   std::array<simd::F64x4, 2> sums;
-  simd::unroll<kLast + 1>([&](auto step) {
-    constexpr int kPower = kLast - step();
+  simd::unroll<kLast + 1>([&](auto term) {
+    constexpr int kPower = kLast - term();
     simd::F64x4& sum = sums[kPower % 2];
-    if constexpr (step() < 2) {
+    if constexpr (term() < 2) {
       sum = stored<kList[kPower]> - simd::F64x4{};
     } else {
       sum = sum * square + stored<kList[kPower]>;

@@ -128,7 +128,8 @@ KESTREL_COLD int Pass::add_input(int number, const BroadcastInput& input) {
   if (periodic && size <= kLongestPeriod) {
     stream.source = Source::kPeriodic;
     stream.period = size;
-    stream.buffer = scratch.reserve<std::byte>(int64_t{repeated_length(stream)} * stream.element_size);
+    stream.buffer =
+        scratch.reserve<std::byte>(int64_t{repeated_length(stream)} * stream.element_size);
   } else {
     stream.source = Source::kGathered;
     cycles_ += 3;
@@ -162,9 +163,9 @@ void Pass::run_blocks(const Operands& operands, int begin, int end, int thread) 
           break;
         case Source::kComputed:
           std::byte* const slot = &stream == &streams_.back() ? out + first * stream.element_size
-                                                          : stream.buffer.in(operands, thread);
-          stream.loop(values[stream.arguments[0]], values[stream.arguments[1]], values[stream.arguments[2]],
-                    slot, (count + kLoopUnit - 1) & -kLoopUnit);
+                                                              : stream.buffer.in(operands, thread);
+          stream.loop(values[stream.arguments[0]], values[stream.arguments[1]],
+                      values[stream.arguments[2]], slot, (count + kLoopUnit - 1) & -kLoopUnit);
           *value = slot;
           break;
       }
@@ -176,8 +177,8 @@ void Pass::run_blocks(const Operands& operands, int begin, int end, int thread) 
 void Pass::run(const Operands& operands) const {
   for (const Stream& stream : streams_) {
     if (stream.source != Source::kPeriodic) continue;
-    gather(nests_[stream.nest], stream.element_size, operands.in(stream.input), 0, repeated_length(stream),
-           stream.buffer.in(operands));
+    gather(nests_[stream.nest], stream.element_size, operands.in(stream.input), 0,
+           repeated_length(stream), stream.buffer.in(operands));
   }
   parallel_for(ceil_div(count_, kBlock), cycles_ * kBlock / 4,
                [&](int begin, int end, int thread) { run_blocks(operands, begin, end, thread); });
@@ -185,7 +186,8 @@ void Pass::run(const Operands& operands) const {
 
 }  // namespace
 
-KESTREL_COLD KernelPtr prepare_pass(const Formula& formula, std::span<const BroadcastInput> inputs) {
+KESTREL_COLD KernelPtr prepare_pass(const Formula& formula,
+                                    std::span<const BroadcastInput> inputs) {
   return named("one pass", std::make_unique<Pass>(formula, inputs));
 }
 

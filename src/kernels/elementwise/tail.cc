@@ -182,7 +182,8 @@ KESTREL_COLD Tail::Tail(const Formula& formula, int first)
   int gated = count;
   for (; gated > first; --gated) {
     GateMatcher matcher(formula, {first, gated});
-    const ElementLoop loop = formula.is_read_past({first, gated - 1}, gated) ? nullptr : matcher.match();
+    const ElementLoop loop =
+        formula.is_read_past({first, gated - 1}, gated) ? nullptr : matcher.match();
     if (loop == nullptr) continue;
     const auto numbers = as<std::array<float, 9>>(matcher.gate);
     constants_.assign(numbers.begin(), numbers.end());
@@ -211,7 +212,7 @@ void Tail::apply_block(float* x, int count) const {
   };
   for (const Stage& stage : stages_) {
     stage.loop(find(stage.arguments[0]), find(stage.arguments[1]), nullptr,
-              &stage == &stages_.back() ? x : terms[stage.result].data(), count);
+               &stage == &stages_.back() ? x : terms[stage.result].data(), count);
   }
 }
 

@@ -89,7 +89,8 @@ void Driver::run(const Operands& operands, const float* left, const float* packe
       if (iterations.size() == 0) continue;
       if (segments_.empty()) {
         Segment* const listed = listed_segments_.in(operands, thread);
-        segments = {listed, listed + list_segments(block.terms, block.right_row, panels_.depth(), listed)};
+        segments = {listed,
+                    listed + list_segments(block.terms, block.right_row, panels_.depth(), listed)};
       }
       const Pass pass{segments,          block.right_row,
                       {packed, panels_}, panels_.group(group, groups_),

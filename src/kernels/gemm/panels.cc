@@ -15,7 +15,7 @@ void pack_plain(const Panels& panels, const float* from, float* to) {
 
   // A few rows at a time, so that the second half of each cache line is still there.
   constexpr int kRows = 8;
-  parallel_for(ceil_div(depth, kRows), int64_t{kRows} * columns, [&](int begin, int end, int) {
+  parallel_for(ceil_div(depth, kRows), int64_t{2} * kRows * columns, [&](int begin, int end, int) {
     for (int row = begin * kRows; row < end * kRows; row += kRows) {
       const int rows = std::min(kRows, depth - row);
       for (int panel = 0; panel < panels.count(); ++panel) {
@@ -111,7 +111,7 @@ Packing packing(const Panels& panels, int transposed_groups) {
           4 * panels.floats(),
           0,
           keeps_size ? rearrange_weights : nullptr,
- transposed_groups == 0 ? 16 + panels.floats() / 64 : int64_t{32} * panels.depth()};
+          transposed_groups == 0 ? 16 + panels.floats() / 64 : int64_t{32} * panels.depth()};
 }
 
 }  // namespace kestrel::gemm

@@ -14,14 +14,14 @@ constexpr int kUnroll = kFusedMultiplyAdd ? 8 : 1;
 // A call covers few enough tiles that their rows are still in the cache for the last panels.
 constexpr int kMostRepeats = 8;
 
-// The rows of a tile, and of further tiles that follow at even steps.
+// The rows of a tile, and of further tiles that follow at even strides.
 struct TileRows {
   std::array<const float*, kTileRows> left;
   std::array<float*, kTileRows> out;
   std::array<int, kTileRows> pixel;
   int repeats;
-  int left_step;
-  int pixel_step;
+  int left_stride;
+  int pixel_stride;
 };
 
 template <int Rows>
@@ -32,7 +32,7 @@ KESTREL_INLINE void advance(std::array<const float*, Rows>& left, int elements) 
 // Consecutive panels of one width.
 struct Strip {
   const float* right;
-  int panel_step;
+  int panel_stride;
   int first_column;
   int end_column;
   int last_column;  // where a panel starts that would otherwise overhang
@@ -101,33 +101,33 @@ bool is_one_run(const Pass& pass) {
 // For full panels and sums of one run. These are short, so the work between tiles counts.
 template <int Rows, int Panels>
 [[gnu::noinline]] void multiply_run(const Pass& pass, const TileRows& rows, const Strip& strip) {
-  constexpr int kSteps = std::max(kUnroll / Panels, 1);
+  constexpr int kTerms = std::max(kUnroll / Panels, 1);
   std::array<const float*, Rows> left;
   unroll<Rows>([&](int i) { left[i] = rows.left[i]; });
   int pixel_offset = 0;
-  for (int repeats = rows.repeats; repeats > 0; --repeats, pixel_offset += rows.pixel_step) {
+  for (int repeats = rows.repeats; repeats > 0; --repeats, pixel_offset += rows.pixel_stride) {
     std::array<const float*, Panels> right;
     right.back() = strip.right;
     for (int column = strip.first_column; column != strip.end_column; column += 8 * Panels) {
       Sums<Rows, 2, Panels> sums{};
       right[0] = right.back();
-      const float* const end = right[0] + strip.panel_step;
+      const float* const end = right[0] + strip.panel_stride;
       if (Panels > 1) right.back() = end;
-      const auto steps = [&](auto count) __attribute__((always_inline)) {
+      const auto add_terms = [&](auto count) __attribute__((always_inline)) {
         unroll<count>([&](int k) { add_term<Rows, 2, Panels>(left, right, k, sums); });
         advance<Rows>(left, count);
         advance<Panels>(right, 8 * count);
       };
-      if (kSteps > 4 && (strip.panel_step & 32) != 0) steps(std::integral_constant<int, 4>{});
+      if (kTerms > 4 && (strip.panel_stride & 32) != 0) add_terms(std::integral_constant<int, 4>{});
 #pragma clang loop unroll(disable)
-      while (right[0] != end) steps(std::integral_constant<int, kSteps>{});
+      while (right[0] != end) add_terms(std::integral_constant<int, kTerms>{});
       advance<Rows>(left, -pass.right.panels.depth());
       unroll<Panels>([&](int p) {
         store_tile<Rows>(pass, rows, &sums[p * Rows], std::min(column + 8 * p, strip.last_column),
                          pixel_offset);
       });
     }
-    advance<Rows>(left, rows.left_step);
+    advance<Rows>(left, rows.left_stride);
   }
 }
 
@@ -136,7 +136,7 @@ template <int Rows, int Panels>
 template <int Rows, int Vectors, int kPanels = Vectors == 2 && Rows <= 2 ? 4 / Rows : 1>
 [[gnu::noinline]] void multiply_panels(const Pass& pass, const TileRows& rows, const Strip& strip) {
   constexpr int kWidth = 4 * Vectors;
-  constexpr int kSteps = std::max(Rows > 4 && kPanels == 1 ? kUnroll : kUnroll / 2, 1);
+  constexpr int kTerms = std::max(Rows > 4 && kPanels == 1 ? kUnroll : kUnroll / 2, 1);
   LongSum<kPanels * Rows, Vectors> long_sum;
   const float* panel = strip.right;
   int next_column = strip.first_column;
@@ -147,26 +147,26 @@ template <int Rows, int Vectors, int kPanels = Vectors == 2 && Rows <= 2 ? 4 / R
     unroll<kPanels>([&](int p) {
       // Where the strip runs out of panels, the first is multiplied again and not stored.
       const bool exists = p == 0 || next_column + p * kWidth < strip.end_column;
-      right[p] = exists ? std::exchange(panel, panel + strip.panel_step) : right[0];
+      right[p] = exists ? std::exchange(panel, panel + strip.panel_stride) : right[0];
     });
     Sums<Rows, Vectors, kPanels> sums{};
     std::array<const float*, Rows> left;
     unroll<Rows>([&](int i) { left[i] = rows.left[i] + left_offset; });
 
-    const auto steps = [&](auto count) __attribute__((always_inline)) {
+    const auto add_terms = [&](auto count) __attribute__((always_inline)) {
       unroll<count>([&](int k) { add_term<Rows, Vectors, kPanels>(left, right, k, sums); });
       advance<Rows>(left, count);
       advance<kPanels>(right, count * kWidth);
     };
     int pieces = 0;
     for (const Segment* segment = pass.segments.data();; ++segment) {
-      const float* const last = right[0] + (segment->length - kSteps) * kWidth;
+      const float* const last = right[0] + (segment->length - kTerms) * kWidth;
 #pragma clang loop unroll(disable)
-      while (right[0] <= last) steps(std::integral_constant<int, kSteps>{});
-      if (const int rest = segment->length & (kSteps - 1); rest != 0) {
-        if (kSteps > 4 && (rest & 4) != 0) steps(std::integral_constant<int, 4>{});
-        if (kSteps > 2 && (rest & 2) != 0) steps(std::integral_constant<int, 2>{});
-        if ((rest & 1) != 0) steps(std::integral_constant<int, 1>{});
+      while (right[0] <= last) add_terms(std::integral_constant<int, kTerms>{});
+      if (const int rest = segment->length & (kTerms - 1); rest != 0) {
+        if (kTerms > 4 && (rest & 4) != 0) add_terms(std::integral_constant<int, 4>{});
+        if (kTerms > 2 && (rest & 2) != 0) add_terms(std::integral_constant<int, 2>{});
+        if ((rest & 1) != 0) add_terms(std::integral_constant<int, 1>{});
       }
       if (segment->ends_piece) long_sum.add(sums, pieces++);
       if (segment == &pass.segments.back()) break;
@@ -186,8 +186,8 @@ template <int Rows, int Vectors, int kPanels = Vectors == 2 && Rows <= 2 ? 4 / R
     if (Rows < kTileRows || --repeats == 0) break;
     panel = strip.right;
     next_column = strip.first_column;
-    left_offset += rows.left_step;
-    pixel_offset += rows.pixel_step;
+    left_offset += rows.left_stride;
+    pixel_offset += rows.pixel_stride;
   }
 }
 
@@ -197,12 +197,12 @@ template <int Rows>
   const Panels& panels = pass.right.panels;
   LongSum<Rows, 1> long_sum;
   for (int repeat = 0; repeat < rows.repeats; ++repeat) {
-    const int pixel_offset = repeat * rows.pixel_step;
+    const int pixel_offset = repeat * rows.pixel_stride;
     const float* right = pass.right.data + column * panels.depth() + pass.first_right_row;
     std::array<std::array<F32, 1>, Rows> sums{};
     std::array<const float*, Rows> left;
-    unroll<Rows>([&](int i) { left[i] = rows.left[i] + repeat * rows.left_step; });
-    const auto step = [&](int count, const auto& read) __attribute__((always_inline)) {
+    unroll<Rows>([&](int i) { left[i] = rows.left[i] + repeat * rows.left_stride; });
+    const auto add_terms = [&](int count, const auto& read) __attribute__((always_inline)) {
       const F32 weights = read(right);
       unroll<Rows>([&](int i) { pin(sums[i][0] = madd(read(left[i]), weights, sums[i][0])); });
       advance<Rows>(left, count);
@@ -212,11 +212,11 @@ template <int Rows>
     for (const Segment* segment = pass.segments.data();; ++segment) {
       int rest = segment->length;
 #pragma clang loop unroll(disable)
-      for (; rest >= 4; rest -= 4) step(4, [](const float* from) { return load(from); });
+      for (; rest >= 4; rest -= 4) add_terms(4, [](const float* from) { return load(from); });
       if (rest > 0) {
         // Both sides are masked, since what lies beyond either may be NaN.
         const I32 mask = I32{0, 1, 2, 3} < rest;
-        step(rest, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
+        add_terms(rest, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
       }
       if (segment->ends_piece) long_sum.add(sums, pieces++);
       if (segment == &pass.segments.back()) break;
@@ -287,7 +287,7 @@ KESTREL_INLINE void multiply_strips(const Pass& pass, const Strips& strips, cons
   int length = 0;
   for (int repeat = 0; repeat < rows.repeats; ++repeat) {
     for (int i = 0; i < count; ++i, length += width) {
-      float* const row = rows.out[i] + repeat * rows.pixel_step * panels.columns() + first_column;
+      float* const row = rows.out[i] + repeat * rows.pixel_stride * panels.columns() + first_column;
       if (row != run + length) {
         pass.epilogue.tail->apply(std::exchange(run, row), std::exchange(length, 0));
       }
@@ -307,15 +307,15 @@ KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const 
 void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoops loops,
                    Range iterations) {
   const RowLoops::Loop line = loops.take_innermost();
-  const auto [left_step, pixel_step] = line.strides;
+  const auto [left_stride, pixel_stride] = line.strides;
   int next_line = iterations.begin / line.count;
   int offset = 0;
   int pixel = 0;
   int left_in_line = 0;
   const auto start_line = [&](int skipped) {
     const auto start = loops.offsets(next_line++);
-    offset = start[0] + skipped * left_step;
-    pixel = first_pixel + start[1] + skipped * pixel_step;
+    offset = start[0] + skipped * left_stride;
+    pixel = first_pixel + start[1] + skipped * pixel_stride;
     left_in_line = line.count - skipped;
   };
   start_line(iterations.begin % line.count);
@@ -323,11 +323,11 @@ void multiply_rows(const Pass& pass, const float* left, int first_pixel, RowLoop
   const Strips strips = strips_of(pass);
   const int columns = pass.right.panels.columns();
   TileRows rows;
-  rows.left_step = line.count >= kTileRows ? kTileRows * left_step : 0;
-  rows.pixel_step = line.count >= kTileRows ? kTileRows * pixel_step : 0;
+  rows.left_stride = line.count >= kTileRows ? kTileRows * left_stride : 0;
+  rows.pixel_stride = line.count >= kTileRows ? kTileRows * pixel_stride : 0;
   const auto skip = [&](int count) {
-    offset += count * left_step;
-    pixel += count * pixel_step;
+    offset += count * left_stride;
+    pixel += count * pixel_stride;
     left_in_line -= count;
   };
   const auto take_row = [&](int i) {
@@ -364,7 +364,8 @@ void multiply_marked_rows(const Pass& pass, const float* left, int first_pixel, 
                           Range iterations, const uint8_t* marks) {
   const RowLoops::Loop line = loops.take_innermost();
   const Strips strips = strips_of(pass);
-  TileRows rows{.left = {}, .out = {}, .pixel = {}, .repeats = 1, .left_step = 0, .pixel_step = 0};
+  TileRows rows{
+      .left = {}, .out = {}, .pixel = {}, .repeats = 1, .left_stride = 0, .pixel_stride = 0};
   int count = 0;
   for (int i = iterations.begin; i < iterations.end;) {
     const auto start = loops.offsets(i / line.count);

@@ -24,14 +24,14 @@ KESTREL_INLINE Sums<Vectors> sum_in_pieces(int depth, const Add& add) {
   return sums;
 }
 
-// Each of these takes a row times 4 * Vectors columns. `step` is from one row of `right` to the
+// Each of these takes a row times 4 * Vectors columns. `stride` is from one row of `right` to the
 // next.
 
 template <int Vectors>
-KESTREL_INLINE Sums<Vectors> across(const float* left, const float* right, int depth, int step) {
+KESTREL_INLINE Sums<Vectors> across(const float* left, const float* right, int depth, int stride) {
   return sum_in_pieces<Vectors>(depth, [&](auto& sums, int k, int end) {
 #pragma clang loop unroll(disable)
-    for (; k < end; ++k, right += step) {
+    for (; k < end; ++k, right += stride) {
       pin(right);
       const F32 value = splat(left[k]);
       unroll<Vectors>([&](int j) { pin(sums[j] = madd(value, load(right + 4 * j), sums[j])); });
@@ -40,7 +40,7 @@ KESTREL_INLINE Sums<Vectors> across(const float* left, const float* right, int d
 }
 
 template <int Vectors>
-KESTREL_INLINE Sums<Vectors> down(const float* left, const float* right, int depth, int step) {
+KESTREL_INLINE Sums<Vectors> down(const float* left, const float* right, int depth, int stride) {
   return sum_in_pieces<Vectors>(depth, [&](auto& sums, int k, int end) {
 #pragma clang loop unroll(disable)
     for (; k < end; k += 4) {
@@ -49,7 +49,7 @@ KESTREL_INLINE Sums<Vectors> down(const float* left, const float* right, int dep
         std::array<F32, 4> square;
         unroll<4>([&](int i) {
           square[i] = load(from);
-          pin(from += step);
+          pin(from += stride);
         });
         transpose(square);
         unroll<4>([&](int i) {
@@ -82,16 +82,17 @@ template <int Vectors, bool kTransposed>
 void multiply_narrow(const Matmul& product, const float* left, const float* right, float* out) {
   const int depth = product.depth;
   const int columns = product.columns;
-  const int step = product.transposed ? 1 : columns;
-  const int column_step = product.transposed ? depth : 1;
+  const int stride = product.transposed ? 1 : columns;
+  const int column_stride = product.transposed ? depth : 1;
   for (int row = product.rows; row > 0; --row, left += depth) {
     for (int column = 0; column < columns; ++column) {
-      const float* from = right + column * column_step;
+      const float* from = right + column * column_stride;
       const auto sums = sum_in_pieces<1>(depth, [&](auto& sum, int k, int end) {
 #pragma clang loop unroll(disable)
-        for (; k < end; k += 4, from += 4 * step) {
+        for (; k < end; k += 4, from += 4 * stride) {
           F32 a = load(left + k);
-          F32 b = step == 1 ? load(from) : F32{from[0], from[step], from[2 * step], from[3 * step]};
+          F32 b = stride == 1 ? load(from)
+                              : F32{from[0], from[stride], from[2 * stride], from[3 * stride]};
           if (k + 4 > end) {
             const I32 mask = I32{0, 1, 2, 3} < end - k;
             a = as<F32>(as<I32>(a) & mask);
@@ -112,15 +113,15 @@ void multiply_tiny(const Matmul& product, Nest<2>::Loop loop, const float* left,
   const int rows = product.rows;
   const int depth = product.depth;
   const int columns = product.columns;
-  const int step = product.transposed ? 1 : columns;
-  const int column_step = product.transposed ? depth : 1;
+  const int stride = product.transposed ? 1 : columns;
+  const int column_stride = product.transposed ? depth : 1;
   const I32 mask = I32{0, 1, 2, 3} < depth;
   for (int i = 0; i < loop.count; ++i, out += rows * columns) {
     const float* const a = left + i * loop.strides[0] * rows * depth;
     const float* from = right + i * loop.strides[1] * depth * columns;
-    for (int column = 0; column < columns; ++column, from += column_step) {
+    for (int column = 0; column < columns; ++column, from += column_stride) {
       const F32 b =
-          step == 1 ? load(from) : F32{from[0], from[step], from[2 * step], from[3 * step]};
+          stride == 1 ? load(from) : F32{from[0], from[stride], from[2 * stride], from[3 * stride]};
       const F32 weights = as<F32>(as<I32>(b) & mask);
 #pragma clang loop unroll(disable)
       for (int row = 0; row < rows; ++row) {

@@ -28,12 +28,12 @@ void resize_axis(const Resizing& resizing, int size, int count, Tap* taps) {
 
 void crop_axis(double first, double last, int size, int count, bool bilinear, Tap* taps) {
   const int edge = size - 1;
-  const double step = count > 1 ? (last - first) * edge / (count - 1) : 0;
+  const double spacing = count > 1 ? (last - first) * edge / (count - 1) : 0;
   const double start = count > 1 ? first * edge : (first + last) / 2 * edge;
   // Rounding must not push the end of a box that touches the edge out of the image.
   const double slack = 1e-12 * edge;
   for (int i = 0; i < count; ++i) {
-    const double position = start + i * step;
+    const double position = start + i * spacing;
     const bool inside = position >= -slack && position <= edge + slack;
     taps[i] = inside ? tap_at(position, size, bilinear) : Tap{};
   }

@@ -28,14 +28,14 @@ void combine_as(Reduction reduction, std::span<const int32_t> numbers, const T* 
 void number_elements(const Shape& shape, const Shape& picked, int axis, const int32_t* indices,
                      int32_t* numbers) {
   Dims strides = dense_strides(shape);
-  const int step = std::exchange(strides[axis], 0);
+  const int stride = std::exchange(strides[axis], 0);
   Nest<1> nest;
   for (int i = 0; i < picked.size(); ++i) nest.add(picked[i], {strides[i]});
   const auto row = nest.take_innermost();
   parallel_in_pieces(nest.iterations(), row.count, 2, [&](int line, Range part) {
     const int first = nest.offsets(line)[0];
     for (int i = part.begin, at = line * row.count + i; i < part.end; ++i, ++at) {
-      numbers[at] = first + i * row.strides[0] + indices[at] * step;
+      numbers[at] = first + i * row.strides[0] + indices[at] * stride;
     }
   });
 }

@@ -43,7 +43,8 @@ void RunMerger::merge(const Operands& io, int32_t* out) const {
         const int first = task % blocks * kBlock;
         const Range part{first, std::min({first + kBlock, merged, size})};
         const int middle = std::min(length, size);
-        if (part.size() > 0) merge_part(both.first(middle), both.subspan(middle), part, to + pair * merged);
+        if (part.size() > 0)
+          merge_part(both.first(middle), both.subspan(middle), part, to + pair * merged);
       }
     });
     count = (pairs - 1) * merged + std::min(merged, count - 2 * (pairs - 1) * length);

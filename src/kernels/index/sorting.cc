@@ -25,15 +25,15 @@ uint64_t scatter_bits(uint64_t x) {
 template <size_t N, class T, class Test>
 std::array<int, N> count_passing(const T* row, int size, std::array<T, N> targets, Test test) {
   std::array<int, N> firsts{};
-  const auto step = [&](int probe, int length) __attribute__((always_inline)) {
+  const auto halve = [&](int probe, int length) __attribute__((always_inline)) {
     simd::unroll<N>([&](int i) {
       int passed = test(row[firsts[i] + probe], targets[i]) ? 1 : 0;
       simd::pin(passed);
       firsts[i] += -passed & length;
     });
   };
-  for (; size > 1; size -= size / 2) step(size / 2 - 1, size / 2);
-  if (size == 1) step(0, 1);
+  for (; size > 1; size -= size / 2) halve(size / 2 - 1, size / 2);
+  if (size == 1) halve(0, 1);
   return firsts;
 }
 

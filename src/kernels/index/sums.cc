@@ -128,7 +128,8 @@ void SliceAdder::add(const Operands& io, const int32_t* indices, const void* upd
   if (has_long_sums()) serial_for(limit_, 1 + size_, [&](Range part) { long_sums().finish(part); });
 }
 
-KESTREL_COLD KernelPtr prepare_bincount(DType dtype, int rows, int length, int size, bool weighted) {
+KESTREL_COLD KernelPtr prepare_bincount(DType dtype, int rows, int length, int size,
+                                        bool weighted) {
   Scratch scratch;
   const SliceAdder adder(dtype, weighted ? length : 0, size, 1, scratch);
   const auto count = [=](const Operands& io) {

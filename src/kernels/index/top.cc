@@ -83,9 +83,9 @@ void top_by_sorting(Entry* entries, int count, int k, int bits, Entry* spare, in
     distribute(entries, count, 32 + bits, kMostDigitBits, spare, ends);
     return top_of_parts(spare, ends, k, bits, entries, out);
   }
-  const int step = count > 2048 ? kMostDigitBits : 8;
-  for (int low = 0; low < bits; low += step, std::swap(entries, spare)) {
-    distribute(entries, count, 32 + low, std::min(step, bits - low), spare, ends);
+  const int digit_bits = count > 2048 ? kMostDigitBits : 8;
+  for (int low = 0; low < bits; low += digit_bits, std::swap(entries, spare)) {
+    distribute(entries, count, 32 + low, std::min(digit_bits, bits - low), spare, ends);
   }
   for (int i = 0; i < k; ++i) out[i] = static_cast<int32_t>(~entries[i]);
 }
@@ -157,7 +157,7 @@ class Sieve {
     int wanted = 0;
     int total = 0;
     for (; total < k_; ++wanted) total += std::exchange(ends[wanted], total);
-    // The others all land on one entry after those.
+    // The others all go to one entry after those.
     std::fill(ends.begin() + wanted, ends.end(), total);
     for_each_entry([&](Entry entry, int digit) {
       entries[ends[digit]] = entry;
@@ -275,7 +275,8 @@ KESTREL_COLD KernelPtr prepare_whole_rows(DType dtype, int rows, int columns, in
   const auto find = [=](const Operands& io) {
     parallel_for(rows, chunk.cycles(), [&](int begin, int end, int thread) {
       for (int i = begin; i < end; ++i) {
-        chunk.run(io.in<int32_t>(0) + i * columns, entries.in(io, thread), io.out<int32_t>() + i * k);
+        chunk.run(io.in<int32_t>(0) + i * columns, entries.in(io, thread),
+                  io.out<int32_t>() + i * k);
       }
     });
   };
@@ -306,7 +307,8 @@ KESTREL_COLD KernelPtr prepare_merged_rows(DType dtype, int rows, int columns, i
           top[0] = 0;
           if (!is_plain) {
             (is_last ? last : whole)
-                .run(reinterpret_cast<const int32_t*>(row) + chunk * length, entries.in(io, thread), top);
+                .run(reinterpret_cast<const int32_t*>(row) + chunk * length, entries.in(io, thread),
+                     top);
           }
           for (int j = 0; j < (is_last ? std::min(rest, k) : kept); ++j) {
             const int index = chunk * length + top[j];

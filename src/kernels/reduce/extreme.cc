@@ -23,8 +23,8 @@ struct Leaders {
   }
 };
 
-// `flip` is XORed into each element. It reverses their order if the minimum is wanted. A piece of an
-// axis starts from the winners of the pieces before it.
+// `flip` is XORed into each element. It reverses their order if the minimum is wanted. A piece of
+// an axis starts from the winners of the pieces before it.
 template <class T>
 void find_as(AxisView axis, U32 flip, const T* x, int32_t* out) {
   const auto read = [flip](const T* from) { return as<Vector<T>>(as<U32>(load(from)) ^ flip); };
@@ -43,11 +43,12 @@ void find_as(AxisView axis, U32 flip, const T* x, int32_t* out) {
   if (axis.inner == 1) {
     // Short rows go in groups, to spread the cost of a call.
     const int group = ceil_div(256, axis.size);
-    return parallel_in_pieces(ceil_div(axis.outer, group), axis.size, group, [&](int i, Range part) {
-      for (int row = i * group; row < std::min(axis.outer, (i + 1) * group); ++row) {
-        along_row(row, part);
-      }
-    });
+    return parallel_in_pieces(
+        ceil_div(axis.outer, group), axis.size, group, [&](int i, Range part) {
+          for (int row = i * group; row < std::min(axis.outer, (i + 1) * group); ++row) {
+            along_row(row, part);
+          }
+        });
   }
 
   const int strips = ceil_div(axis.inner, 4);

@@ -65,18 +65,19 @@ void softmax_rows(int rows, int columns, const float* x, float* out) {
 
 void sum_neighbours(int rows, int columns, int radius, const float* x, float* out) {
   radius = std::min(radius, columns);
-  parallel_in_pieces(rows, ceil_div(columns, 4), int64_t{8} * radius + 16, [=](int row, Range part) {
-    const int at = row * columns;
-    for (int column = 4 * part.begin; column < 4 * part.end; column += 4) {
-      const I32 centres = I32{0, 1, 2, 3} + column;
-      const int stop = std::min(column + 4 + radius, columns);
-      F32 sum{};
-      for (int i = std::max(column - radius, 0); i < stop; ++i) {
-        sum += math::only(__builtin_elementwise_abs(centres - i) <= radius, splat(x[at + i]));
-      }
-      store_lanes(out + at + column, sum, std::min(4, columns - column));
-    }
-  });
+  parallel_in_pieces(
+      rows, ceil_div(columns, 4), int64_t{8} * radius + 16, [=](int row, Range part) {
+        const int at = row * columns;
+        for (int column = 4 * part.begin; column < 4 * part.end; column += 4) {
+          const I32 centres = I32{0, 1, 2, 3} + column;
+          const int stop = std::min(column + 4 + radius, columns);
+          F32 sum{};
+          for (int i = std::max(column - radius, 0); i < stop; ++i) {
+            sum += math::only(__builtin_elementwise_abs(centres - i) <= radius, splat(x[at + i]));
+          }
+          store_lanes(out + at + column, sum, std::min(4, columns - column));
+        }
+      });
 }
 
 }  // namespace kestrel

@@ -216,8 +216,8 @@ void scan_strip(ScanStrip strip, const void* x, void* out) {
 
 }  // namespace
 
-KESTREL_COLD KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const Shape& target,
-                            bool as_rows) {
+KESTREL_COLD KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape,
+                                         const Shape& target, bool as_rows) {
   struct Level {
     AxisView axis;
     int chunk;
@@ -241,7 +241,9 @@ KESTREL_COLD KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape
       run.size *= shape[axis + 1];
       run.inner /= std::exchange(shape[axis + 1], 1);
     }
-    const int chunk = in_order ? run.size : run.inner == 1 || (as_rows && dtype == DType::kFloat32) ? kRowChunk : kColumnChunk;
+    const int chunk = in_order                                                  ? run.size
+                      : run.inner == 1 || (as_rows && dtype == DType::kFloat32) ? kRowChunk
+                                                                                : kColumnChunk;
     for (; run.size > 1; run.size = ceil_div(run.size, chunk)) add_level(run, chunk);
   }
   auto reduce = [=, levels = std::move(levels)](const Operands& io) {
@@ -249,8 +251,8 @@ KESTREL_COLD KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape
     for (const Level& level : levels) {
       void* const to = &level == &levels.back() ? io.out() : level.results.in(io);
       if (is_plain) {
-        reduce_plainly(combiner_of(reduction, dtype), level.axis, static_cast<const uint64_t*>(from),
-                       static_cast<uint64_t*>(to));
+        reduce_plainly(combiner_of(reduction, dtype), level.axis,
+                       static_cast<const uint64_t*>(from), static_cast<uint64_t*>(to));
       } else if (in_order) {
         multiply_in_order(level.axis, static_cast<const float*>(from), static_cast<float*>(to));
       } else {

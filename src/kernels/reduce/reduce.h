@@ -11,8 +11,9 @@ namespace kestrel {
 enum class Reduction : uint8_t { kSum, kProduct, kMinimum, kMaximum };
 
 // Reduces an input of `shape` over the axes on which `target` has size 1. There is at least one. A
-// product multiplies in order along each run of adjacent axes. Other reductions take the elements of
-// a last axis in another order than those of other axes. With `as_rows` they take that order always.
+// product multiplies in order along each run of adjacent axes. Other reductions take the elements
+// of a last axis in another order than those of other axes. With `as_rows` they take that order
+// always.
 KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape shape, const Shape& target,
                             bool as_rows);
 

@@ -13,7 +13,7 @@ using namespace simd;
   for (int tap = 0; tap < width.size; ++tap, filter += channels) {
     const Range outputs = width.outputs(tap);
     if (outputs.size() == 0) continue;
-    const int step = outputs.size() > 1 ? width.stride * channels : 0;
+    const int stride = outputs.size() > 1 ? width.stride * channels : 0;
     const float* const first_from = dy + outputs.begin * channels;
     float* const first_to = dx + width.position(outputs.begin, tap) * channels;
     const auto add = [&](int channel, int lanes) __attribute__((always_inline)) {
@@ -21,7 +21,7 @@ using namespace simd;
       const float* from = first_from + channel;
       float* to = first_to + channel;
 #pragma clang loop unroll(disable)
-      for (int count = outputs.size(); count > 0; --count, from += channels, to += step) {
+      for (int count = outputs.size(); count > 0; --count, from += channels, to += stride) {
         store_lanes(to, madd(load(from), weights, load(to)), lanes);
       }
     };

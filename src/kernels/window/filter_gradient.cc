@@ -39,9 +39,9 @@ struct RowPair {
 struct PixelLoop {
   std::span<const RowPair> lines;
   int pixels;
-  int x_step;
-  int dy_step;
-  int tap_step;
+  int x_stride;
+  int dy_stride;
+  int tap_stride;
   int sums_pitch;
 };
 
@@ -50,9 +50,9 @@ struct PixelLoop {
 template <bool kDepthwise, int Rows>
 [[gnu::noinline]] void add_tile(const PixelLoop& loop, int x_offset, int dy_offset, float* sums) {
   std::array<std::array<F32, 2>, Rows> tile{};
-  const int x_bytes = 4 * loop.x_step;
-  const int dy_bytes = 4 * loop.dy_step;
-  const int tap_bytes = 4 * loop.tap_step;
+  const int x_bytes = 4 * loop.x_stride;
+  const int dy_bytes = 4 * loop.dy_stride;
+  const int tap_bytes = 4 * loop.tap_stride;
   for (const RowPair& line : loop.lines) {
     const float* x = line.x + x_offset;
     const float* dy = line.dy + dy_offset;
@@ -127,11 +127,11 @@ struct FilterGradient final : Kernel {
   void add_lines(std::span<const RowPair> lines, Range across, Range panels, float* sums) const {
     const auto kernels = depthwise ? std::span<const TileAdder>(kKernels<true, 3>)
                                    : std::span<const TileAdder>(kKernels<false, gemm::kTileRows>);
-    for (const auto& [whole, taps, step] : spans) {
+    for (const auto& [whole, taps, stride] : spans) {
       const Range outputs{std::max(whole.begin, across.begin), std::min(whole.end, across.end)};
       if (outputs.begin >= outputs.end) continue;
-      const int first = taps.offset + (outputs.begin - whole.begin) * step;
-      const PixelLoop loop{lines, outputs.size(), step, columns, taps.step, pitch};
+      const int first = taps.offset + (outputs.begin - whole.begin) * stride;
+      const PixelLoop loop{lines, outputs.size(), stride, columns, taps.stride, pitch};
       // The rows of a tile are evenly spaced, which the channels of dilated taps are not.
       const int joined = depthwise || g.width.dilation == 1 ? taps.count : 1;
       const int rows = joined * rows_per_tap;
@@ -140,7 +140,7 @@ struct FilterGradient final : Kernel {
           // The last two tiles share their rows evenly, since a very short tile is slow.
           count = std::min(rows - row, static_cast<int>(kernels.size()));
           if (rows - row > count) count = std::min(count, (rows - row + 1) / 2);
-          const int x_offset = first + (depthwise ? row * taps.step : tap * taps.step + row);
+          const int x_offset = first + (depthwise ? row * taps.stride : tap * taps.stride + row);
           float* const to = sums + ((taps.first + tap) * rows_per_tap + row) * pitch;
           for (int panel = panels.begin; panel < panels.end; ++panel) {
             const int column = panel * kTileColumns;
@@ -199,7 +199,8 @@ struct FilterGradient final : Kernel {
     if (part.begin == 0) for_each_sum([&](int i) { sums[i] = 0; });
     if (part.begin == 0 && is_long) for_each_sum([&](int i) { totals[i] = 0; });
     const Range own = part_of(chunks, share, shares);
-    for (int chunk = own.begin + part.begin; chunk < std::min(own.end, own.begin + part.end); ++chunk) {
+    for (int chunk = own.begin + part.begin; chunk < std::min(own.end, own.begin + part.end);
+         ++chunk) {
       add_chunk(operands.in<float>(0), operands.in<float>(1), chunk, panels, sums);
       if (is_long && (own.end - 1 - chunk) % kChunksInFloats == 0) {
         for_each_sum([&](int i) { totals[i] += std::exchange(sums[i], 0.0F); });
@@ -212,7 +213,8 @@ struct FilterGradient final : Kernel {
 
   void run(const Operands& operands) const override {
     const auto sum = [&](int task, Range part) {
-      sum_share(operands, task / groups, part_of(pitch / kTileColumns, task % groups, groups), part);
+      sum_share(operands, task / groups, part_of(pitch / kTileColumns, task % groups, groups),
+                part);
     };
     parallel_in_pieces(shares * groups, longest_share, cycles / chunks / groups + 1, sum);
 

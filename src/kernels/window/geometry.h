@@ -43,9 +43,9 @@ struct Axis {
   [[nodiscard]] Range outputs(int tap) const { return inside(position(0, tap), stride, out); }
 
  private:
-  [[nodiscard]] Range inside(int start, int step, int count) const {
-    const int begin = std::max(0, ceil_div(-start, step));
-    const int end = std::min(count, ceil_div(in - start, step));
+  [[nodiscard]] Range inside(int start, int spacing, int count) const {
+    const int begin = std::max(0, ceil_div(-start, spacing));
+    const int end = std::min(count, ceil_div(in - start, spacing));
     return begin < end ? Range{begin, end} : Range{};
   }
 };

@@ -20,10 +20,10 @@ template <Fold kFold, class T>
     s.in += span.taps.offset;
     s.out += span.outputs.begin * s.channels;
     s.inner = span.taps;
-    const bool contiguous = span.step == s.channels;
+    const bool contiguous = span.stride == s.channels;
     s.runs = contiguous ? 1 : span.outputs.size();
     s.length = contiguous ? span.outputs.size() * s.channels : s.channels;
-    s.run_step = span.step;
+    s.run_stride = span.stride;
     if constexpr (kFold == Fold::kMean) {
       s.divisor = std::max(1.0F, s.divisor * static_cast<float>(span.taps.count));
     }
@@ -134,7 +134,7 @@ void dilate(const WindowWalk& walk, const T* in, const T* filter, T* repeated, T
                          .out = out + row * g.width.out * g.channels,
                          .outer = windows.height,
                          .filter = repeated + windows.height.first * g.width.size * pitch,
-                         .filter_outer_step = g.width.size * pitch,
+                         .filter_outer_stride = g.width.size * pitch,
                          .channels = g.channels});
     }
   });

@@ -12,10 +12,10 @@ template <Fold kFold, int Runs, int Vectors, bool kOneFilterVector, class T>
 KESTREL_INLINE void fold_tile(const Sweep<T>& s, int run, int at) {
   std::array<Vector<T>, Runs * Vectors> results;
   results.fill(splat(kFold == Fold::kMean ? T{0} : kLowest<T>));
-  const int run_bytes = s.run_step * 4;
-  const int tap_bytes = s.inner.step * 4;
+  const int run_bytes = s.run_stride * 4;
+  const int tap_bytes = s.inner.stride * 4;
   const int pitch = filter_pitch(s.channels);
-  const T* row = s.in + run * s.run_step + at;
+  const T* row = s.in + run * s.run_stride + at;
   const T* filter_row = s.filter;
   if constexpr (kFold == Fold::kDilate && !kOneFilterVector) filter_row += at % s.channels;
 
@@ -42,8 +42,8 @@ KESTREL_INLINE void fold_tile(const Sweep<T>& s, int run, int at) {
       tap = offset_bytes(tap, tap_bytes);
       if constexpr (kFold == Fold::kDilate) filter += pitch;
     }
-    row += s.outer.step;
-    if constexpr (kFold == Fold::kDilate) filter_row += s.filter_outer_step;
+    row += s.outer.stride;
+    if constexpr (kFold == Fold::kDilate) filter_row += s.filter_outer_stride;
   }
 
   T* to = s.out + run * s.length + at;
@@ -58,7 +58,7 @@ KESTREL_INLINE void fold_tile(const Sweep<T>& s, int run, int at) {
   });
 }
 
-// Covers the sweep with tiles. The last tile each way steps back to end at the edge, and so
+// Covers the sweep with tiles. The last tile each way moves back to end at the edge, and so
 // computes some outputs again.
 template <Fold kFold, int Runs, int Vectors, bool kOneFilterVector = false, class T>
 [[gnu::noinline]] void fold_tiles(const Sweep<T>& sweep) {
@@ -87,10 +87,10 @@ template <int Vectors>
       const int at = std::min(next, last);
       std::array<F64x4, Vectors> totals{};
       for (int i = 0; i < outer.count; ++i) {
-        const float* tap = s.in + run * s.run_step + i * outer.step + at;
+        const float* tap = s.in + run * s.run_stride + i * outer.stride + at;
         for (int left = inner.count; left > 0; left -= kMostFloatTerms) {
           std::array<F32, Vectors> sums{};
-          for (int j = std::min(left, kMostFloatTerms); j > 0; --j, tap += inner.step) {
+          for (int j = std::min(left, kMostFloatTerms); j > 0; --j, tap += inner.stride) {
             unroll<Vectors>([&](int v) { pin(sums[v] += load(tap + 4 * v)); });
           }
           unroll<Vectors>([&](int v) { totals[v] += __builtin_convertvector(sums[v], F64x4); });

@@ -39,14 +39,14 @@ constexpr int filter_pitch(int channels) {
 }
 
 // `runs` runs of `length` outputs, a multiple of `channels`. They follow each other in `out`, and
-// are `run_step` apart in `in`.
+// are `run_stride` apart in `in`.
 template <class T>
 struct Sweep {
   const T* in;  // the first tap of the first output
   T* out;
   int length = 0;
   int runs = 1;
-  int run_step = 0;
+  int run_stride = 0;
   TapLoop outer{};
   TapLoop inner{};
 
@@ -54,7 +54,7 @@ struct Sweep {
 
   // For kDilate.
   const T* filter = nullptr;  // the first tap's
-  int filter_outer_step = 0;
+  int filter_outer_stride = 0;
   int channels = 1;
 };
 

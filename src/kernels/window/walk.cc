@@ -4,12 +4,12 @@
 
 namespace kestrel {
 
-// A step that is never taken is 0, since it need not fit an int.
+// A stride that is never taken is 0, since it need not fit an int.
 TapLoop taps_inside(const Axis& axis, int output, int pitch) {
   const Range taps = axis.taps(output);
   if (taps.size() == 0) return {.count = 0};
   return {.count = taps.size(),
-          .step = taps.size() > 1 ? axis.dilation * pitch : 0,
+          .stride = taps.size() > 1 ? axis.dilation * pitch : 0,
           .offset = axis.position(output, taps.begin) * pitch,
           .first = taps.begin};
 }
@@ -49,7 +49,7 @@ void WindowWalk::for_each(Share share, FunctionRef<void(const PixelWindow&)> bod
       for (const Span& span : spans_) {
         window.width = span.taps;
         for (int i = 0; i < span.outputs.size(); ++i, window.output += g.channels) {
-          window.input = windows.offset + span.taps.offset + i * span.step;
+          window.input = windows.offset + span.taps.offset + i * span.stride;
           body(window);
         }
       }

@@ -13,7 +13,7 @@ namespace kestrel {
 // The taps along one axis, as a loop over the input. Distances count elements.
 struct TapLoop {
   int count = 1;
-  int step = 0;
+  int stride = 0;
   int offset = 0;  // of the first
   int first = 0;   // its number in the window
 };
@@ -39,7 +39,7 @@ inline int out_rows(const Geometry& g) { return g.batch * g.depth.out * g.height
 struct Span {
   Range outputs;
   TapLoop taps;  // of the first output
-  int step;      // from one output's taps to the next one's
+  int stride;    // from one output's taps to the next one's
 };
 
 std::vector<Span> spans_of_row(const Geometry& geometry);
@@ -61,9 +61,9 @@ struct PixelWindow {
     for (int i = depth.count - 1; i >= 0; --i) {
 #pragma nounroll
       for (int j = height.count - 1; j >= 0; --j) {
-        const int row = input + i * depth.step + j * height.step;
+        const int row = input + i * depth.stride + j * height.stride;
 #pragma nounroll
-        for (int k = width.count - 1; k >= 0; --k) body(row + k * width.step);
+        for (int k = width.count - 1; k >= 0; --k) body(row + k * width.stride);
       }
     }
   }

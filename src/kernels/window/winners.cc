@@ -106,7 +106,8 @@ KESTREL_COLD KernelPtr prepare_winners(const Geometry& geometry, DType dtype, bo
   });
 }
 
-KESTREL_COLD KernelPtr prepare_winner_gradient(WinnerGradient gradient, const Geometry& geometry, DType dtype) {
+KESTREL_COLD KernelPtr prepare_winner_gradient(WinnerGradient gradient, const Geometry& geometry,
+                                               DType dtype) {
   const bool of_filter = gradient == WinnerGradient::kOfDilationFilter;
   Scratch scratch;
   const auto winners = scratch.reserve<int32_t>(int64_t{geometry.out_pixels()} * geometry.channels);

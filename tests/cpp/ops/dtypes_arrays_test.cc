@@ -31,9 +31,10 @@ class EachDtype : public testing::TestWithParam<kestrel_dtype> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, EachDtype,
-                         testing::Values(KESTREL_FLOAT32, KESTREL_INT32, KESTREL_INT8, KESTREL_UINT8,
-                                         KESTREL_INT16, KESTREL_UINT16, KESTREL_UINT32, KESTREL_INT64,
-                                         KESTREL_UINT64, KESTREL_FLOAT16, KESTREL_FLOAT64),
+                         testing::Values(KESTREL_FLOAT32, KESTREL_INT32, KESTREL_INT8,
+                                         KESTREL_UINT8, KESTREL_INT16, KESTREL_UINT16,
+                                         KESTREL_UINT32, KESTREL_INT64, KESTREL_UINT64,
+                                         KESTREL_FLOAT16, KESTREL_FLOAT64),
                          testing::PrintToStringParamName());
 
 Owned ints(const Sizes& shape, std::vector<Number> values) {
@@ -55,14 +56,16 @@ std::vector<Move> moves() {
       [](auto x) { return listed(kestrel_tile, x, {1, 2, 1, 3}); },
       [](auto x) { return listed(kestrel_reshape, x, {12, 280}); },
       [](auto x) {
-        return Owned::from(kestrel_slice, x, Sizes{1, 5, 3, 0}.data(), 4, Sizes{1, 3, 30, 3}.data(), 4,
-                           Sizes{1, -2, 2, 1}.data(), 4);
+        return Owned::from(kestrel_slice, x, Sizes{1, 5, 3, 0}.data(), 4, Sizes{1, 3, 30, 3}.data(),
+                           4, Sizes{1, -2, 2, 1}.data(), 4);
       },
       [](auto x) {
         return Owned::from(kestrel_strided_slice, x, Sizes{1, 1}.data(), 2, Sizes{2, -1}.data(), 2,
                            Sizes{1, 2}.data(), 2, 0, 0, 0, 0, 1);
       },
-      [](auto x) { return Owned::from(kestrel_pad, x, Sizes{0, 1, 1, 0, 20, 3, 0, 1}.data(), 8, 0); },
+      [](auto x) {
+        return Owned::from(kestrel_pad, x, Sizes{0, 1, 1, 0, 20, 3, 0, 1}.data(), 8, 0);
+      },
       [](auto x) {
         return Owned::from(kestrel_mirror_pad, x, Sizes{0, 1, 1, 0, 20, 3, 2, 1}.data(), 8, false);
       },
@@ -77,17 +80,23 @@ std::vector<Move> moves() {
       },
       [](auto x) {
         const Owned picked = Owned::from(kestrel_gather_elements, x, ints({1, 1, 2, 1}, {3, 1}), 3);
-        return Owned::from(kestrel_scatter_elements, x, ints({1, 1, 2, 1}, {4, 5}), picked, 1, false, 0);
+        return Owned::from(kestrel_scatter_elements, x, ints({1, 1, 2, 1}, {4, 5}), picked, 1,
+                           false, 0);
       },
       [](auto x) {
         return Owned::from(kestrel_resize_axis, x, 2, 50, -2, 1.7, KESTREL_RESAMPLING_FLOOR, 0, 1,
                            false, true, 0);
       },
-      [](auto x) { return Owned::from(kestrel_depth_to_space, x, 2, KESTREL_CHANNELS_LAST, false); },
       [](auto x) {
-        return Owned::from(kestrel_space_to_batch, x, Sizes{2, 3}.data(), 2, Sizes{0, 0, 1, 1}.data(), 4);
+        return Owned::from(kestrel_depth_to_space, x, 2, KESTREL_CHANNELS_LAST, false);
       },
-      [](auto x) { return Owned::from(kestrel_batch_to_space, x, Sizes{2}.data(), 1, Sizes{1, 0}.data(), 2); },
+      [](auto x) {
+        return Owned::from(kestrel_space_to_batch, x, Sizes{2, 3}.data(), 2,
+                           Sizes{0, 0, 1, 1}.data(), 4);
+      },
+      [](auto x) {
+        return Owned::from(kestrel_batch_to_space, x, Sizes{2}.data(), 1, Sizes{1, 0}.data(), 2);
+      },
   };
 }
 
@@ -133,18 +142,21 @@ TEST_P(EachDtype, IsReducedAndScanned) {
       const auto total = [&](int i, int first, int end) {
         const Number* column = &x.values[i / (size * inner) * size * inner + i % inner];
         Number result = first < end ? column[first * inner] : op;
-        for (int row = first + 1; row < end; ++row) result = combined(op, result, column[row * inner]);
+        for (int row = first + 1; row < end; ++row)
+          result = combined(op, result, column[row * inner]);
         return result;
       };
       std::vector<Number> totals(2 * inner);
-      for (int i = 0; i < 2 * inner; ++i) totals[i] = total(i / inner * size * inner + i % inner, 0, size);
+      for (int i = 0; i < 2 * inner; ++i)
+        totals[i] = total(i / inner * size * inner + i % inner, 0, size);
       EXPECT_TRUE(holds(Owned::from(kestrel_reduce, op, given, Sizes{1}.data(), 1, false),
                         {dtype, {2, inner}, totals}))
           << op;
       if (op == KESTREL_REDUCE_SUM && is_float(dtype)) {
         for (Number& sum : totals) sum /= size;
-        EXPECT_TRUE(holds(Owned::from(kestrel_reduce, KESTREL_REDUCE_MEAN, given, Sizes{1}.data(), 1, false),
-                          {dtype, {2, inner}, totals}));
+        EXPECT_TRUE(holds(
+            Owned::from(kestrel_reduce, KESTREL_REDUCE_MEAN, given, Sizes{1}.data(), 1, false),
+            {dtype, {2, inner}, totals}));
       }
       for (int way = 0; way < 4 && op <= KESTREL_REDUCE_PROD; ++way) {
         const bool exclusive = way % 2 == 1;
@@ -160,14 +172,18 @@ TEST_P(EachDtype, IsReducedAndScanned) {
     }
   }
   const Owned none = Numbers(dtype, {0}, {}).upload();
-  EXPECT_TRUE(holds(Owned::from(kestrel_reduce, KESTREL_REDUCE_MIN, none, Sizes{0}.data(), 1, false),
-                    {dtype, {}, {is_float(dtype) ? INFINITY : highest_of(dtype)}}));
-  EXPECT_TRUE(holds(Owned::from(kestrel_reduce, KESTREL_REDUCE_MAX, none, Sizes{0}.data(), 1, false),
-                    {dtype, {}, {is_float(dtype) ? -INFINITY : lowest_of(dtype)}}));
+  EXPECT_TRUE(
+      holds(Owned::from(kestrel_reduce, KESTREL_REDUCE_MIN, none, Sizes{0}.data(), 1, false),
+            {dtype, {}, {is_float(dtype) ? INFINITY : highest_of(dtype)}}));
+  EXPECT_TRUE(
+      holds(Owned::from(kestrel_reduce, KESTREL_REDUCE_MAX, none, Sizes{0}.data(), 1, false),
+            {dtype, {}, {is_float(dtype) ? -INFINITY : lowest_of(dtype)}}));
 }
 
 TEST_P(EachDtype, IsSearchedAndSorted) {
-  const auto is_above = [](Number a, Number b) { return a > b || (std::isnan(a) && !std::isnan(b)); };
+  const auto is_above = [](Number a, Number b) {
+    return a > b || (std::isnan(a) && !std::isnan(b));
+  };
   for (const int size : {1, 5, 301}) {
     const Numbers x = wild_numbers(random, dtype, {size});
     const Owned given = x.upload();
@@ -190,7 +206,8 @@ TEST_P(EachDtype, IsSearchedAndSorted) {
       std::vector<Number> top(k);
       std::ranges::transform(order, top.begin(), value_at);
       kestrel_tensor values = 0;
-      EXPECT_TRUE(holds(Owned::from(kestrel_top_k, given, k, &values), {KESTREL_INT32, {k}, order}));
+      EXPECT_TRUE(
+          holds(Owned::from(kestrel_top_k, given, k, &values), {KESTREL_INT32, {k}, order}));
       EXPECT_TRUE(holds(values, {dtype, {k}, top}));
       kestrel_release(values);
     }
@@ -205,7 +222,8 @@ TEST_P(EachDtype, IsSearchedAndSorted) {
       if (same == firsts.end()) firsts.push_back(i);
     }
     kestrel_tensor where = 0;
-    EXPECT_TRUE(holds(Owned::from(kestrel_unique, given, 0, &where), {KESTREL_INT32, {size}, numbers}));
+    EXPECT_TRUE(
+        holds(Owned::from(kestrel_unique, given, 0, &where), {KESTREL_INT32, {size}, numbers}));
     EXPECT_TRUE(holds(where, {KESTREL_INT32, {static_cast<int>(firsts.size())}, firsts}));
     kestrel_release(where);
   }
@@ -216,14 +234,16 @@ TEST_P(EachDtype, IsMultipliedAsMatrices) {
   const Numbers b = summable_numbers(random, dtype, {5, 9});
   std::vector<Number> sums(2 * 3 * 5);
   for (int i = 0; i < 30 * 9; ++i) {
-    const Number term = combined(KESTREL_REDUCE_PROD, a.values[i / 45 * 9 + i % 9], b.values[i % 45]);
+    const Number term =
+        combined(KESTREL_REDUCE_PROD, a.values[i / 45 * 9 + i % 9], b.values[i % 45]);
     sums[i / 9] = combined(KESTREL_REDUCE_SUM, sums[i / 9], term);
   }
   const Owned left = a.upload();
   const Owned right = b.upload();
-  EXPECT_TRUE(holds(Owned::from(kestrel_matmul, left, right, false, true), {dtype, {2, 3, 5}, sums}));
-  EXPECT_TRUE(holds(Owned::from(kestrel_einsum, Sizes{left, right}.data(), 2, Sizes{0, 1, 2, 3, 2}.data(),
-                                5, Sizes{0, 1, 3}.data(), 3),
+  EXPECT_TRUE(
+      holds(Owned::from(kestrel_matmul, left, right, false, true), {dtype, {2, 3, 5}, sums}));
+  EXPECT_TRUE(holds(Owned::from(kestrel_einsum, Sizes{left, right}.data(), 2,
+                                Sizes{0, 1, 2, 3, 2}.data(), 5, Sizes{0, 1, 3}.data(), 3),
                     {dtype, {2, 3, 5}, sums}));
 }
 
@@ -243,7 +263,8 @@ TEST_P(EachDtype, IsCombinedByIndex) {
                                   updates.upload(), 0, true, op),
                       onto(base.values)));
     if (op != KESTREL_REDUCE_SUM) continue;
-    EXPECT_TRUE(holds(Owned::from(kestrel_scatter_nd, base.upload(), ints({5, 1}, places), updates.upload(), true),
+    EXPECT_TRUE(holds(Owned::from(kestrel_scatter_nd, base.upload(), ints({5, 1}, places),
+                                  updates.upload(), true),
                       onto(base.values)));
     EXPECT_TRUE(holds(Owned::from(kestrel_segment_sum, updates.upload(), ints({5}, places), 4),
                       onto({0, 0, 0, 0})));
@@ -258,10 +279,16 @@ TEST(Dtypes, EveryIntegerServesAsIndices) {
   using Use = std::function<Owned(kestrel_tensor)>;
   const std::vector<std::pair<Use, Numbers>> uses{
       {[&](auto i) { return Owned::from(kestrel_gather, table, i, 0, 0); }, {0, {2}, {30, 10}}},
-      {[&](auto i) { return Owned::from(kestrel_gather_elements, table, i, 0); }, {0, {2}, {30, 10}}},
-      {[&](auto i) { return Owned::from(kestrel_gather_nd, table, listed(kestrel_reshape, i, {2, 1})); },
+      {[&](auto i) { return Owned::from(kestrel_gather_elements, table, i, 0); },
        {0, {2}, {30, 10}}},
-      {[&](auto i) { return Owned::from(kestrel_scatter_nd, table, listed(kestrel_reshape, i, {2, 1}), pair, false); },
+      {[&](auto i) {
+         return Owned::from(kestrel_gather_nd, table, listed(kestrel_reshape, i, {2, 1}));
+       },
+       {0, {2}, {30, 10}}},
+      {[&](auto i) {
+         return Owned::from(kestrel_scatter_nd, table, listed(kestrel_reshape, i, {2, 1}), pair,
+                            false);
+       },
        {0, {3}, {2, 20, 1}}},
       {[&](auto i) { return Owned::from(kestrel_scatter_elements, table, i, pair, 0, false, 0); },
        {0, {3}, {2, 20, 1}}},

@@ -64,9 +64,12 @@ TEST(Dtypes, EveryFloat16WidensAndEveryTieRoundsToEven) {
 }
 
 Number integer_unary(int op, Wide x) {
-  const std::array<Number, 6> results{Number(-x),     Number(std::max<Wide>(x, 0)),
-                                      Number(std::clamp<Wide>(x, 0, 6)), Number(x < 0 ? -x : x),
-                                      Number((x > 0) - (x < 0)),         product(x, x)};
+  const std::array<Number, 6> results{Number(-x),
+                                      Number(std::max<Wide>(x, 0)),
+                                      Number(std::clamp<Wide>(x, 0, 6)),
+                                      Number(x < 0 ? -x : x),
+                                      Number((x > 0) - (x < 0)),
+                                      product(x, x)};
   return results[op];
 }
 
@@ -80,7 +83,7 @@ Number integer_power(Wide a, Wide b) {
 Number integer_binary(int op, Wide a, Wide b) {
   const Wide floored = b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
   switch (op) {
-    // clang-format off
+      // clang-format off
     case KESTREL_BINARY_ADD: return a + b;
     case KESTREL_BINARY_SUB: return a - b;
     case KESTREL_BINARY_MUL: return product(a, b);
@@ -137,22 +140,24 @@ TEST(Dtypes, IntegersWrapInEveryElementwiseOp) {
 // In the order of their codes.
 const std::vector<double (*)(double)>& float_functions() {
   static const std::vector<double (*)(double)> functions{
-      [](double x) { return -x; },
-      [](double x) { return x < 0 ? 0 : x; },
-      [](double x) { return x < 0 ? 0 : x > 6 ? 6 : x; },
-      ::fabs,
-      [](double x) { return x < 0 ? -1.0 : x > 0 ? 1.0 : 0.0; },
-      [](double x) { return x * x; },
-      ::ceil, ::floor, ::nearbyint,
-      [](double x) { return 1 / x; },
-      ::sqrt,
-      [](double x) { return 1 / std::sqrt(x); },
-      ::exp, ::expm1, ::log, ::log1p,
+      [](double x) { return -x; }, [](double x) { return x < 0 ? 0 : x; },
+      [](double x) { return x < 0   ? 0
+                            : x > 6 ? 6
+                                    : x; }, ::fabs,
+      [](double x) { return x < 0   ? -1.0
+                            : x > 0 ? 1.0
+                                    : 0.0; }, [](double x) { return x * x; },
+      ::ceil, ::floor, ::nearbyint, [](double x) { return 1 / x; }, ::sqrt,
+      [](double x) { return 1 / std::sqrt(x); }, ::exp, ::expm1, ::log, ::log1p,
       [](double x) { return 1 / (1 + std::exp(-x)); },
       [](double x) { return x > 40 ? x : std::log1p(std::exp(x)); },
       [](double x) { return x < 0 ? std::expm1(x) : x; },
-      [](double x) { return 1.0507009873554805 * (x < 0 ? 1.6732632423543772 * std::expm1(x) : x); },
-      ::erf, ::sin, ::cos, ::tan, ::asin, ::acos, ::atan, ::sinh, ::cosh, ::tanh, ::asinh, ::acosh, ::atanh,
+      [](double x) {
+        return 1.0507009873554805 * (x < 0 ? 1.6732632423543772 * std::expm1(x) : x);
+      },
+      ::erf, ::sin, ::cos, ::tan, ::asin, ::acos, ::atan, ::sinh, ::cosh, ::tanh, ::asinh,
+      // The C library's gives a number for some x below -1.
+      [](double x) { return x < 1 ? NAN : std::acosh(x); }, ::atanh,
       [](double x) { return std::isnan(x) ? 1.0 : 0.0; },
       [](double x) { return std::isinf(x) ? 1.0 : 0.0; },
       [](double x) { return std::isfinite(x) ? 1.0 : 0.0; }};
@@ -163,7 +168,7 @@ double float_binary(int op, double a, double b) {
   const double rest = std::fmod(a, b);
   const bool has_nan = std::isnan(a) || std::isnan(b);
   switch (op) {
-    // clang-format off
+      // clang-format off
     case KESTREL_BINARY_ADD: return a + b;
     case KESTREL_BINARY_SUB: return a - b;
     case KESTREL_BINARY_MUL: return a * b;
@@ -213,7 +218,8 @@ TEST(Dtypes, Float16AndFloat64WorkInEveryElementwiseOp) {
     }
   }
   const Numbers parts = wild_numbers(random, KESTREL_FLOAT16, {kCount});
-  const Owned complex = Owned::from(kestrel_binary, KESTREL_BINARY_COMPLEX, parts.upload(), parts.upload());
+  const Owned complex =
+      Owned::from(kestrel_binary, KESTREL_BINARY_COMPLEX, parts.upload(), parts.upload());
   EXPECT_TRUE(holds(Owned::from(kestrel_unary, KESTREL_UNARY_IMAG, complex),
                     {KESTREL_FLOAT32, parts.shape, parts.values}));
 }

@@ -18,10 +18,10 @@ THREADED_SUITE(Allocations);
 // These allocate nothing, or only what kestrel_read would.
 bool is_exempt(std::string_view function) {
   constexpr std::string_view kNames[] = {
-      "last_error",   "release",         "describe",     "reshape",
-      "compute",      "compute_all",     "threads_use",  "threads_serve",
-      "threads_stop", "winograd_use",    "tiles_use",    "infer_rounding",
-      "compute_some", "threads_advance", "trace_cancel", "function_release", "function_digest", "drop_caches"};
+      "last_error",       "release",         "describe",      "reshape",         "compute",
+      "compute_all",      "threads_use",     "threads_serve", "threads_stop",    "winograd_use",
+      "tiles_use",        "infer_rounding",  "compute_some",  "threads_advance", "trace_cancel",
+      "function_release", "function_digest", "drop_caches"};
   function.remove_prefix(std::string_view("kestrel_").size());
   return std::ranges::count(kNames, function) > 0;
 }
@@ -82,7 +82,8 @@ TEST(AllocationsOnOneThread, CanFailOnEveryDtype) {
   Coverage coverage = declared_functions();
   std::set<kestrel_dtype> dtypes;
   for (const Recipe& recipe : array_recipes()) {
-    const std::set<std::string_view> names{"binary", "cast", "reduce", "scan", "top_k", "einsum", "elements"};
+    const std::set<std::string_view> names{"binary", "cast",   "reduce",  "scan",
+                                           "top_k",  "einsum", "elements"};
     std::set<kestrel_dtype> seen;
     for (uint64_t seed = 0; names.contains(recipe.name) && seed < 80; ++seed) {
       kestrel_dtype dtype = 0;

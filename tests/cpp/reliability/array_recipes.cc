@@ -13,8 +13,8 @@ Operand unary(Session& s) {
   const Operand x = some_tensor(s, kAny);
   const int op = is_float(x.type())     ? s.dice.between(0, KESTREL_UNARY_IS_FINITE)
                  : is_integer(x.type()) ? s.dice.between(0, KESTREL_UNARY_SQUARE)
-                 : x.dtype == kBool ? KESTREL_UNARY_NOT
-                                    : s.dice.between(KESTREL_UNARY_REAL, KESTREL_UNARY_IMAG);
+                 : x.dtype == kBool     ? KESTREL_UNARY_NOT
+                                        : s.dice.between(KESTREL_UNARY_REAL, KESTREL_UNARY_IMAG);
   return s.op(ABI(unary), {Code{op}, x});
 }
 
@@ -25,9 +25,11 @@ Operand binary(Session& s) {
   const bool bitwise = a.dtype == kBool || (is_integer(a.type()) && s.dice.one_in(5));
   const int op = bitwise             ? s.dice.between(KESTREL_BINARY_AND, KESTREL_BINARY_XOR)
                  : a.dtype == kFloat ? s.dice.between(0, KESTREL_BINARY_LESS_EQUAL)
-                 : a.is_real() && s.dice.one_in(4) ? s.dice.between(KESTREL_BINARY_EQUAL, KESTREL_BINARY_LESS_EQUAL)
-                 : a.is_real() ? s.dice.between(0, is_float(a.type()) ? KESTREL_BINARY_ATAN2 : KESTREL_BINARY_STEP)
-                                     : s.dice.between(0, KESTREL_BINARY_MUL);
+                 : a.is_real() && s.dice.one_in(4)
+                     ? s.dice.between(KESTREL_BINARY_EQUAL, KESTREL_BINARY_LESS_EQUAL)
+                 : a.is_real() ? s.dice.between(0, is_float(a.type()) ? KESTREL_BINARY_ATAN2
+                                                                      : KESTREL_BINARY_STEP)
+                               : s.dice.between(0, KESTREL_BINARY_MUL);
   return s.op(ABI(binary), {Code{op}, a, b});
 }
 
@@ -41,7 +43,8 @@ Operand cast(Session& s) { return s.op(ABI(cast), {some_tensor(s, kAny), some_dt
 
 Operand narrow(Session& s) {
   const Sizes shape = some_shape(s, 2);
-  return s.op(ABI(narrow), {s.hostile() ? some_tensor(s, kReal) : s.upload(s.dice.pick(kReal), shape, 0, 9)});
+  return s.op(ABI(narrow),
+              {s.hostile() ? some_tensor(s, kReal) : s.upload(s.dice.pick(kReal), shape, 0, 9)});
 }
 
 // Elementwise ops that run as one pass, some of them on a shared input.
@@ -162,8 +165,8 @@ Operand bincount(Session& s) {
 }
 
 Operand one_hot(Session& s) {
-  return s.op(ABI(one_hot),
-              {some_tensor(s, kInteger), some_size(s, 9), some_dtype(s), some_real(s), some_real(s)});
+  return s.op(ABI(one_hot), {some_tensor(s, kInteger), some_size(s, 9), some_dtype(s), some_real(s),
+                             some_real(s)});
 }
 
 Operand top_k(Session& s) {
@@ -268,7 +271,7 @@ std::span<const Recipe> array_recipes() {
       RECIPE(resize),          RECIPE(resize_axis),
       RECIPE(grid_sample),     RECIPE(pack_rgba),
       RECIPE(crop_and_resize), RECIPE(transform),
-      RECIPE(rotate), RECIPE(narrow),
+      RECIPE(rotate),          RECIPE(narrow),
   };
   return kRecipes;
 }

@@ -20,7 +20,9 @@ uint64_t mix(uint64_t hash, uint64_t value) {
 int64_t bytes_of(const Operand& x) { return count_of(x.shape) * size_of(x.type()); }
 
 // A complex64 counts as two floats.
-DType part_of(const Operand& x) { return x.dtype == KESTREL_COMPLEX64 ? DType::kFloat32 : x.type(); }
+DType part_of(const Operand& x) {
+  return x.dtype == KESTREL_COMPLEX64 ? DType::kFloat32 : x.type();
+}
 
 // Engines choose the bits of a NaN freely, so all hash alike.
 uint64_t hash_of(const Operand& x, const void* data) {
@@ -38,8 +40,9 @@ uint64_t hash_of(const Operand& x, const void* data) {
 
 // Whether a read failed for indices that were pending when an op took them.
 bool is_about_indices(std::string_view message) {
-  return std::ranges::any_of(std::array{"the index value", "must be non-negative", "beyond int32"},
-                             [&](const char* words) { return message.find(words) != message.npos; });
+  return std::ranges::any_of(
+      std::array{"the index value", "must be non-negative", "beyond int32"},
+      [&](const char* words) { return message.find(words) != message.npos; });
 }
 
 // The table of handles never shrinks, so it gets its full size before blocks are counted.
@@ -111,7 +114,8 @@ void Session::read(kestrel_tensor handle) {
   if (hostile() && dice.one_in(16)) make_damaged(call);
   const kestrel_status status = make(call);
   if (status == KESTREL_OUT_OF_MEMORY) return;
-  if (status == KESTREL_INVALID_ARGUMENT && hostile() && is_about_indices(kestrel_last_error())) return;
+  if (status == KESTREL_INVALID_ARGUMENT && hostile() && is_about_indices(kestrel_last_error()))
+    return;
   require(status == KESTREL_OK, "An accepted op was refused when it ran.");
   Entry& entry = find(handle);
   if (entry.data == nullptr) {
@@ -255,7 +259,8 @@ void Session::write_elements(Entry& entry, void* data) {
     Element element = value & 1;
     if (is_float(part)) element = to_element(wild ? wild_real(dice) : value * range_.unit, part);
     if (is_integer(part)) element = int64_t{wild ? wild_integer(dice, value) : value};
-    if (wild && size == 8 && is_integer(part) && dice.flip()) element = element << 32 | dice.between(0, 1);
+    if (wild && size == 8 && is_integer(part) && dice.flip())
+      element = element << 32 | dice.between(0, 1);
     std::memcpy(static_cast<std::byte*>(data) + i * size, &element, size);
   }
   entry.data = data;

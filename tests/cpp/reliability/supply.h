@@ -12,13 +12,18 @@ inline constexpr kestrel_dtype kInt = KESTREL_INT32;
 inline constexpr kestrel_dtype kBool = KESTREL_BOOL;
 inline constexpr kestrel_dtype kComplex = KESTREL_COMPLEX64;
 inline constexpr DTypes kNumeric = {kFloat, kInt};
-inline constexpr DTypes kInteger = {kInt, kInt, kInt, KESTREL_INT8, KESTREL_UINT8, KESTREL_INT16,
-    KESTREL_UINT16, KESTREL_UINT32, KESTREL_INT64, KESTREL_UINT64};
-inline constexpr DTypes kReal = {kFloat, kFloat, kFloat, kFloat, kInt, kInt, KESTREL_INT8, KESTREL_UINT8,
-    KESTREL_INT16, KESTREL_UINT16, KESTREL_UINT32, KESTREL_INT64, KESTREL_UINT64, KESTREL_FLOAT16, KESTREL_FLOAT64};
-inline constexpr DTypes kAny = {kFloat, kFloat, kFloat, kFloat, kFloat, kInt, kInt, kBool, kBool, kComplex, kComplex,
-    KESTREL_INT8, KESTREL_UINT8, KESTREL_INT16, KESTREL_UINT16, KESTREL_UINT32, KESTREL_INT64, KESTREL_UINT64,
-    KESTREL_FLOAT16, KESTREL_FLOAT64};
+inline constexpr DTypes kInteger = {kInt,          kInt,          kInt,           KESTREL_INT8,
+                                    KESTREL_UINT8, KESTREL_INT16, KESTREL_UINT16, KESTREL_UINT32,
+                                    KESTREL_INT64, KESTREL_UINT64};
+inline constexpr DTypes kReal = {
+    kFloat,         kFloat,        kFloat,         kFloat,          kInt,
+    kInt,           KESTREL_INT8,  KESTREL_UINT8,  KESTREL_INT16,   KESTREL_UINT16,
+    KESTREL_UINT32, KESTREL_INT64, KESTREL_UINT64, KESTREL_FLOAT16, KESTREL_FLOAT64};
+inline constexpr DTypes kAny = {
+    kFloat,         kFloat,        kFloat,         kFloat,          kFloat,
+    kInt,           kInt,          kBool,          kBool,           kComplex,
+    kComplex,       KESTREL_INT8,  KESTREL_UINT8,  KESTREL_INT16,   KESTREL_UINT16,
+    KESTREL_UINT32, KESTREL_INT64, KESTREL_UINT64, KESTREL_FLOAT16, KESTREL_FLOAT64};
 
 inline int some_axis(Session& s, const Operand& x) { return s.dice.between(0, x.rank() - 1); }
 inline double some_real(Session& s) { return s.dice.between(-8, 8) / 4.0; }

@@ -43,7 +43,8 @@ Operand compiled(Session& s) {
     // Recipes often take a recent tensor, and so one that is traced.
     for (int i = s.hostile() ? s.dice.between(1, 3) : 0; i > 0; --i) outputs.push_back(some_ops(s));
     result = outputs.back();
-    function = s.control(ABI(compile), {handles_of({s.dice.among(outputs), s.dice.among(outputs)})});
+    function =
+        s.control(ABI(compile), {handles_of({s.dice.among(outputs), s.dice.among(outputs)})});
   }
   if (!function) return result;
   const Finally release{[&] { s.control(ABI(function_release), {*function}); }};

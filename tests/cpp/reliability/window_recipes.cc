@@ -92,12 +92,13 @@ Operand recurrent(Session& s) {
   const int units = some_size(s, 20);
   const int extras = s.dice.flip() || gates == 1 ? 0 : is_lstm ? 3 : 1;
   const Code squash{KESTREL_UNARY_TANH};
-  return s.op(ABI(recurrent),
-              {Code{cell}, tensor(s, kFloat, {some_size(s, 6), batch, gates * units}),
-               tensor(s, kFloat, {gates * units, units}),
-               tensor(s, kFloat, {is_lstm ? 2 : 1, batch, units}),
-               tensor(s, kFloat, {extras * units}), indices(s, {s.dice.flip() ? batch : 0}, 7),
-               s.dice.flip(), Code{KESTREL_UNARY_SIGMOID}, squash, squash, 9.0, 3.0});
+  return s.op(
+      ABI(recurrent),
+      {Code{cell}, tensor(s, kFloat, {some_size(s, 6), batch, gates * units}),
+       tensor(s, kFloat, {gates * units, units}),
+       tensor(s, kFloat, {is_lstm ? 2 : 1, batch, units}), tensor(s, kFloat, {extras * units}),
+       s.upload(kInt, {s.dice.flip() ? batch : 0}, 0, 6), s.dice.flip(),
+       Code{KESTREL_UNARY_SIGMOID}, squash, squash, 9.0, 3.0});
 }
 
 struct Convolution {

@@ -6,7 +6,7 @@
 namespace kestrel::test {
 
 // Follows `product`, which is still pending, with a random choice of bias, scale, shift, residual,
-// activation and curve, and does the same to `expected`.
+// activation and tail, and does the same to `expected`.
 Owned follow_with_epilogue(Random& random, Owned product, Array& expected);
 
 }  // namespace kestrel::test

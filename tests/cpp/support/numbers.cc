@@ -50,7 +50,9 @@ Number from_bits(uint64_t bits, kestrel_dtype dtype) {
   if (dtype == KESTREL_FLOAT64) return std::bit_cast<double>(bits);
   if (dtype == KESTREL_FLOAT16) {
     const int size = static_cast<int>(bits & 0x7fff);
-    const double x = size > kHalfInfinity ? NAN : size == kHalfInfinity ? INFINITY : half_size(size);
+    const double x = size > kHalfInfinity    ? NAN
+                     : size == kHalfInfinity ? INFINITY
+                                             : half_size(size);
     return bits >> 15 != 0 ? -x : x;
   }
   const auto x = static_cast<Number>(bits);
@@ -65,7 +67,9 @@ Numbers made_by(kestrel_dtype dtype, const Sizes& shape, const std::function<Num
 
 }  // namespace
 
-int bytes_of(kestrel_dtype dtype) { return std::array{4, 4, 1, 8, 1, 1, 2, 2, 4, 8, 8, 2, 8}[dtype]; }
+int bytes_of(kestrel_dtype dtype) {
+  return std::array{4, 4, 1, 8, 1, 1, 2, 2, 4, 8, 8, 2, 8}[dtype];
+}
 bool is_float(kestrel_dtype dtype) { return std::ranges::count(kFloats, dtype) > 0; }
 Number lowest_of(kestrel_dtype dtype) { return is_signed(dtype) ? -span_of(dtype) / 2 : 0; }
 Number highest_of(kestrel_dtype dtype) { return lowest_of(dtype) + span_of(dtype) - 1; }
@@ -131,7 +135,9 @@ testing::AssertionResult holds(kestrel_tensor actual, const Numbers& expected, d
     const Number a = got.values[i];
     const Number b = expected.values[i];
     if (a == b || (std::isnan(a) && std::isnan(b))) continue;
-    if (std::isfinite(b) && std::abs(a - b) <= tolerance * std::abs(b)) continue;
+    // A subnormal float16 has the unit of the least normal one.
+    const Number scale = std::max(std::abs(b), got.dtype == KESTREL_FLOAT16 ? 0x1p-14L : 0);
+    if (std::isfinite(b) && std::abs(a - b) <= tolerance * scale) continue;
     return testing::AssertionFailure()
            << "element " << i << " of dtype " << got.dtype << " is " << static_cast<double>(a)
            << " and should be " << static_cast<double>(b) << ", which is off by "

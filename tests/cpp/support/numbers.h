@@ -41,6 +41,7 @@ Numbers wild_numbers(Random& random, kestrel_dtype dtype, const Sizes& shape);
 Numbers summable_numbers(Random& random, kestrel_dtype dtype, const Sizes& shape);
 
 // `tolerance` is a share of each expected value. NaN matches NaN.
-testing::AssertionResult holds(kestrel_tensor actual, const Numbers& expected, double tolerance = 0);
+testing::AssertionResult holds(kestrel_tensor actual, const Numbers& expected,
+                               double tolerance = 0);
 
 }  // namespace kestrel::test

@@ -31,7 +31,8 @@ class Recorder {
   explicit Recorder(bool eager, Fate fate = Fate::kNone, int subject = -1)
       : eager_(eager), fate_(fate), subject_(subject) {}
 
-  // Up to twice `unit`, of several sizes and with all bits in use, so that the order of a sum shows.
+  // Up to twice `unit`, of several sizes and with all bits in use, so that the order of a sum
+  // shows.
   kestrel_tensor input(const Sizes& shape, double unit = 1);
   kestrel_tensor indices(const Sizes& shape, int count);
   kestrel_tensor scalar(double value) { return given(Array({}, value)); }

@@ -33,8 +33,8 @@ std::optional<Edge> without_zero_channels(const Edge& widened, int channels) {
   const Origin narrow = origin_of(widened.source->inputs[0]);
   const int kept = narrow.shape.back();
   if (widened.shape.back() != channels || channels % 4 != 0 || kept % 4 != 0 ||
-      pad->before.back() != 0 || narrow.shape.product() / kept != widened.source->count / channels ||
-      !narrow.is_dense()) {
+      pad->before.back() != 0 ||
+      narrow.shape.product() / kept != widened.source->count / channels || !narrow.is_dense()) {
     return std::nullopt;
   }
   return Edge{narrow.source, narrow.shape};
@@ -78,7 +78,8 @@ bool fold_side(Draft& draft, Vertex& vertex, int side) {
   if (is_row(operand, vertex, channels) && fold({{kRow, number, count}, operand})) return true;
   if (count != vertex.count) return false;
   const std::optional<Edge> narrow = without_zero_channels(operand, channels);
-  return fold({{kRows, number, narrow ? narrow->shape.back() : channels}, narrow.value_or(operand)});
+  return fold(
+      {{kRows, number, narrow ? narrow->shape.back() : channels}, narrow.value_or(operand)});
 }
 
 }  // namespace
@@ -98,7 +99,8 @@ bool skip_rounding(Draft& draft, Vertex& vertex) {
 // Integer sums become floats, on which the rest of an epilogue works.
 bool fold_cast(Draft& draft, Vertex& vertex) {
   const auto* cast = vertex.as<op::Elementwise>();
-  if (cast == nullptr || cast->code != ElementCode{kCast, DType::kInt32, DType::kFloat32}) return false;
+  if (cast == nullptr || cast->code != ElementCode{kCast, DType::kInt32, DType::kFloat32})
+    return false;
   const Vertex& sums = *vertex.inputs[0].source;
   if (sums.as<ByteProduct>() == nullptr || sums.uses != 1) return false;
   draft.rewrite(vertex, sums.shape, *sums.op, sums.inputs);
@@ -107,8 +109,8 @@ bool fold_cast(Draft& draft, Vertex& vertex) {
 
 // A bias, a batch norm, a skip connection, a clamp or a PReLU.
 bool fold_into_registers(Draft& draft, Vertex& vertex) {
-  return is_float_function(vertex) &&
-         (fold_side(draft, vertex, 0) || (vertex.inputs.size() == 2 && fold_side(draft, vertex, 1)));
+  return is_float_function(vertex) && (fold_side(draft, vertex, 0) ||
+                                       (vertex.inputs.size() == 2 && fold_side(draft, vertex, 1)));
 }
 
 }  // namespace kestrel::rules

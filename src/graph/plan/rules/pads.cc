@@ -34,7 +34,8 @@ void absorb_pad(Draft& draft, Vertex& vertex, Windowed op) {
 }  // namespace
 
 // Padding is never multiplied, whereas a stored zero times an infinite weight is NaN. With
-// fewer than 4 channels, a dense kernel's vectors run along each sum, and so would meet other terms.
+// fewer than 4 channels, a dense kernel's vectors run along each sum, and so would meet other
+// terms.
 bool pad_convolution(Draft& draft, Vertex& vertex) {
   const auto* convolution = vertex.as<Convolution>();
   if (convolution == nullptr || convolution->kind == ConvolutionKind::kTransposed ||

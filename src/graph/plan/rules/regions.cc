@@ -145,7 +145,8 @@ bool group_elementwise(Draft& draft, Vertex& vertex) {
   std::vector<Edge> inputs;
   op::ElementwiseGroup op;
   for (const Vertex* member : members) {
-    auto* argument = op.formula.terms.emplace_back(member->as<op::Elementwise>()->code).arguments.data();
+    auto* argument =
+        op.formula.terms.emplace_back(member->as<op::Elementwise>()->code).arguments.data();
     for (const Edge& edge : member->inputs) {
       if (const int number = number_of(edge); number < std::ssize(members)) {
         *argument++ = {Formula::Source::kTerm, number};

@@ -149,8 +149,8 @@ bool attend_in_bands(Draft& draft, Vertex& vertex) {
   return true;
 }
 
-// A recurrent layer that is written as a loop multiplies the input of each turn by one matrix. Those
-// products become slices of one, which reads the matrix once.
+// A recurrent layer that is written as a loop multiplies the input of each turn by one matrix.
+// Those products become slices of one, which reads the matrix once.
 bool multiply_whole_sequence(Draft& draft, Vertex& vertex) {
   constexpr int kFewestTurns = 4;
   constexpr int kMostRowsInTurn = 8;

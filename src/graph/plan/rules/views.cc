@@ -42,7 +42,8 @@ std::optional<Op> reordered(const Vertex& vertex, const Dims& order) {
   if (is_integer(vertex.dtype)) return *reduce;
   // Floats must meet in the same order. So the reduced axes have to be one run, before and after.
   const Shape& shape = vertex.inputs[0].shape;
-  const std::optional<ReducedRun> before = reduced_run(shape, vertex.shape, identity_order(order.size()));
+  const std::optional<ReducedRun> before =
+      reduced_run(shape, vertex.shape, identity_order(order.size()));
   const std::optional<ReducedRun> after = reduced_run(shape, vertex.shape, order);
   if (!before || !after) return std::nullopt;
   const bool as_rows = before->is_last || reduce->as_rows;

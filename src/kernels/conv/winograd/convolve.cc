@@ -67,7 +67,7 @@ class WinogradConvolution final : public Kernel {
 
  private:
   // Each point has a slot for a chunk's rows.
-  [[nodiscard]] int slot_for(int columns) const { return point_step(chunk_ * columns); }
+  [[nodiscard]] int slot_for(int columns) const { return point_stride(chunk_ * columns); }
   [[nodiscard]] int spare_slots() const { return layout_.is_streamed ? 0 : shared_ ? points_ : 1; }
 
   KESTREL_COLD void reserve_for_kept_filter() {
@@ -93,7 +93,7 @@ class WinogradConvolution final : public Kernel {
     slots_ =
         scratch.reserve<float>(std::max(int64_t{slot_} * points_, layout_.direct_panels.floats()));
     const gemm::Panels& widest = last_product_.panels();
-    group_filter_ = scratch.reserve<float>(point_step(widest) * points_, thread_count());
+    group_filter_ = scratch.reserve<float>(point_stride(widest) * points_, thread_count());
     group_sums_ = scratch.reserve<float>(slot_for(widest.columns()) * points_, thread_count());
   }
 
@@ -136,7 +136,7 @@ class WinogradConvolution final : public Kernel {
     }
     stage(points_, count * point_cycles_, [&](int point, int) {
       product_.run(inputs + point * slot_, count,
-                   operands.in<float>(1) + layout_.points + point * point_step(product_.panels()),
+                   operands.in<float>(1) + layout_.points + point * point_stride(product_.panels()),
                    {}, products + point * slot_);
     });
     stage(count, points_ * columns, [&](int i, int) {
@@ -157,7 +157,7 @@ class WinogradConvolution final : public Kernel {
     transform_filter(tiling_, operands.in<float>(1) + column, product.panels(), filter);
     for (int point = 0; point < points_; ++point) {
       product.run(slots_.in(operands) + point * slot_, tiles.size(),
-                  filter + point * point_step(product.panels()), {}, sums + point * slot);
+                  filter + point * point_stride(product.panels()), {}, sums + point * slot);
     }
     for (int i = 0; i < tiles.size(); ++i) {
       write(operands, epilogue, tiles.begin + i, {column, column + width}, sums + i * width, slot);

@@ -85,16 +85,16 @@ class FilterStatistics {
   }
 
   void measure(int channel) {
-      for_each_kernel(channel, [&](Columns& columns, const float* from) {
-        for_each_tap(from, [&](int, F32 weights) {
-          const F32 size = magnitude(weights);
-          const F32 multiples = size * (1 / kExactUnit);
-          columns.sum += size;
-          columns.smallest = min(columns.smallest, size);
-          columns.largest = max(columns.largest, size);
-          columns.inexact |= multiples != __builtin_elementwise_roundeven(multiples);
-        });
+    for_each_kernel(channel, [&](Columns& columns, const float* from) {
+      for_each_tap(from, [&](int, F32 weights) {
+        const F32 size = magnitude(weights);
+        const F32 multiples = size * (1 / kExactUnit);
+        columns.sum += size;
+        columns.smallest = min(columns.smallest, size);
+        columns.largest = max(columns.largest, size);
+        columns.inexact |= multiples != __builtin_elementwise_roundeven(multiples);
       });
+    });
   }
 
   // Whether it is finite, and no column is such as people write by hand: all of one magnitude,
@@ -108,40 +108,40 @@ class FilterStatistics {
 
   // One round of balancing the channels against the columns.
   void balance(int channel) {
-      F32 sum{};
-      I32 live{};
-      for_each_kernel(channel, [&](const Columns& columns, const float* from) {
-        const F32 size = kernel_magnitude(from);
-        sum += size * columns.inverse_scale;
-        live |= size != 0.0F;
-      });
-      const float mean = sum_lanes(sum)[0] / static_cast<float>(taps_ * width_);
-      channel_scales_[channel] = any(live) ? std::max(mean, kSmallestScale) : 0;
-      found_.live_channels += any(live) ? 1 : 0;
-      const F32 factor = inverse(splat(channel_scales_[channel]));
-      for_each_kernel(channel, [&](Columns& columns, const float* from) {
-        columns.sum += kernel_magnitude(from) * factor;
-      });
+    F32 sum{};
+    I32 live{};
+    for_each_kernel(channel, [&](const Columns& columns, const float* from) {
+      const F32 size = kernel_magnitude(from);
+      sum += size * columns.inverse_scale;
+      live |= size != 0.0F;
+    });
+    const float mean = sum_lanes(sum)[0] / static_cast<float>(taps_ * width_);
+    channel_scales_[channel] = any(live) ? std::max(mean, kSmallestScale) : 0;
+    found_.live_channels += any(live) ? 1 : 0;
+    const F32 factor = inverse(splat(channel_scales_[channel]));
+    for_each_kernel(channel, [&](Columns& columns, const float* from) {
+      columns.sum += kernel_magnitude(from) * factor;
+    });
   }
 
   void find_shortfalls(int channel) {
     if (channel_scales_[channel] == 0) return;
-      const F32 factor = inverse(splat(channel_scales_[channel]));
-      for_each_kernel(channel, [&](Columns& columns, const float* from) {
-        F32 norm{};
-        auto shortfalls = columns.shortfalls;
-        for_each_tap(from, [&](int tap, F32 weights) {
-          const F32 v = weights * factor * columns.inverse_scale;
-          norm += v * v;
-          columns.tap_sums[tap] += v;
-          unroll<shortfalls.size()>([&](int i) {
-            const F32 lack = max(ErrorBound::kLevels[i] - magnitude(v), F32{});
-            shortfalls[i] += lack * lack;
-          });
+    const F32 factor = inverse(splat(channel_scales_[channel]));
+    for_each_kernel(channel, [&](Columns& columns, const float* from) {
+      F32 norm{};
+      auto shortfalls = columns.shortfalls;
+      for_each_tap(from, [&](int tap, F32 weights) {
+        const F32 v = weights * factor * columns.inverse_scale;
+        norm += v * v;
+        columns.tap_sums[tap] += v;
+        unroll<shortfalls.size()>([&](int i) {
+          const F32 lack = max(ErrorBound::kLevels[i] - magnitude(v), F32{});
+          shortfalls[i] += lack * lack;
         });
-        columns.shortfalls = shortfalls;
-        found_.gain = max(found_.gain, norm);
       });
+      columns.shortfalls = shortfalls;
+      found_.gain = max(found_.gain, norm);
+    });
   }
 
   [[nodiscard]] ErrorBound bound() const {
@@ -208,7 +208,8 @@ class FilterStatistics {
 }  // namespace
 
 int64_t bound_scratch_floats(const Tiling& tiling) {
-  return int64_t{ceil_div(tiling.columns(), 4)} * (sizeof(Columns) / sizeof(float)) + sizeof(Findings) / sizeof(float);
+  return int64_t{ceil_div(tiling.columns(), 4)} * (sizeof(Columns) / sizeof(float)) +
+         sizeof(Findings) / sizeof(float);
 }
 
 void bound_error(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch,

@@ -27,20 +27,20 @@ void transform_rows(const Tiling& tiling, const Factors& factors, const float* f
     unroll<Size - 1>([&](int i) { sum = madd(taps[i + 1], factors[point][i + 1], sum); });
     return sum;
   };
-  const int row_step = tiling.columns();
-  const int tap_step = tiling.channels * row_step;
-  const int out_step = point_step(panels);
+  const int row_stride = tiling.columns();
+  const int tap_stride = tiling.channels * row_stride;
+  const int out_stride = point_stride(panels);
   for (int row = rows.begin; row < rows.end; ++row) {
     for (int panel = 0; panel < panels.count(); ++panel) {
       const int width = panels.width(panel);
 #pragma clang loop unroll(disable)
       for (int column = 0; column < width; column += 4) {
-        const float* const from = filter + row * row_step + panels.first_column(panel) + column;
+        const float* const from = filter + row * row_stride + panels.first_column(panel) + column;
         std::array<Line<Size>, Points> halfway;
 #pragma clang loop unroll(disable)
         for (int x = 0; x < Size; ++x) {
           Line<Size> taps;
-          unroll<Size>([&](int y) { taps[y] = load(from + (y * Size + x) * tap_step); });
+          unroll<Size>([&](int y) { taps[y] = load(from + (y * Size + x) * tap_stride); });
           unroll<Points>([&](auto y) { halfway[y][x] = evaluate(taps, y); });
         }
         float* out = to + panels.offset(panel) + row * width + column;
@@ -48,7 +48,7 @@ void transform_rows(const Tiling& tiling, const Factors& factors, const float* f
         for (const Line<Size>& taps : halfway) {
           unroll<Points>([&](auto x) {
             store(out, evaluate(taps, x));
-            pin(out += out_step);
+            pin(out += out_stride);
           });
         }
       }
@@ -124,7 +124,7 @@ FilterLayout::FilterLayout(const Tiling& tiling)
       direct(channel_scales + round_up(tiling.channels, 16)),
       points(direct + round_up(static_cast<int>(direct_panels.floats()), 16)),
       floats(is_streamed ? direct
-                         : points + point_step(point_panels) * tiling.line() * tiling.line()) {}
+                         : points + point_stride(point_panels) * tiling.line() * tiling.line()) {}
 
 void transform_filter(const Tiling& tiling, const float* filter, const gemm::Panels& panels,
                       float* to) {

@@ -22,10 +22,10 @@ struct FilterLayout {
 
 // From one point's `floats` to the next's: an odd number of cache lines, so that they do not evict
 // each other.
-inline int point_step(int floats) { return round_up(floats, 32) + 16; }
+inline int point_stride(int floats) { return round_up(floats, 32) + 16; }
 
-inline int point_step(const gemm::Panels& panels) {
-  return point_step(static_cast<int>(panels.floats()));
+inline int point_stride(const gemm::Panels& panels) {
+  return point_stride(static_cast<int>(panels.floats()));
 }
 
 Packing filter_packing(const Tiling& tiling);

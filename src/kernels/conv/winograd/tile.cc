@@ -28,7 +28,7 @@ using Pixels = std::array<std::array<const float*, Points>, Points>;
 
 template <int Points, int Vectors>
 [[gnu::noinline]] void transform_channels(const Pixels<Points>& pixels, Range channels, float* to,
-                                          int point_step) {
+                                          int point_stride) {
   constexpr int kWidth = 4 * Vectors;
   const InputTransform<Points> transform;
   alignas(32) std::array<float, size_t{Points} * Points * kWidth> rows;
@@ -58,7 +58,7 @@ template <int Points, int Vectors>
       unroll<Points>([&](int i) {
         pin(out);
         write_point<Points, Vectors>(lines, i, out);
-        out += point_step;
+        out += point_stride;
       });
     }
   }
@@ -66,7 +66,7 @@ template <int Points, int Vectors>
 
 template <int Points>
 void transform_input(const Tiling& tiling, const float* in, Corner corner, const float* zeros,
-                     float* to, int point_step) {
+                     float* to, int point_stride) {
   const Track& height = tiling.height;
   const Track& width = tiling.width;
   const int channels = tiling.channels;
@@ -81,8 +81,9 @@ void transform_input(const Tiling& tiling, const float* in, Corner corner, const
     }
   }
   const int paired = paired_channels(channels);
-  if (paired > 0) transform_channels<Points, 2>(pixels, {0, paired}, to, point_step);
-  if (paired < channels) transform_channels<Points, 1>(pixels, {paired, channels}, to, point_step);
+  if (paired > 0) transform_channels<Points, 2>(pixels, {0, paired}, to, point_stride);
+  if (paired < channels)
+    transform_channels<Points, 1>(pixels, {paired, channels}, to, point_stride);
 }
 
 // Where the outputs of one phase of a tile go.
@@ -90,33 +91,34 @@ struct Targets {
   Range rows;  // those that lie inside the result
   Range columns;
   int pixel;  // of the first of them
-  int row_step;
-  int column_step;
+  int row_stride;
+  int column_stride;
 };
 
 Targets targets_of(const Tiling& tiling, Corner corner, int phase_y, int phase_x) {
-  const int step = tiling.phases;
-  const int y = corner.y * step + phase_y - tiling.height.skipped;
-  const int x = corner.x * step + phase_x - tiling.width.skipped;
+  const int stride = tiling.phases;
+  const int y = corner.y * stride + phase_y - tiling.height.skipped;
+  const int x = corner.x * stride + phase_x - tiling.width.skipped;
   const auto inside = [&](int start, int count) {
-    const bool whole = start + (tiling.side - 1) * step < count;
-    return Range{start < 0 ? 1 : 0, whole ? tiling.side : ceil_div(count - start, step)};
+    const bool whole = start + (tiling.side - 1) * stride < count;
+    return Range{start < 0 ? 1 : 0, whole ? tiling.side : ceil_div(count - start, stride)};
   };
-  const int first_row = corner.image * tiling.height.out + (y < 0 ? y + step : y);
+  const int first_row = corner.image * tiling.height.out + (y < 0 ? y + stride : y);
   return {inside(y, tiling.height.out), inside(x, tiling.width.out),
-          first_row * tiling.width.out + (x < 0 ? x + step : x), step * tiling.width.out, step};
+          first_row * tiling.width.out + (x < 0 ? x + stride : x), stride * tiling.width.out,
+          stride};
 }
 
 // Returns whether all sums are finite.
 template <int Points, int Side, int Vectors>
-bool transform_output(const float* from, int point_step, int channels, Range part,
+bool transform_output(const float* from, int point_stride, int channels, Range part,
                       const Targets& targets, const Epilogue& epilogue, float* out) {
   constexpr int kWidth = 4 * Vectors;
   // A column outside the result is finished like the nearest inside it, and is stored in vain.
   std::array<int, Side> offsets;
   const auto [first, end] = targets.columns;
   unroll<Side>(
-      [&](int i) { offsets[i] = (std::clamp(i, first, end - 1) - first) * targets.column_step; });
+      [&](int i) { offsets[i] = (std::clamp(i, first, end - 1) - first) * targets.column_stride; });
   const OutputTransform<Points, Side> transform;
   alignas(32) std::array<float, size_t{Side} * Points * kWidth> rows;
   alignas(32) std::array<float, kWidth> totals{};
@@ -127,9 +129,9 @@ bool transform_output(const float* from, int point_step, int channels, Range par
     Lines<Side, Vectors> reduced;
 #pragma clang loop unroll(disable)
     for (int column = 0; column < Points; ++column) {
-      const float* in = from + column * point_step + channel;
+      const float* in = from + column * point_stride + channel;
       unroll<Points>([&](int i) {
-        pin(in += i > 0 ? Points * point_step : 0);
+        pin(in += i > 0 ? Points * point_stride : 0);
         read_point<Points, Vectors>(lines, i, in);
       });
       unroll<Vectors>([&](int j) { reduced[j] = transform(lines[j]); });
@@ -140,7 +142,7 @@ bool transform_output(const float* from, int point_step, int channels, Range par
     }
 #pragma clang loop unroll(disable)
     for (int y = targets.rows.begin, pixel = targets.pixel; y < targets.rows.end;
-         ++y, pixel += targets.row_step) {
+         ++y, pixel += targets.row_stride) {
       const float* row = &rows[y * Points * kWidth];
       float* total = totals.data();
       pin(row);
@@ -184,8 +186,8 @@ void apply_tail(const Tail& tail, const Targets& targets, int channels, Range pa
   const int run = part.size() == channels ? targets.columns.size() : 1;
   for (int y = 0; y < targets.rows.size(); ++y) {
     for (int x = 0; x < targets.columns.size(); x += run) {
-      tail.apply(out + (targets.pixel + y * targets.row_step + x) * channels + part.begin,
-                  run * part.size());
+      tail.apply(out + (targets.pixel + y * targets.row_stride + x) * channels + part.begin,
+                 run * part.size());
     }
   }
 }
@@ -193,13 +195,13 @@ void apply_tail(const Tail& tail, const Targets& targets, int channels, Range pa
 }  // namespace
 
 void read_tile(const Tiling& tiling, Corner corner, const float* in, const float* zeros, float* to,
-               int point_step) {
+               int point_stride) {
   const auto transform = tiling.line() == 4 ? transform_input<4> : transform_input<6>;
-  transform(tiling, in, corner, zeros, to, point_step);
+  transform(tiling, in, corner, zeros, to, point_stride);
 }
 
 bool write_tile(const Tiling& tiling, Corner corner, Range channels, const float* from,
-                int point_step, const Epilogue& epilogue, float* out) {
+                int point_stride, const Epilogue& epilogue, float* out) {
   const int paired = channels.begin + paired_channels(channels.size());
   from -= channels.begin;
   bool finite = true;
@@ -209,7 +211,7 @@ bool write_tile(const Tiling& tiling, Corner corner, Range channels, const float
       if (targets.rows.size() <= 0 || targets.columns.size() <= 0) continue;
       const auto transform = [&](auto kernel, Range part) {
         if (part.size() == 0) return;
-        finite &= kernel(from, point_step, tiling.out_channels, part, targets, epilogue, out);
+        finite &= kernel(from, point_stride, tiling.out_channels, part, targets, epilogue, out);
       };
       transform(output_kernel<2>(tiling), {channels.begin, paired});
       transform(output_kernel<1>(tiling), {paired, channels.end});

@@ -48,8 +48,14 @@ auto reduce_moved(kestrel_reduce_op op, const Sizes& shape, const Sizes& order, 
 auto padded_convolution(const Sizes& image, int size, int out_channels, int stride) {
   return [=](Recorder& r) {
     const int half = size / 2;
-    const kestrel_window valid{.size = {}, .stride = {stride, stride}, .dilation = {1, 1}, .pad_before = {},
-                               .pad_after = {}, .padding = 0, .rounding = 0, .layout = 0};
+    const kestrel_window valid{.size = {},
+                               .stride = {stride, stride},
+                               .dilation = {1, 1},
+                               .pad_before = {},
+                               .pad_after = {},
+                               .padding = 0,
+                               .rounding = 0,
+                               .layout = 0};
     const auto padded = r.pad(r.input(image), {0, 0, half, half, half, half, 0, 0});
     r.op(out_channels > 0 ? kestrel_conv2d : kestrel_depthwise_conv2d, padded,
          r.input({size, size, image.back(), std::max(out_channels, 1)}), &valid);
@@ -160,13 +166,18 @@ std::vector<Pattern> view_patterns() {
        [](Recorder& r) {
          r.depthwise(r.pad(r.slice(r.input(kImage), {0, 1, 1, 0}, {2, 4, 5, 8}), kMargins), 3);
        }},
-      {"APadBeforeSumsOfSeveralPieces", "pad_convolution", 1, padded_convolution({1, 5, 5, 70}, 3, 9, 2)},
-      {"APadBeforeSumsOfSeveralGroups", "pad_convolution", 1, padded_convolution({1, 3, 3, 700}, 5, 4, 2)},
+      {"APadBeforeSumsOfSeveralPieces", "pad_convolution", 1,
+       padded_convolution({1, 5, 5, 70}, 3, 9, 2)},
+      {"APadBeforeSumsOfSeveralGroups", "pad_convolution", 1,
+       padded_convolution({1, 3, 3, 700}, 5, 4, 2)},
       {"APadBeforeWinograd", "pad_convolution", 1, padded_convolution({1, 21, 19, 32}, 3, 32, 1)},
       {"APadBeforeTwoChannels", nullptr, 2, padded_convolution({1, 5, 5, 7}, 3, 2, 1)},
-      {"APadBeforeASmallDepthwiseFilter", "pad_convolution", 1, padded_convolution({1, 9, 17, 12}, 3, 0, 1)},
-      {"APadBeforeAStridedDepthwiseFilter", "pad_convolution", 1, padded_convolution({1, 9, 17, 12}, 5, 0, 2)},
-      {"APadBeforeALargeDepthwiseFilter", "pad_convolution", 1, padded_convolution({1, 9, 12, 5}, 9, 0, 1)},
+      {"APadBeforeASmallDepthwiseFilter", "pad_convolution", 1,
+       padded_convolution({1, 9, 17, 12}, 3, 0, 1)},
+      {"APadBeforeAStridedDepthwiseFilter", "pad_convolution", 1,
+       padded_convolution({1, 9, 17, 12}, 5, 0, 2)},
+      {"APadBeforeALargeDepthwiseFilter", "pad_convolution", 1,
+       padded_convolution({1, 9, 12, 5}, 9, 0, 1)},
       {"AnotherPadBeforeAConvolution", nullptr, 2,
        [](Recorder& r) { r.conv(r.pad(r.input(kImage), kMargins, 1), 3, 4, 2); }},
       {"AZeroPadBeforeAnInfiniteWeight", nullptr, 2,

@@ -47,7 +47,8 @@ TEST(Ops, AreEqualOnlyIfEveryAttributeIs) {
                             direct};
   for (size_t i = 0; i < ops.size(); ++i) {
     for (size_t j = 0; j < ops.size(); ++j) {
-      EXPECT_EQ(key_of(ops[i]) == key_of(Op(ops[j])), i == j) << text_of(ops[i]) << ", " << text_of(ops[j]);
+      EXPECT_EQ(key_of(ops[i]) == key_of(Op(ops[j])), i == j)
+          << text_of(ops[i]) << ", " << text_of(ops[j]);
       EXPECT_EQ(key_of(ops[i]).checksum() == key_of(ops[j]).checksum(), i == j);
     }
   }

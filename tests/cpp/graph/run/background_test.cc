@@ -90,7 +90,8 @@ kestrel_tensor large(Recorder& r, const Sizes& shape, kestrel_dtype dtype = KEST
   constexpr int kPeriod = 9973;
   const int count = std::reduce(shape.begin(), shape.end(), 1, std::multiplies());
   const kestrel_tensor some = r.op(kestrel_cast, r.input({kPeriod}, 100), dtype);
-  const kestrel_tensor many = r.slice(r.listed(kestrel_tile, some, {count / kPeriod + 1}), {0}, {count});
+  const kestrel_tensor many =
+      r.slice(r.listed(kestrel_tile, some, {count / kPeriod + 1}), {0}, {count});
   const kestrel_tensor x = r.listed(kestrel_reshape, many, shape);
   require_ok(kestrel_compute(x));
   return x;
@@ -109,16 +110,28 @@ const std::vector<std::pair<const char*, std::function<void(Recorder&)>>>& long_
   static const Sizes image{1, 200, 200, 32};
   static const Sizes filter{3, 3, 32, 32};
   static const std::vector<std::pair<const char*, std::function<void(Recorder&)>>> kernels{
-      {"FFT", [](Recorder& r) { r.op(kestrel_cast, r.op(kestrel_fft, large(r, {1 << 17}, KESTREL_COMPLEX64), false), 0); }},
-      {"chirp FFT", [](Recorder& r) { r.op(kestrel_cast, r.op(kestrel_fft, large(r, {40'001}, KESTREL_COMPLEX64), true), 0); }},
+      {"FFT",
+       [](Recorder& r) {
+         r.op(kestrel_cast, r.op(kestrel_fft, large(r, {1 << 17}, KESTREL_COMPLEX64), false), 0);
+       }},
+      {"chirp FFT",
+       [](Recorder& r) {
+         r.op(kestrel_cast, r.op(kestrel_fft, large(r, {40'001}, KESTREL_COMPLEX64), true), 0);
+       }},
       {"top-k",
        [](Recorder& r) {
          kestrel_tensor values = 0;
          r.op(kestrel_top_k, large(r, {kLong}), 5000, &values);
          kestrel_release(values);
        }},
-      {"scan", [](Recorder& r) { r.op(kestrel_scan, KESTREL_REDUCE_SUM, large(r, {kLong}), 0, true, true); }},
-      {"scan of columns", [](Recorder& r) { r.op(kestrel_scan, KESTREL_REDUCE_SUM, large(r, {kLong / 2, 3}), 0, false, false); }},
+      {"scan",
+       [](Recorder& r) {
+         r.op(kestrel_scan, KESTREL_REDUCE_SUM, large(r, {kLong}), 0, true, true);
+       }},
+      {"scan of columns",
+       [](Recorder& r) {
+         r.op(kestrel_scan, KESTREL_REDUCE_SUM, large(r, {kLong, 3}), 0, false, false);
+       }},
       {"product",
        [](Recorder& r) {
          const kestrel_tensor signs = r.unary(KESTREL_UNARY_SIGN, large(r, {kLong}));
@@ -127,24 +140,59 @@ const std::vector<std::pair<const char*, std::function<void(Recorder&)>>>& long_
        }},
       {"plain sum",
        [](Recorder& r) {
-         r.op(kestrel_cast, r.op(kestrel_reduce, KESTREL_REDUCE_SUM, large(r, {kLong / 3}, KESTREL_FLOAT64), Sizes{0}.data(), 1, false), 0);
+         r.op(kestrel_cast,
+              r.op(kestrel_reduce, KESTREL_REDUCE_SUM, large(r, {kLong / 3}, KESTREL_FLOAT64),
+                   Sizes{0}.data(), 1, false),
+              0);
        }},
       {"argmax", [](Recorder& r) { r.op(kestrel_argmax, large(r, {3 * kLong}), 0); }},
       {"argmin of columns", [](Recorder& r) { r.op(kestrel_argmin, large(r, {kLong, 3}), 0); }},
-      {"segment sum", [](Recorder& r) { const auto x = large(r, {kLong}); r.op(kestrel_segment_sum, x, many_indices(r, kLong), 50); }},
-      {"bincount", [](Recorder& r) { const auto none = r.input({0}); r.op(kestrel_bincount, many_indices(r, kLong), none, 50); }},
-      {"multinomial", [](Recorder& r) { r.op(kestrel_multinomial, r.given(Array({1, 99}, 1)), 200'000, 7); }},
+      {"segment sum",
+       [](Recorder& r) {
+         const auto x = large(r, {kLong});
+         r.op(kestrel_segment_sum, x, many_indices(r, kLong), 50);
+       }},
+      {"bincount",
+       [](Recorder& r) {
+         const auto none = r.input({0});
+         r.op(kestrel_bincount, many_indices(r, kLong), none, 50);
+       }},
+      {"multinomial",
+       [](Recorder& r) { r.op(kestrel_multinomial, r.given(Array({1, 99}, 1)), 200'000, 7); }},
       {"LRN", [](Recorder& r) { r.op(kestrel_lrn, large(r, {100'000}), 60, 1, 1, 1); }},
       {"filter gradient",
-       [](Recorder& r) { const auto x = large(r, image); r.op(kestrel_conv2d_backprop_filter, x, x, filter.data(), 4, &window); }},
-      {"max pool gradient", [](Recorder& r) { const auto x = large(r, image); r.op(kestrel_max_pool_backprop, x, x, &window); }},
-      {"mean pool gradient", [](Recorder& r) { r.op(kestrel_avg_pool_backprop, large(r, image), image.data(), 4, &window); }},
+       [](Recorder& r) {
+         const auto x = large(r, image);
+         r.op(kestrel_conv2d_backprop_filter, x, x, filter.data(), 4, &window);
+       }},
+      {"max pool gradient",
+       [](Recorder& r) {
+         const auto x = large(r, image);
+         r.op(kestrel_max_pool_backprop, x, x, &window);
+       }},
+      {"mean pool gradient",
+       [](Recorder& r) {
+         r.op(kestrel_avg_pool_backprop, large(r, image), image.data(), 4, &window);
+       }},
       {"dilation filter gradient",
-       [](Recorder& r) { const auto x = large(r, image); r.op(kestrel_dilation2d_backprop_filter, x, r.input({3, 3, 32}), x, &window); }},
-      {"resize gradient", [](Recorder& r) { r.op(kestrel_resize_backprop, large(r, {1, 600, 600, 4}), 70, 90, 1, false, true); }},
-      {"packing", [](Recorder& r) { const auto x = r.input({1, 3000}); r.matmul(x, large(r, {3000, 3004})); }},
+       [](Recorder& r) {
+         const auto x = large(r, image);
+         r.op(kestrel_dilation2d_backprop_filter, x, r.input({3, 3, 32}), x, &window);
+       }},
+      {"resize gradient",
+       [](Recorder& r) {
+         r.op(kestrel_resize_backprop, large(r, {1, 600, 600, 4}), 70, 90, 1, false, true);
+       }},
+      {"packing",
+       [](Recorder& r) {
+         const auto x = r.input({1, 3000});
+         r.matmul(x, large(r, {3000, 3004}));
+       }},
       {"packing for Winograd",
-       [](Recorder& r) { const auto x = r.input({1, 14, 14, 384}); r.op(kestrel_conv2d, x, large(r, {3, 3, 384, 384}), &window); }},
+       [](Recorder& r) {
+         const auto x = r.input({1, 14, 14, 384});
+         r.op(kestrel_conv2d, x, large(r, {3, 3, 384, 384}), &window);
+       }},
   };
   return kernels;
 }

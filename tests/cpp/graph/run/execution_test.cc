@@ -126,7 +126,8 @@ TEST(Execution, WorksInPlaceOnlyOnWhatNobodyHolds) {
 }
 
 TEST(Execution, StopsBuildingAPlanWhoseTablesExceedItsRoom) {
-  const Owned wide = Owned::from(kestrel_resize, Owned(Array({1, 1, 2, 1}, 1)), 1, kMiB, 0, false, false);
+  const Owned wide =
+      Owned::from(kestrel_resize, Owned(Array({1, 1, 2, 1}, 1)), 1, kMiB, 0, false, false);
   EXPECT_EQ(Planned(wide, kMiB).plan, nullptr);
   EXPECT_NE(Planned(wide, 20 * kMiB).plan, nullptr);
 }

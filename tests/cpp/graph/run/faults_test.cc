@@ -25,13 +25,19 @@ TEST(PendingIndices, AreNotComputedByTheOpAndFailItsReaders) {
   const std::vector<std::tuple<Use, int, const char*>> uses{
       {[&](auto i) { return Owned::from(kestrel_gather, table, i, 0, 0); }, 1 << 30,
        "gather: the index value 1073741824 is not in [0, 3]"},
-      {[&](auto i) { return Owned::from(kestrel_gather_nd, table, i); }, -1, "gather_nd: the index value -1"},
-      {[&](auto i) { return Owned::from(kestrel_gather_elements, table, i, 0); }, 4, "gather_elements"},
-      {[&](auto i) { return Owned::from(kestrel_scatter_nd, table, i, Owned(Array({}, 1)), true); }, 4, "scatter_nd"},
-      {[&](auto i) { return Owned::from(kestrel_scatter_elements, table, i, one, 0, true, 1); }, 4, "scatter_elements"},
+      {[&](auto i) { return Owned::from(kestrel_gather_nd, table, i); }, -1,
+       "gather_nd: the index value -1"},
+      {[&](auto i) { return Owned::from(kestrel_gather_elements, table, i, 0); }, 4,
+       "gather_elements"},
+      {[&](auto i) { return Owned::from(kestrel_scatter_nd, table, i, Owned(Array({}, 1)), true); },
+       4, "scatter_nd"},
+      {[&](auto i) { return Owned::from(kestrel_scatter_elements, table, i, one, 0, true, 1); }, 4,
+       "scatter_elements"},
       {[&](auto i) { return Owned::from(kestrel_segment_sum, one, i, 4); }, 4, "segment_sum"},
-      {[&](auto i) { return Owned::from(kestrel_bincount, i, one, 4); }, -9, "non-negative, but holds -9"},
-      {[&](auto i) { return Owned::from(kestrel_crop_and_resize, images, box, i, 1, 1, 0, 0); }, 4, "crop_and_resize"},
+      {[&](auto i) { return Owned::from(kestrel_bincount, i, one, 4); }, -9,
+       "non-negative, but holds -9"},
+      {[&](auto i) { return Owned::from(kestrel_crop_and_resize, images, box, i, 1, 1, 0, 0); }, 4,
+       "crop_and_resize"},
   };
   for (const auto& [use, stray, words] : uses) {
     const Owned valid = pending_indices({1}, 3);
@@ -65,9 +71,11 @@ TEST(PendingIndices, SpoilNothingElseInTheirPlan) {
 
 TEST(PendingIndices, HaveABoundForEachAxisAndNoneInAnEmptyOne) {
   const Owned matrix(Array({9, 2}, 1));
-  EXPECT_TRUE(read_fails(Owned::from(kestrel_gather_nd, matrix, pending_indices({3, 2}, 5)), "[0, 1]"));
+  EXPECT_TRUE(
+      read_fails(Owned::from(kestrel_gather_nd, matrix, pending_indices({3, 2}, 5)), "[0, 1]"));
   kestrel_tensor out = 0;
-  EXPECT_TRUE(refused(kestrel_gather(Owned(Array({0}, 0)), pending_indices({1}, 0), 0, 0, &out), "empty axis"));
+  EXPECT_TRUE(refused(kestrel_gather(Owned(Array({0}, 0)), pending_indices({1}, 0), 0, 0, &out),
+                      "empty axis"));
 }
 
 }  // namespace

@@ -148,7 +148,8 @@ TEST(Function, ChecksIndicesAtEachRunWhateverTheyCost) {
       };
       const Tensors valid = list(Array({count, 1}, 16));
       const Compiled compiled(body, valid);
-      EXPECT_TRUE(refused(kestrel_compute(compiled(list(Array({count, 1}, 1e18)))[0]), "1000000000"));
+      EXPECT_TRUE(
+          refused(kestrel_compute(compiled(list(Array({count, 1}, 1e18)))[0]), "1000000000"));
       expect_same(compiled(valid), body(valid));
     }
   }
@@ -158,7 +159,8 @@ TEST(Function, ChecksStoredIndicesWithinTheCall) {
   const Owned table({{5}, 1});
   const auto indices = [](int value) { return list(Array({3}, value, KESTREL_INT32)); };
   const Compiled compiled(
-      [&](const Tensors& in) { return list(Owned::from(kestrel_gather, table, in[0], 0, 0)); }, indices(4));
+      [&](const Tensors& in) { return list(Owned::from(kestrel_gather, table, in[0], 0, 0)); },
+      indices(4));
   Sizes outputs;
   EXPECT_TRUE(refused(compiled.try_run(indices(5), outputs), "index value 5"));
   const Tensors pending = list(unary(KESTREL_UNARY_NEG, indices(1)[0]));
@@ -172,7 +174,8 @@ TEST(Function, ComputesOnlyTheOutputsThatAreStillHeld) {
   const Tensors inputs = list(Array({4}, 1));
   const Compiled compiled(code, inputs);
   const Owned negated = std::move(compiled(inputs)[1]);
-  const std::string report = profile_of([&] { EXPECT_TRUE(matches(negated.read(), Array({4}, -1))); });
+  const std::string report =
+      profile_of([&] { EXPECT_TRUE(matches(negated.read(), Array({4}, -1))); });
   EXPECT_EQ(report.find("sin"), std::string::npos);
 }
 
@@ -185,7 +188,8 @@ TEST(Function, RunsWithinAnother) {
   const auto twice = [](const auto& once) {
     return [&](const Tensors& in) {
       const Tensors first = once(in);
-      return once(list(binary(KESTREL_BINARY_ADD, first[0], first[1]), unary(KESTREL_UNARY_ABS, in[1])));
+      return once(
+          list(binary(KESTREL_BINARY_ADD, first[0], first[1]), unary(KESTREL_UNARY_ABS, in[1])));
     };
   };
   const Compiled outer(twice(inner), inputs, 1);
@@ -195,7 +199,9 @@ TEST(Function, RunsWithinAnother) {
 
 constexpr int kMiB = 1 << 20;
 
-Owned filled(int count, double value) { return Owned::from(kestrel_fill, KESTREL_FLOAT32, &count, 1, value); }
+Owned filled(int count, double value) {
+  return Owned::from(kestrel_fill, KESTREL_FLOAT32, &count, 1, value);
+}
 
 // Each term takes 4 MiB, and depends on no input.
 Code sum_of_fills(int terms, int first = 0) {
@@ -254,7 +260,8 @@ TEST(Function, HasADigestOfWhatLeadsToItsOutputs) {
     require_ok(kestrel_function_digest(Compiled(code, inputs).handle, &digest));
     return digest;
   };
-  const auto with = [](kestrel_binary_op op, const std::function<Owned(const Tensors&)>& other) -> Code {
+  const auto with = [](kestrel_binary_op op,
+                       const std::function<Owned(const Tensors&)>& other) -> Code {
     return [=](const Tensors& in) { return list(binary(op, in[0], other(in))); };
   };
   const auto same = [](kestrel_tensor x) { return Owned::from(kestrel_cast, x, KESTREL_FLOAT32); };
@@ -271,10 +278,12 @@ TEST(Function, HasADigestOfWhatLeadsToItsOutputs) {
       with(add, [](const Tensors&) { return filled(100, -0.0); }),
   };
   for (size_t i = 0; i < codes.size(); ++i) {
-    for (size_t j = 0; j < codes.size(); ++j) EXPECT_EQ(digest_of(codes[i]) == digest_of(codes[j]), i == j);
+    for (size_t j = 0; j < codes.size(); ++j)
+      EXPECT_EQ(digest_of(codes[i]) == digest_of(codes[j]), i == j);
   }
-  EXPECT_EQ(digest_of([&](const Tensors& in) { return unary(KESTREL_UNARY_NEG, in[1]), codes[0](in); }),
-            digest_of(codes[0]));
+  EXPECT_EQ(
+      digest_of([&](const Tensors& in) { return unary(KESTREL_UNARY_NEG, in[1]), codes[0](in); }),
+      digest_of(codes[0]));
 }
 
 TEST_P(Functions, PauseWithinARunWhileAnotherRunUsesThePlan) {

@@ -52,5 +52,17 @@ TEST_P(TopK, MatchesAStableSortOnAnyOrderOfTheData) {
   }
 }
 
+TEST_P(TopK, MergesTheChunksOfALongRowInOrder) {
+  const Array x = random.array({1, (2 << 20) + 77}, -5000, 5000);
+  const Array order = reference(x, 1'500'000);
+  for (const int k : {3, 5000, 1'500'000}) {
+    kestrel_tensor values = 0;
+    Array expected({1, k}, 0, KESTREL_INT32);
+    std::copy_n(order.values.begin(), k, expected.values.begin());
+    EXPECT_TRUE(matches(Owned::from(kestrel_top_k, Owned(x), k, &values).read(), expected)) << k;
+    kestrel_release(values);
+  }
+}
+
 }  // namespace
 }  // namespace kestrel::test

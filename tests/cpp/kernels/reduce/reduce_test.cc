@@ -19,7 +19,7 @@ Array sample(Random& random) {
   return random.array(shape, -500, 500, random.pick({KESTREL_FLOAT32, KESTREL_INT32}));
 }
 
-// Calls visit(line, step, element) for the elements of each line along the middle axis, in order.
+// Calls visit(line, place, element) for the elements of each line along the middle axis, in order.
 template <class Visit>
 void walk(const Array& x, const Visit& visit) {
   const int size = x.shape[1];
@@ -37,9 +37,9 @@ TEST_P(AlongAxis, SumsMaximaAndScansMatchPlainLoops) {
     Array maxima(shape, -1000, x.dtype);
     Array places(shape, 0, KESTREL_INT32);
     Array before = x;
-    walk(x, [&](int line, int step, int i) {
+    walk(x, [&](int line, int place, int i) {
       before[i] = std::exchange(sums[line], sums[line] + x[i]);
-      if (x[i] > maxima[line]) places[line] = step;
+      if (x[i] > maxima[line]) places[line] = place;
       maxima[line] = std::max(maxima[line], x[i]);
     });
     const Owned input(x);
@@ -55,8 +55,8 @@ TEST_P(AlongAxis, SumsMaximaAndScansMatchPlainLoops) {
 }
 
 TEST_P(AlongAxis, SoftmaxMatchesAPlainLoop) {
-  for (const int columns : {1, 2, 3, 4, 21, 1000, 2051}) {
-    const Array x = random.array({20000 / columns, columns, 1}, -20, 20);
+  for (const int columns : {1, 2, 3, 4, 21, 1000, 2051, (1 << 21) + 5}) {
+    const Array x = random.array({std::max(20000 / columns, 1), columns, 1}, -20, 20);
     Array sums({x.shape[0]}, 0);
     walk(x, [&](int line, int, int i) { sums[line] += std::exp(x[i]); });
     Array expected({x.shape[0], columns}, 0);
@@ -83,11 +83,12 @@ TEST_P(AlongAxis, GatherMatchesAPlainLoop) {
 }
 
 TEST_P(AlongAxis, FftFindsAShiftedImpulseAtAnyLength) {
-  for (const int length : {1, 2, 3, 17, 512, 1000, 4096, 10007}) {
-    Array x({9, length}, 0);
+  for (const int length : {1, 2, 3, 17, 512, 1000, 4096, 10007, 40'001, 1 << 17}) {
+    const int rows = length > 20'000 ? 2 : 9;
+    Array x({rows, length}, 0);
     Array real = x;
     Array imaginary = x;
-    for (int row = 0; row < 9; ++row) {
+    for (int row = 0; row < rows; ++row) {
       const int shift = random.between(0, length - 1);
       x[row * length + shift] = 1;
       for (int i = 0; i < length; ++i) {

@@ -1,24 +1,9 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {loadPackage, restart} from './loader/support.mjs';
-import {bytesInUse, onCpu, pattern, tf, watchRoom} from './reliability/support.mjs';
-
-/** `counted(fn)` compiles it, and counts in `calls` how often it is really called. */
-async function start(t) {
-  const {wasm, warnings} = loadPackage(t);
-  wasm.setThreadsCount(1);
-  assert.ok(await tf.setBackend('wasm'));
-  const counted = (fn) => {
-    const compiled = wasm.compile((...args) => (compiled.calls++, fn(...args)));
-    return Object.assign(compiled, {calls: 0});
-  };
-  return {wasm, counted, warnings: () => warnings().filter((text) => /kestrel/.test(text))};
-}
-
-const arrays = (result) =>
-  tf.tensor_util.getTensorsInContainer(result).map((tensor) => tensor.arraySync());
-const warmUp = (compiled, ...args) => [0, 1, 2].forEach(() => tf.dispose(compiled(...args)));
+import {restart} from '../loader/support.mjs';
+import {bytesInUse, onCpu, pattern, tf, watchRoom} from '../reliability/support.mjs';
+import {arrays, start, warmUp} from './support.mjs';
 
 test('from the third call it replays, and earlier results stay', async (t) => {
   const {counted, warnings} = await start(t);
@@ -83,7 +68,20 @@ test('other shapes, dtypes and arguments get plans of their own', async (t) => {
   assert.deepEqual(arrays(compiled(a, b, options)), arrays(fn(a, b, 4)));
 });
 
-test('the cache of plans is bounded', async (t) => {
+test('arguments that keep changing get one warning', async (t) => {
+  const {counted, warnings} = await start(t);
+  const crop = counted((x, [from, size]) => tf.slice(x, from, size));
+  const x = tf.range(0, 100);
+  for (let from = 0; from < 40; from++) {
+    assert.deepEqual(crop(x, [from, 1]).arraySync(), [from]);
+    assert.equal(warnings().length, from < 16 ? 0 : 1);
+  }
+  assert.match(warnings()[0], /arguments keep changing/);
+  warmUp(crop, x, [0, 2]);
+  assert.equal(crop.calls, 42);
+});
+
+test('the replays that are kept are bounded', async (t) => {
   const {counted} = await start(t);
   const compiled = counted((x) => tf.add(x, tf.range(0, 1000)));
   const useShapes = (first) => {
