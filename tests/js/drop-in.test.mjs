@@ -96,7 +96,8 @@ agrees('draw', (r) => {
 
 test('draw keeps nothing, and refuses values out of range', () => {
   const image = tf.zeros([48, 64, 3]);
-  drawn(image);
+  // The second call leaves its plan in the cache.
+  for (let i = 0; i < 2; i++) drawn(image);
   const held = () => [tf.memory().numTensors, tf.memory().numBytesInHeap];
   const before = held();
   for (let i = 0; i < 5; i++) drawn(image);

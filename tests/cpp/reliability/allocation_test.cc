@@ -69,6 +69,8 @@ TEST_P(Allocations, EachCanFailWithoutHarm) {
         }
       } catch (const Refusal&) {
         ADD_FAILURE() << kestrel_last_error();
+      } catch (const std::runtime_error& broken) {
+        FAIL() << broken.what();
       }
     }
   }

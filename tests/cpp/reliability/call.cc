@@ -46,7 +46,10 @@ kestrel_status Call::make() {
   passed_null = false;
   results.fill(kUnwritten);
   data = nullptr;
-  return function.invoke(*this);
+  const kestrel_status status = function.invoke(*this);
+  // Its one out parameter is a list, whose length comes last.
+  if (function.name == std::string_view("kestrel_function_run")) result_count = arguments.back().integer;
+  return status;
 }
 
 // Stays on the argument, whose length is the next parameter.

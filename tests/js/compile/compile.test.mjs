@@ -77,8 +77,8 @@ test('arguments that keep changing get one warning', async (t) => {
     assert.equal(warnings().length, from < 16 ? 0 : 1);
   }
   assert.match(warnings()[0], /arguments keep changing/);
-  warmUp(crop, x, [0, 2]);
-  assert.equal(crop.calls, 42);
+  for (let round = 0; round < 2; round++) warmUp(crop, x, [0, 2]);
+  assert.equal(crop.calls, 43);
 });
 
 test('the replays that are kept are bounded', async (t) => {
@@ -120,8 +120,8 @@ test('indices are checked at every call, with the error of the op', async (t) =>
   const table = pattern([4, 2]);
   for (const [fn, message] of [
     [(i) => tf.gather(table, i), /^Error: GatherV2: the index value 9 /],
-    [(i) => tf.gatherND(table, tf.reshape(i, [1, 2])), /^Error: GatherNd: the indices/],
-    [(i) => tf.scatterND(tf.reshape(i, [2, 1]), [1, 2], [4]), /^Error: ScatterNd: the indices/],
+    [(i) => tf.gatherND(table, tf.reshape(i, [1, 2])), /^Error: GatherNd: the index value 9 /],
+    [(i) => tf.scatterND(tf.reshape(i, [2, 1]), [1, 2], [4]), /^Error: ScatterNd: the index value 9 /],
     [(i) => tf.unsortedSegmentSum([1, 2], i, 4), /the index value 9 /],
     [(i) => tf.bincount(tf.sub(tf.scalar(5, 'int32'), i), [], 6), /non-negative/],
     [(i) => tf.image.cropAndResize(tf.ones([4, 2, 2, 1]), tf.ones([2, 4]), i, [1, 1]), /value 9 /],
@@ -132,6 +132,20 @@ test('indices are checked at every call, with the error of the op', async (t) =>
     assert.deepEqual(arrays(compiled(indices(3, 0))), arrays(fn(indices(3, 0))));
     assert.equal(compiled.calls, 2);
     assert.throws(() => compiled(indices(9, 0)), message);
+  }
+});
+
+test('a bad index that is still pending fails the readers of what follows from it', async (t) => {
+  const {counted} = await start(t);
+  const table = pattern([4, 2]);
+  const lookUp = (scores) => tf.gather(table, tf.argMax(scores, 1)).neg();
+  const scoresWith = (best) => tf.oneHot([0, best], 9).cast('float32');
+  for (const fn of [lookUp, counted(lookUp)]) {
+    warmUp(fn, scoresWith(1));
+    const [bad, good] = [fn(scoresWith(7)), fn(scoresWith(3))];
+    assert.throws(() => tf.sum(bad).dataSync(), /gather: the index value 7 is not in \[0, 3\]/);
+    await assert.rejects(bad.data(), /the index value 7/);
+    assert.deepEqual(arrays(good), arrays(tf.gather(table, [0, 3]).neg()));
   }
 });
 

@@ -193,7 +193,8 @@ for (const [load, valid] of [
       }
     };
     await run(valid);
-    const before = tf.memory();
+    const heap = () => (tf.backend().instance.exports.kestrel_drop_caches(), tf.memory());
+    const before = heap();
     let refusals = 0;
     const rounds = 3000;
     for (let seed = 0; seed < rounds; seed++) {
@@ -214,7 +215,7 @@ for (const [load, valid] of [
     }
     assert.ok(refusals > rounds / 4 && refusals < rounds);
     assert.equal(tf.memory().numTensors, before.numTensors);
-    const leaked = tf.memory().numBytesInHeap - before.numBytesInHeap;
+    const leaked = heap().numBytesInHeap - before.numBytesInHeap;
     assert.ok(leaked < 1024, `${leaked} bytes have leaked.`);
   });
 }

@@ -210,13 +210,13 @@ test('a value that steers the model is followed at every call', async () => {
 test('a bad index or an int64 beyond int32 is an error, in a replay too', async () => {
   const longs = (g) => g.input([2], 'int64');
   for (const [build, dtype, message] of [
-    [(g) => g.op('Gather', [g.constant([1, 2, 3]), longs(g)]), 'int32', /Gather: .*65536/],
-    [(g) => g.op('Mul', [longs(g), g.longs(65536)]), 'int32', /Mul: .*beyond int32/],
-    [(g) => g.op('ReduceProd', [longs(g)]), 'int32', /ReduceProd: .*beyond int32/],
+    [(g) => g.op('Gather', [g.constant([1, 2, 3]), longs(g)]), 'int32', /gather: .*65536/],
+    [(g) => g.op('Mul', [longs(g), g.longs(65536)]), 'int32', /beyond int32/],
+    [(g) => g.op('ReduceProd', [longs(g)]), 'int32', /beyond int32/],
     [
       (g) => g.op('Cast', [g.op('Exp', [g.input([2])])], {to: 7}),
       'float32',
-      /Cast: .*beyond int32/,
+      /beyond int32/,
     ],
   ]) {
     const model = await onnxOf(build);

@@ -126,7 +126,7 @@ gives(
 refuses(
   'gatherND checks each coordinate',
   () => tf.gatherND(tf.ones([2, 2]), ints([[0, 2]])),
-  /^GatherNd: the indices \[0,2\]/,
+  /^GatherNd: the index value 2 is not in \[0, 1\]/,
 );
 refuses(
   'a segment id must be below the count',

@@ -47,11 +47,17 @@ export function occupy(wanted = () => true) {
   return () => blocks.forEach((address) => free(address));
 }
 
-/** Returns a function that fails if more of the heap is then in use than now. */
+/** What is in use once the caches, which have bounds of their own, are empty. */
+export function bytesHeld() {
+  tf.backend().instance.exports.kestrel_drop_caches();
+  return bytesInUse();
+}
+
+/** Returns a function that fails if more of the heap is then held than now. */
 export function watchRoom() {
-  const before = bytesInUse();
+  const before = bytesHeld();
   return () => {
-    const lost = bytesInUse() - before;
+    const lost = bytesHeld() - before;
     // A block takes along what is left of a gap, if that is too small to use.
     assert.ok(lost < 256, `${lost} bytes have leaked.`);
   };
