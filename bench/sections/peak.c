@@ -1,4 +1,5 @@
-/* The core's peak: multiply-adds on registers, with enough independent chains to hide the latency. */
+/* The core's peak: multiply-adds on registers, with enough independent chains to hide the latency.
+ */
 #include <wasm_simd128.h>
 
 /* With the two factors, they fill the vector registers that V8 uses on x86-64. */

@@ -48,7 +48,8 @@ kestrel_status Call::make() {
   data = nullptr;
   const kestrel_status status = function.invoke(*this);
   // Its one out parameter is a list, whose length comes last.
-  if (function.name == std::string_view("kestrel_function_run")) result_count = arguments.back().integer;
+  if (function.name == std::string_view("kestrel_function_run"))
+    result_count = arguments.back().integer;
   return status;
 }
 

@@ -121,7 +121,10 @@ test('indices are checked at every call, with the error of the op', async (t) =>
   for (const [fn, message] of [
     [(i) => tf.gather(table, i), /^Error: GatherV2: the index value 9 /],
     [(i) => tf.gatherND(table, tf.reshape(i, [1, 2])), /^Error: GatherNd: the index value 9 /],
-    [(i) => tf.scatterND(tf.reshape(i, [2, 1]), [1, 2], [4]), /^Error: ScatterNd: the index value 9 /],
+    [
+      (i) => tf.scatterND(tf.reshape(i, [2, 1]), [1, 2], [4]),
+      /^Error: ScatterNd: the index value 9 /,
+    ],
     [(i) => tf.unsortedSegmentSum([1, 2], i, 4), /the index value 9 /],
     [(i) => tf.bincount(tf.sub(tf.scalar(5, 'int32'), i), [], 6), /non-negative/],
     [(i) => tf.image.cropAndResize(tf.ones([4, 2, 2, 1]), tf.ones([2, 4]), i, [1, 1]), /value 9 /],

@@ -213,11 +213,7 @@ test('a bad index or an int64 beyond int32 is an error, in a replay too', async 
     [(g) => g.op('Gather', [g.constant([1, 2, 3]), longs(g)]), 'int32', /gather: .*65536/],
     [(g) => g.op('Mul', [longs(g), g.longs(65536)]), 'int32', /beyond int32/],
     [(g) => g.op('ReduceProd', [longs(g)]), 'int32', /beyond int32/],
-    [
-      (g) => g.op('Cast', [g.op('Exp', [g.input([2])])], {to: 7}),
-      'float32',
-      /beyond int32/,
-    ],
+    [(g) => g.op('Cast', [g.op('Exp', [g.input([2])])], {to: 7}), 'float32', /beyond int32/],
   ]) {
     const model = await onnxOf(build);
     const call = (value) => valuesOf(() => model.predict(tf.fill([2], value, dtype)));
