@@ -13,7 +13,7 @@ Tensor checked_indices(const Tensor& indices, const IndexBounds& bounds) {
   if (std::ranges::min(bounds.highest) < bounds.lowest) {
     fail("no index can be in an empty axis, but %d are given.", indices.count());
   }
-  const Tensor wide = widened(indices);
+  Tensor wide = widened(indices);
   if (indices.value->is_stored()) {
     Fault fault =
         find_fault(bounds, wide.dtype(), engine().elements_of(*wide.value), {0, wide.count()});

@@ -18,6 +18,7 @@ template <class T, class... Given>
 consteval size_t count() {
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wmissing-field-initializers"
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): it is never evaluated.
   if constexpr (requires { T{Given{}..., Anything{}}; }) return count<T, Given..., Anything>();
 #pragma clang diagnostic pop
   return sizeof...(Given);

@@ -41,7 +41,7 @@ void Trace::note_read(const ValueRef& x) {
   if (depends_on_input(x)) spoil("it reads a value that depends on an input.");
 }
 
-const ValueRef& Trace::copy_of(const ValueRef& x) const {
+ValueRef Trace::copy_of(const ValueRef& x) const {
   return is_marked(x) ? values_[(x.mark - first_mark_) / 2] : x;
 }
 

@@ -24,9 +24,11 @@ class Trace {
   // Copies the node of these new results, and marks them.
   void note_op(std::span<ValueRef> results);
   void note_read(const ValueRef& x);
+  // `reason` follows "because".
+  void spoil(const char* reason);
 
   // What stands for `x` in the trace, which for a constant is itself.
-  [[nodiscard]] const ValueRef& copy_of(const ValueRef& x) const;
+  [[nodiscard]] ValueRef copy_of(const ValueRef& x) const;
 
   // Fails unless the copy tells the whole story.
   void require_replayable() const;
@@ -40,7 +42,6 @@ class Trace {
   [[nodiscard]] bool is_marked(const ValueRef& x) const;
   [[nodiscard]] bool depends_on_input(const ValueRef& x) const;
   void add(ValueRef& x, ValueRef copy, bool depends_on_input);
-  void spoil(const char* reason);
 
   uint64_t first_mark_;
   std::vector<Input> inputs_;

@@ -123,7 +123,8 @@ void TraceAnalysis::choose_invariants() {
   }
   int64_t room = policy::room_for_invariants(weight_bytes_);
   for (const auto [size, number] : by_size) {
-    if ((room -= graph.values[number]->bytes()) >= 0) kept.push_back(number);
+    room -= graph.values[number]->bytes();
+    if (room >= 0) kept.push_back(number);
   }
 }
 

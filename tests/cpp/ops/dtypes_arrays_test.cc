@@ -110,6 +110,7 @@ TEST_P(EachDtype, IsMovedAsFloat32Is) {
   for (const Move& move : moves()) {
     const Array places = move(Owned(numbers)).read();
     std::vector<Number> expected;
+    expected.reserve(places.values.size());
     for (const double place : places.values) {
       expected.push_back(place > 0 ? x.values[static_cast<int>(place) - 1] : 0);
     }

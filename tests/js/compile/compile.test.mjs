@@ -134,7 +134,7 @@ test('indices are checked at every call, with the error of the op', async (t) =>
     warmUp(compiled, indices(0, 1));
     assert.deepEqual(arrays(compiled(indices(3, 0))), arrays(fn(indices(3, 0))));
     assert.equal(compiled.calls, 2);
-    assert.throws(() => compiled(indices(9, 0)), message);
+    assert.throws(() => compiled(indices(9, 0)).dataSync(), message);
   }
 });
 
