@@ -34,9 +34,21 @@ target_compile_options(kestrel_kernels PRIVATE
 target_link_libraries(kestrel_kernels PRIVATE xnnpack)
 kestrel_precompile(kestrel_kernels)
 
+# The models too, since they are built for size alone. Arithmetic on a damaged file's sizes wraps,
+# and the ops then refuse the result.
+file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS src/models/*.cc)
+add_library(kestrel_models OBJECT ${model_sources})
+target_include_directories(kestrel_models PRIVATE src)
+target_include_directories(kestrel_models SYSTEM
+  PRIVATE ${protozero_SOURCE_DIR}/include ${flatbuffers_SOURCE_DIR}/include)
+target_compile_definitions(kestrel_models PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
+target_compile_options(kestrel_models PRIVATE
+  ${KESTREL_FEATURES} ${KESTREL_STRICT} ${KESTREL_COLD_OPT} -fwrapv)
+kestrel_precompile(kestrel_models list map string)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/(kernels|standalone)/")
-add_library(kestrel STATIC ${sources} $<TARGET_OBJECTS:kestrel_kernels>)
+list(FILTER sources EXCLUDE REGEX "/src/(kernels|models|standalone)/")
+add_library(kestrel STATIC ${sources} $<TARGET_OBJECTS:kestrel_kernels> $<TARGET_OBJECTS:kestrel_models>)
 add_library(kestrel::kestrel ALIAS kestrel)
 target_include_directories(kestrel PUBLIC src)
 target_compile_options(kestrel PUBLIC ${KESTREL_FEATURES} PRIVATE ${KESTREL_STRICT} ${KESTREL_OPT})

@@ -1,8 +1,8 @@
-# kestrel.wasm, the binary that ships. It imports a shared memory and a clock from js/loader.
+# kestrel.wasm, the binary that ships. It imports a shared memory, a clock and a reader from js/loader.
 # Emscripten refuses STANDALONE_WASM with a shared memory, so this is an ordinary link whose
 # JavaScript goes unused, and src/standalone defines the few functions that it would supply.
 add_executable(kestrel_wasm
-  src/standalone/runtime.c src/standalone/uploads.cc src/standalone/worker.cc)
+  src/standalone/files.c src/standalone/runtime.c src/standalone/uploads.cc src/standalone/worker.cc)
 set_target_properties(kestrel_wasm PROPERTIES OUTPUT_NAME kestrel LINKER_LANGUAGE CXX)
 target_compile_options(kestrel_wasm PRIVATE ${KESTREL_STRICT} ${KESTREL_OPT})
 # Nothing calls the ABI from inside, so the archive is linked whole. KESTREL_API marks the exports.
@@ -10,5 +10,7 @@ target_link_libraries(kestrel_wasm PRIVATE -Wl,--whole-archive kestrel -Wl,--no-
 target_link_options(kestrel_wasm PRIVATE ${KESTREL_LINK} ${KESTREL_SHRINK}
   --no-entry -sSHARED_MEMORY -sIMPORTED_MEMORY
   -sINITIAL_MEMORY=2MB # INITIAL_PAGES in js/loader/memory.ts
+  # scripts/lib/package.mjs checks the imports against what the shim supplies.
+  -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
   # The shim allocates lists and stacks, and the tests count the bytes in use.
   -sEXPORTED_FUNCTIONS=_malloc,_free,_mallinfo,__emscripten_stack_restore)

@@ -15,6 +15,10 @@ kestrel_fetch(xnnpack google/XNNPACK 4ea82e595b36106653175dcb04b2aa532660d0d8)
 # For a header that XNNPACK's headers include. None of its code is linked.
 kestrel_fetch(pthreadpool Maratyszcza/pthreadpool 560c60d342a76076f0557a3946924c6478470044)
 
+# The wire formats of ONNX and TFLite. Only their headers are used.
+kestrel_fetch(protozero mapbox/protozero refs/tags/v1.8.1)
+kestrel_fetch(flatbuffers google/flatbuffers refs/tags/v23.5.26)
+
 # Of XNNPACK, only the micro-kernels that src/kernels/conv/xnnpack.cc and
 # src/kernels/bytes/xnnpack_tiles.cc call.
 set(architecture wasmsimd)

@@ -1,7 +1,7 @@
 // Writes js/generated from src/kestrel.h, so that a signature, a code or a layout is written once.
 //
 // constants.ts holds every enum constant without its KESTREL_ prefix, the dtypes' names and the
-// structs' layouts. abi.ts adds the raw exports' types, and a typed wrapper for each function that
+// structs' layouts. exports.ts has the raw exports' types. abi.ts has a typed wrapper for each function that
 // returns a status and gives back nothing but tensors or a changed window.
 import fs from 'node:fs';
 
@@ -40,7 +40,7 @@ const camel = (name) => name.replace(/_(\w)/g, (match) => match.slice(1).toUpper
 function wrapper({returned, name, parameters}) {
   if (returned !== 'kestrel_status') return '';
   if (parameters.some(({type}) => OTHER_OUTPUTS.includes(type))) return '';
-  if (parameters.some(({type}) => type.startsWith('kestrel_function'))) return '';
+  if (parameters.some(({type}) => /^kestrel_(function|model)/.test(type))) return '';
   const results = parameters.filter(({type}) => type === RESULT);
   const declared = [];
   const passed = [];
@@ -95,15 +95,10 @@ const functions = [...header.matchAll(/^KESTREL_API ([^(]*?)\s(kestrel_\w+)\(([^
   }),
 );
 
-/** The name of each dtype that TF.js has, at the index of its code. */
-function dtypeNames() {
-  const names = [];
-  const codes = header.match(/kestrel_dtype;\s*enum \{[^}]*/)?.[0] ?? '';
-  for (const [name, code] of constantsIn(codes)) {
-    if (/^(FLOAT32|INT32|BOOL|COMPLEX64)$/.test(name)) names[code] = name.toLowerCase();
-  }
-  return names;
-}
+/** At the index of its code. */
+const dtypeNames = [...constantsIn(header.match(/kestrel_dtype;\s*enum \{[^}]*/)?.[0] ?? '').keys()].map(
+  (name) => name.toLowerCase(),
+);
 
 /**
  * The size of a struct and the offset of each field, in words of 32 bits.
@@ -116,8 +111,8 @@ function layout([, name = '', body = '']) {
     .slice(0, -1)
     .map((declaration) => {
       const [, type, field = '', length = '1'] =
-        declaration.match(/^\s*(\w+) (\w+)(?:\[(\w+)\])?$/) ?? [];
-      if (type !== 'int32_t' && !header.includes(`typedef int32_t ${type};`)) {
+        declaration.match(/^\s*(.+) (\w+)(?:\[(\w+)\])?$/) ?? [];
+      if (!/^int32_t$|^float$|\*$/.test(type ?? '') && !header.includes(`typedef int32_t ${type};`)) {
         throw new Error(`kestrel_${name}: the shim cannot lay out "${declaration.trim()}".`);
       }
       const offset = words;
@@ -147,15 +142,13 @@ const resultCounts = functions.map(
 );
 write(
   'constants.ts',
-  `import type {DataType} from '@tensorflow/tfjs-core';
-
-${[...constants].map(([name, value]) => `export const ${name} = ${value};`).join('\n')}
+  `${[...constants].map(([name, value]) => `export const ${name} = ${value};`).join('\n')}
 
 /** The most tensors that one call makes. */
 export const MAX_RESULTS = ${Math.max(...resultCounts)};
 
-/** By their codes. */
-export const DTYPES: readonly DataType[] = ${JSON.stringify(dtypeNames())};
+/** By their codes. TF.js has the first four. */
+export const DTYPE_NAMES: readonly string[] = ${JSON.stringify(dtypeNames)};
 
 ${[...header.matchAll(/typedef struct kestrel_(\w+) \{([^}]*)\}/g)].map(layout).join('')}`,
 );
@@ -163,6 +156,18 @@ ${[...header.matchAll(/typedef struct kestrel_(\w+) \{([^}]*)\}/g)].map(layout).
 const signatures = functions.map(
   ({name, parameters}) =>
     `  ${name}(${parameters.map((parameter) => `${parameter.name}: number`).join(', ')}): number;`,
+);
+write(
+  'exports.ts',
+  `export interface Exports {
+  malloc(bytes: number): number;
+  free(pointer: number): void;
+  mallinfo(result: number): void;
+  bytes_to_bools(bytes: number, count: number): void;
+  file_reader(): number;
+${signatures.join('\n')}
+}
+`,
 );
 write(
   'abi.ts',
@@ -174,14 +179,6 @@ import type {Operand} from '../native/operand';
 import type {WindowPointer} from '../native/window';
 
 export * from './constants';
-
-export interface Exports {
-  malloc(bytes: number): number;
-  free(pointer: number): void;
-  mallinfo(result: number): void;
-  bytes_to_bools(bytes: number, count: number): void;
-${signatures.join('\n')}
-}
 
 ${functions.map(wrapper).join('')}`,
 );

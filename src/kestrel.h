@@ -185,6 +185,82 @@ KESTREL_API kestrel_status kestrel_function_digest(kestrel_function compiled, ui
 /* Its outputs stay valid. */
 KESTREL_API kestrel_status kestrel_function_release(kestrel_function compiled);
 
+/* ---- Models -------------------------------------------------------------------------------- */
+
+/* An ONNX or TFLite file. docs/formats.md lists the ops. 0 is never a model. */
+typedef int32_t kestrel_model;
+
+typedef int32_t kestrel_format;
+enum {
+  KESTREL_FORMAT_ONNX = 0,
+  KESTREL_FORMAT_TFLITE = 1,
+};
+
+/* Copies up to `length` bytes at `offset` of a file to `to`. File 0 is the model, and file i + 1 is
+ * its `files[i]`. Returns their number, which is less only where the file ends, or -1 on failure. */
+typedef int32_t (*kestrel_reader)(void* context, int32_t file, double offset, int32_t length,
+                                  void* to);
+
+/* An input or an output. Its texts are UTF-8. */
+typedef struct kestrel_port {
+  const char* name;
+  const char* type; /* the file's own, such as "int4", or "" if it leaves that out */
+  kestrel_dtype dtype;
+  int32_t rank;                             /* -1 if it is free */
+  int32_t shape[KESTREL_MAX_RANK];          /* -1 for a free size */
+  const char* size_names[KESTREL_MAX_RANK]; /* "" for a size that has none */
+  float scale;                              /* 0 unless it is quantized */
+  int32_t zero_point;
+  int32_t has_default; /* 1 for an input that may be left out. Those come last. */
+} kestrel_port;
+
+/* One way to call a model. */
+typedef struct kestrel_signature {
+  const char* name;
+  const kestrel_port* inputs;
+  int32_t input_count;
+  const kestrel_port* outputs;
+  int32_t output_count;
+} kestrel_signature;
+
+typedef struct kestrel_model_info {
+  /* The first is the main graph, and has no name. The others are a TFLite file's signatures. */
+  const kestrel_signature* signatures;
+  int32_t signature_count;
+  /* Its external data, as paths within its folder. */
+  const char* const* files;
+  int32_t file_count;
+} kestrel_model_info;
+
+/* Reads the structure of a file of `size` bytes, but not yet its weights. If it needs what is not
+ * supported, the message lists all of that. `read` is called only within this call and those of
+ * kestrel_model_load. */
+KESTREL_API kestrel_status kestrel_model_open(kestrel_format format, kestrel_reader read,
+                                              void* context, double size, kestrel_model* out);
+
+/* What it points to lasts as long as the model. */
+KESTREL_API kestrel_status kestrel_model_describe(kestrel_model model, kestrel_model_info* info);
+
+/* Reads and prepares weights for about `milliseconds`, which may be infinite, and says whether all
+ * are there. A model runs only after that. */
+KESTREL_API kestrel_status kestrel_model_load(kestrel_model model, double milliseconds, bool* done);
+
+/* Gives new handles of the outputs whose numbers are `wanted`, and works only towards those. It is
+ * put off, as for any op, except where the model's own shapes or branches depend on its data. Inputs
+ * that have a default may be 0, or be left off the end. An input has the dtype of its port, or any
+ * float dtype for a float. int32 and bool also serve for any integer, and for a float of TFLite. An
+ * integer outside its port's range is refused in the way that indices are. */
+KESTREL_API kestrel_status kestrel_model_run(kestrel_model model, int32_t signature,
+                                             const kestrel_tensor* inputs, int32_t input_count,
+                                             const int32_t* wanted, int32_t wanted_count,
+                                             kestrel_tensor* outputs);
+
+/* Gives a TFLite model's variables their first values again. */
+KESTREL_API kestrel_status kestrel_model_reset(kestrel_model model);
+
+/* Its outputs stay valid. */
+KESTREL_API kestrel_status kestrel_model_release(kestrel_model model);
+
 /* ---- Profile ------------------------------------------------------------------------------- */
 
 /* Starts timing the steps of all plans. Until the end, kestrel_compute_some does all work at once.

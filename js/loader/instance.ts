@@ -3,7 +3,7 @@ import type {BinaryName} from '../public';
 import {loadBinary} from './binary';
 import {chooseBinary, hasThreads} from './features';
 import type {Channel, Host} from './host';
-import {importsFor} from './imports';
+import {type Hooks, importsFor} from './imports';
 import type {Leader} from './leader';
 import {createMemory} from './memory';
 import {Pool, type PoolExports} from './pool';
@@ -14,6 +14,7 @@ import {chooseThreadCount} from './threads';
 export interface Instance {
   readonly exports: WebAssembly.Exports;
   readonly memory: WebAssembly.Memory;
+  readonly hooks: Hooks;
   readonly binary: BinaryName;
   /** How many threads share the work, the caller included. */
   readonly threads: number;
@@ -61,7 +62,8 @@ export async function startInstance(tf: Core, host: Host): Promise<Instance> {
   const {module, binary, location} = await loadBinary(tf, host, wanted);
   await lastRemoval;
   const memory = createMemory();
-  const exports = (await host.instantiate(module, importsFor(memory))).exports as LoaderExports;
+  const hooks: Hooks = {};
+  const exports = (await host.instantiate(module, importsFor(memory, hooks))).exports as LoaderExports;
   exports._initialize();
 
   const pool = new Pool(count, host.workerStarters(location), exports, {module, memory});
@@ -80,6 +82,7 @@ export async function startInstance(tf: Core, host: Host): Promise<Instance> {
   const instance: Instance = {
     exports,
     memory,
+    hooks,
     binary,
     leader: pool.leader,
     nextTurn: Channel && ((callback) => afterMessage(new Channel(), callback)),

@@ -1,7 +1,9 @@
 // WebAssembly would silently truncate, wrap or zero whatever does not fit a parameter.
 import type {DataType} from '@tensorflow/tfjs-core';
 
-import {DTYPES} from '../generated/constants';
+import {COMPLEX64, DTYPE_NAMES} from '../generated/constants';
+
+const DTYPES = /* @__PURE__ */ DTYPE_NAMES.slice(0, COMPLEX64 + 1);
 
 export function integer(value: unknown, name: string): number {
   if (typeof value === 'number' && (value | 0) === value) return value;

@@ -1,9 +1,9 @@
 // Carries arguments, results and errors across the C ABI of one wasm instance.
 import type {DataType, TypedArray} from '@tensorflow/tfjs-core';
 
-import type {Exports} from '../generated/abi';
+import type {Exports} from '../generated/exports';
 import {
-  DTYPES,
+  DTYPE_NAMES,
   MAX_RESULTS,
   OK,
   TENSOR_INFO_FIELDS,
@@ -14,7 +14,7 @@ import type {Instance} from '../loader/instance';
 import type {WasmMemoryInfo} from '../public';
 import {dtypeCode, integer} from './arguments';
 import {copyInto} from './copy';
-import {MOST_HOST_VALUES, Operand, type Values} from './operand';
+import {Operand, type Values} from './operand';
 
 // The size of the C library's struct mallinfo, and the word that holds its uordblks.
 const MALLINFO_WORDS = 10;
@@ -30,6 +30,7 @@ export const WINDOW = MALLINFO + MALLINFO_WORDS;
 const LISTS = WINDOW + WINDOW_WORDS;
 const SCRATCH_WORDS = 512;
 
+const FEW_BOOLS = 64;
 const BOOLS_AT_ONCE = 2 ** 15;
 
 export type HeapUsage = Pick<WasmMemoryInfo, 'numBytesInHeap' | 'numBytesInHeapAllocated'>;
@@ -68,13 +69,14 @@ export class Bridge {
     return this.adoptHandle(this.scratch[RESULTS + index]!);
   }
 
-  private adoptHandle(handle: number): Operand {
+  /** A model's output may have a dtype that TF.js lacks. */
+  adoptHandle(handle: number): Operand {
     const {scratch} = this;
     this.exports.kestrel_describe(handle, this.address(INFO));
     const shape: number[] = [];
     const rank = scratch[INFO + TENSOR_INFO_FIELDS.rank]!;
     for (let i = 0; i < rank; i++) shape.push(scratch[INFO + TENSOR_INFO_FIELDS.shape + i]!);
-    const operand = new Operand(shape, DTYPES[scratch[INFO + TENSOR_INFO_FIELDS.dtype]!]!);
+    const operand = new Operand(shape, DTYPE_NAMES[scratch[INFO + TENSOR_INFO_FIELDS.dtype]!] as DataType);
     operand.handle = handle;
     this.temporaries.push(operand);
     return operand;
@@ -88,8 +90,7 @@ export class Bridge {
       base?.dtype === dtype
         ? this.reshape(this.handleOf(base), shape)
         : this.upload(this.read(operand) as TypedArray, shape, dtype);
-    // A model's shape arithmetic goes on reading short lists.
-    if (operand.size > MOST_HOST_VALUES) operand.values = undefined;
+    operand.values = undefined;
     this.temporaries.push(operand);
     return operand.handle;
   }
@@ -110,7 +111,7 @@ export class Bridge {
     }, first);
   }
 
-  /** Releases the handles that were made since the last call, unless TF.js or a model now holds them. */
+  /** Releases the handles that were made since the last call, unless TF.js now holds them. */
   endKernel(): void {
     const {temporaries, longLists, exports} = this;
     for (let operand; (operand = temporaries.pop());) this.release(operand);
@@ -173,7 +174,7 @@ export class Bridge {
     }
     if (dtype !== 'bool') {
       copyInto(elements, values);
-    } else if (values.BYTES_PER_ELEMENT > 1 || values.length <= MOST_HOST_VALUES) {
+    } else if (values.BYTES_PER_ELEMENT > 1 || values.length <= FEW_BOOLS) {
       for (let i = 0; i < values.length; i++) elements[i] = values[i] ? 1 : 0;
     } else {
       // In pieces that are still in the cache when they are checked.

@@ -3,9 +3,6 @@ import type {DataId, DataType, TypedArray} from '@tensorflow/tfjs-core';
 /** The elements of a tensor in JavaScript. A string tensor has one byte array for each element. */
 export type Values = TypedArray | Uint8Array[];
 
-/** The longest list that stays in JavaScript once it is also in the heap. */
-export const MOST_HOST_VALUES = 64;
-
 /**
  * A tensor as kernels see it. Its elements are behind `handle`, or in `values`, or are those of
  * `base`. One that TF.js holds has a `dataId`; any with no references lasts until its kernel

@@ -9,10 +9,10 @@ import * as esbuild from 'esbuild';
 import {ROOT, ScriptError} from './shell.mjs';
 
 /** What a browser may download, gzipped: the shim and one binary. */
-const MAX_DOWNLOAD_BYTES = 350_000;
+const MAX_DOWNLOAD_BYTES = 550_000;
 
 /** What each loader may add to that. */
-const MAX_LOADER_BYTES = 60_000;
+const MAX_LOADER_BYTES = 10_000;
 const LOADERS = ['onnx', 'tflite'];
 
 const CORE = '@tensorflow/tfjs-core';

@@ -7,7 +7,7 @@ import {ROOT, ScriptError, run} from './shell.mjs';
 import {ensurePackages} from './toolchain.mjs';
 
 /** By js/loader/imports.ts. */
-const SUPPLIED = ['memory', 'emscripten_get_now'];
+const SUPPLIED = ['memory', 'emscripten_get_now', 'read_file'];
 
 /** Makes js/ complete: its dependencies, and the part that is generated from src/kestrel.h. */
 export function prepareShim() {

@@ -24,6 +24,18 @@ const SOURCES = [
     topLevelFolders: 1,
   },
   {
+    name: 'protozero',
+    version: '1.8.1',
+    sha256: '6c7a896f1dc08435e8cd4f3780ff688cd0bfce6890599b755f6f3cb36398dc25',
+    topLevelFolders: 1,
+  },
+  {
+    name: 'flatbuffers',
+    version: '23.5.26',
+    sha256: '0d309fd2c47bbbebd450e68d1419c336d53d1b8f5ce47e1f1f7f28f452fc6f3b',
+    topLevelFolders: 1,
+  },
+  {
     name: 'googletest',
     version: '1.16.0',
     sha256: '2f54382b5d13d6cd0be2afc524f1e510d37f8ba78c2d439c5bea64ef37e30d01',

@@ -1,10 +1,12 @@
 // Writes TFLite files, for the tests and the benchmark.
+import fs from 'node:fs';
+
 import {Builder} from 'flatbuffers';
 
-import {importSource} from './import-source.mjs';
-
-const {opName} = await importSource('js/formats/tflite/schema.ts');
-const OP_NAMES = Array.from({length: 256}, (_, code) => opName(code));
+const SCHEMA = fs.readFileSync(new URL('../../src/models/tflite/schema.h', import.meta.url), 'utf8');
+/** By their codes. */
+const OP_NAMES = [...(/kOpNames =([^;]*)/.exec(SCHEMA)?.[1]?.match(/\w+/g) ?? [])];
+OP_NAMES[Number(/kCompositeCode = (\d+)/.exec(SCHEMA)?.[1])] = 'STABLEHLO_COMPOSITE';
 
 /** @type {Record<string, [code: number, list: any]>} A float16 is given by its bits. */
 const TYPES = {

@@ -18,7 +18,7 @@ static_assert(static_cast<int>(DType::kInt32) == KESTREL_INT32 &&
               static_cast<int>(DType::kFloat64) == KESTREL_FLOAT64 &&
               kDTypeCount == KESTREL_FLOAT64 + 1);
 
-std::array<char, 768> last_error;
+std::array<char, 1152> last_error;
 
 kestrel_status report(const char* function, const char* cause, kestrel_status status) {
   std::snprintf(last_error.data(), last_error.size(), "%s: %s", function, cause);

@@ -6,7 +6,7 @@
 
 namespace kestrel {
 namespace {
-std::array<char, 640> cause;
+std::array<char, 1024> cause;
 }
 
 void fail(const char* format, ...) {

@@ -11,6 +11,7 @@ struct Fault {
     kNone,
     kIndex,     // `value` is not in [0, highest]
     kNegative,  // `value` is below 0
+    kRange,     // `value` is not in the range of the narrow integer that ends at `highest`
     kOverflow,  // a value is beyond int32
     kTrap,      // a worker trapped while it overwrote an input
   };

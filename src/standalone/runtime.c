@@ -1,4 +1,4 @@
-// What Emscripten's JavaScript would supply. The shipped binary imports only a clock.
+// What Emscripten's JavaScript would supply. The shipped binary imports only a clock and a reader.
 #include <stddef.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the toolchain chooses these names.

@@ -5,7 +5,6 @@ import * as tf from '@tensorflow/tfjs-core';
 
 import {disk} from '../disk';
 import {loaderFor} from '../load';
-import {parseOnnx} from './parse';
 import type * as declared from './public';
 
-export const loadOnnxModel: typeof declared.loadOnnxModel = loaderFor(tf, 'ONNX', parseOnnx, disk);
+export const loadOnnxModel: typeof declared.loadOnnxModel = loaderFor(tf, 'ONNX', disk);

@@ -2,8 +2,7 @@
 import * as tf from '@tensorflow/tfjs-core';
 
 import {loaderFor} from '../load';
-import {parseOnnx} from './parse';
 
 const {wasm} = (globalThis as unknown as {tf: {wasm?: object}}).tf;
 if (!wasm) throw new Error('Load tf-backend-wasm.js before kestrel-onnx.js.');
-Object.assign(wasm, {loadOnnxModel: loaderFor(tf, 'ONNX', parseOnnx)});
+Object.assign(wasm, {loadOnnxModel: loaderFor(tf, 'ONNX')});

@@ -4,7 +4,6 @@ import 'tfjs-backend-kestrel';
 import * as tf from '@tensorflow/tfjs-core';
 
 import {loaderFor} from '../load';
-import {parseOnnx} from './parse';
 import type * as declared from './public';
 
-export const loadOnnxModel: typeof declared.loadOnnxModel = loaderFor(tf, 'ONNX', parseOnnx);
+export const loadOnnxModel: typeof declared.loadOnnxModel = loaderFor(tf, 'ONNX');

@@ -7,7 +7,7 @@ export interface OnnxLoadOptions extends LoadOptions {
 
 export type OnnxModel = FileModel;
 
-/** Loads an ONNX file of opset 7 to 21, and starts the backend if need be. */
+/** Loads an ONNX file of an opset up to 25, and starts the backend if need be. */
 export declare function loadOnnxModel(
   source: ModelSource,
   options?: OnnxLoadOptions,

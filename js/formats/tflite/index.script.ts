@@ -2,8 +2,7 @@
 import * as tf from '@tensorflow/tfjs-core';
 
 import {loaderFor} from '../load';
-import {parseTFLite} from './parse';
 
 const {wasm} = (globalThis as unknown as {tf: {wasm?: object}}).tf;
 if (!wasm) throw new Error('Load tf-backend-wasm.js before kestrel-tflite.js.');
-Object.assign(wasm, {loadTFLiteModel: loaderFor(tf, 'TFLite', parseTFLite)});
+Object.assign(wasm, {loadTFLiteModel: loaderFor(tf, 'TFLite')});

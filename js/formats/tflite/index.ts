@@ -4,13 +4,11 @@ import 'tfjs-backend-kestrel';
 import * as tf from '@tensorflow/tfjs-core';
 
 import {loaderFor} from '../load';
-import {parseTFLite} from './parse';
 import type * as declared from './public';
 
 export const loadTFLiteModel: typeof declared.loadTFLiteModel = loaderFor(
   tf,
   'TFLite',
-  parseTFLite,
 );
 
 export const setWasmPath: typeof declared.setWasmPath = () => undefined;

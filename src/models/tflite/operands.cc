@@ -1,0 +1,113 @@
+#include "models/tflite/operands.h"
+
+#include <algorithm>
+
+#include "models/tensors/layout.h"
+#include "models/tflite/schema.h"
+#include "models/tflite/sparse.h"
+
+namespace kestrel::models::tflite {
+
+using namespace tensor_field;
+
+Ints Operand::shape() const { return table.ints(kShape); }
+
+Port Operand::port() const {
+  const Ints signature = table.ints(kSignature);
+  return {.name = name,
+          .type = form.type,
+          .has_shape = true,
+          .shape = signature.empty() ? shape() : signature,
+          .scale = form.is_quantized() ? static_cast<float>(form.scales[0]) : 0,
+          .zero_point = saturated(form.zero())};
+}
+
+void Operand::assign(int slot, As as) {
+  data = {};
+  slots.fill(form.is_quantized() ? kNone : slot);
+  slots[static_cast<int>(as)] = slot;
+}
+
+Operands::Operands(Storage& storage, const Table& subgraph) : storage_(storage), program_(storage.model.program) {
+  for (const Table& tensor : subgraph.tables(subgraph_field::kTensors)) operands_.push_back(describe(tensor));
+}
+
+Operand Operands::describe(const Table& tensor) const {
+  const std::string_view type_name = word_at(kTypeNames, tensor.byte(kType));
+  Operand operand{tensor, std::string(tensor.bytes(kName)), {find_type(type_name)}};
+  Form& form = operand.form;
+  operand.is_resource = type_name == "resource";
+  if (form.type == nullptr && !operand.is_resource) {
+    program_.lack("the type " + (type_name.empty() ? std::to_string(tensor.byte(kType)) : std::string(type_name)));
+  }
+  if (form.type == nullptr) form.type = find_type("float32");
+  if (tensor.integer(kExternalBuffer) != 0) program_.lack("external buffers");
+  if (const int index = tensor.integer(kBuffer); index != 0) {
+    // A large model has its data after the tables.
+    const Table& buffer = entry(storage_.buffers, index);
+    const int64_t offset = buffer.long_integer(buffer_field::kOffset);
+    operand.data = offset > 1 ? Table::Extent{offset, buffer.long_integer(buffer_field::kSize)} : buffer.extent(buffer_field::kData);
+  }
+  const Table quantization = tensor.table(kQuantization);
+  const int details = quantization.byte(quantization_field::kDetailsType);
+  if (details != 0 && details != kBlockwiseDetails) program_.lack("custom quantization");
+  const std::vector<double> scales = quantization.reals(quantization_field::kScales);
+  // Of the wide integers, only a bias stands for floats.
+  if (is_integer(form.type->dtype) && (form.type->bits <= 16 || operand.data.length > 0) &&
+      std::ranges::count(scales, 0) < std::ssize(scales) && details == 0) {
+    form = {form.type, scales, quantization.longs(quantization_field::kZeros), quantization.integer(quantization_field::kAxis)};
+  }
+  return operand;
+}
+
+void Operands::load(Operand& operand) {
+  const Table sparsity = operand.table.table(kSparsity);
+  const ElementType& type = *operand.form.type;
+  const auto [offset, length] = operand.data;
+  const Ints shape = operand.shape();
+  if (length == 0 && !sparsity && shape.find(0) < 0) {
+    fail("'%s' is read, but no earlier op makes it. The file is damaged, or has a cycle.", operand.name.c_str());
+  }
+  const auto constant = std::make_shared<Constant>(
+      operand.name, type, sparsity ? Ints{saturated(static_cast<double>(length) * 8 / type.bits)} : shape);
+  constant->lies_in(0, offset, length);
+  int& shared = storage_.constants.emplace(std::to_string(offset) + type.name + constant->shape.text(), kNone).first->second;
+  if (shared == kNone) shared = program_.constant(constant);
+  int slot = sparsity ? program_.derive(operand.name, {shared}, densifier(sparsity, shape)) : shared;
+
+  const Table quantization = operand.table.table(kQuantization);
+  const Table::Extent data = operand.data;
+  operand.assign(slot, As::kStored);
+  if (quantization.byte(quantization_field::kDetailsType) == kBlockwiseDetails) {
+    const auto slot_at = [&](int field) {
+      const int index = quantization.table(quantization_field::kDetails).integer(field);
+      return index < 0 ? kNone : slot_of((*this)[index], As::kReal);
+    };
+    slot = program_.derive(operand.name, {slot, slot_at(blockwise_field::kScales), slot_at(blockwise_field::kZeros)},
+                           [](In x, In scales, In zeros) {
+                             const Ints each{scales.count(), 1};
+                             const Tensor blocks = reshape(x, each.with(1, -1));
+                             return reshape(centred(blocks, zeros ? reshape(zeros, each) : zeros) * reshape(scales, each), x.shape());
+                           });
+    operand.assign(slot, As::kStored);
+  }
+  operand.data = data;
+}
+
+int Operands::slot_of(Operand& operand, As as) {
+  if (operand.is_resource) return kNone;
+  auto& [stored, centred, real] = operand.slots;
+  if (stored == kNone && centred == kNone && real == kNone) load(operand);
+  int& slot = operand.slots[static_cast<int>(as)];
+  if (slot != kNone) return slot;
+  const auto convert = [&](int from, Tensor (Form::*conversion)(In) const) {
+    return program_.derive(operand.name, {from}, [form = operand.form, conversion](In x) { return (form.*conversion)(x); });
+  };
+  if (centred == kNone) {
+    centred = stored != kNone ? convert(stored, &Form::centred_from_stored) : convert(real, &Form::centred_from_real);
+  }
+  if (as != As::kCentred) slot = convert(centred, as == As::kReal ? &Form::real_from_centred : &Form::stored_from_centred);
+  return slot;
+}
+
+}  // namespace kestrel::models::tflite
