@@ -96,9 +96,9 @@ const functions = [...header.matchAll(/^KESTREL_API ([^(]*?)\s(kestrel_\w+)\(([^
 );
 
 /** At the index of its code. */
-const dtypeNames = [...constantsIn(header.match(/kestrel_dtype;\s*enum \{[^}]*/)?.[0] ?? '').keys()].map(
-  (name) => name.toLowerCase(),
-);
+const dtypeNames = [
+  ...constantsIn(header.match(/kestrel_dtype;\s*enum \{[^}]*/)?.[0] ?? '').keys(),
+].map((name) => name.toLowerCase());
 
 /**
  * The size of a struct and the offset of each field, in words of 32 bits.
@@ -112,7 +112,10 @@ function layout([, name = '', body = '']) {
     .map((declaration) => {
       const [, type, field = '', length = '1'] =
         declaration.match(/^\s*(.+) (\w+)(?:\[(\w+)\])?$/) ?? [];
-      if (!/^int32_t$|^float$|\*$/.test(type ?? '') && !header.includes(`typedef int32_t ${type};`)) {
+      if (
+        !/^int32_t$|^float$|\*$/.test(type ?? '') &&
+        !header.includes(`typedef int32_t ${type};`)
+      ) {
         throw new Error(`kestrel_${name}: the shim cannot lay out "${declaration.trim()}".`);
       }
       const offset = words;

@@ -197,7 +197,8 @@ enum {
 };
 
 /* Copies up to `length` bytes at `offset` of a file to `to`. File 0 is the model, and file i + 1 is
- * its `files[i]`. Returns their number, which is less only where the file ends, or -1 on failure. */
+ * its `files[i]`. Returns their number, which is less only where the file ends, or -1 on failure.
+ */
 typedef int32_t (*kestrel_reader)(void* context, int32_t file, double offset, int32_t length,
                                   void* to);
 
@@ -246,10 +247,10 @@ KESTREL_API kestrel_status kestrel_model_describe(kestrel_model model, kestrel_m
 KESTREL_API kestrel_status kestrel_model_load(kestrel_model model, double milliseconds, bool* done);
 
 /* Gives new handles of the outputs whose numbers are `wanted`, and works only towards those. It is
- * put off, as for any op, except where the model's own shapes or branches depend on its data. Inputs
- * that have a default may be 0, or be left off the end. An input has the dtype of its port, or any
- * float dtype for a float. int32 and bool also serve for any integer, and for a float of TFLite. An
- * integer outside its port's range is refused in the way that indices are. */
+ * put off, as for any op, except where the model's own shapes or branches depend on its data.
+ * Inputs that have a default may be 0, or be left off the end. An input has the dtype of its port,
+ * or any float dtype for a float. int32 and bool also serve for any integer, and for a float of
+ * TFLite. An integer outside its port's range is refused in the way that indices are. */
 KESTREL_API kestrel_status kestrel_model_run(kestrel_model model, int32_t signature,
                                              const kestrel_tensor* inputs, int32_t input_count,
                                              const int32_t* wanted, int32_t wanted_count,

@@ -25,7 +25,9 @@ export const disk: Disk = {
     const folders = [realpathSync(dirname(model)), dirname(realpathSync(model))];
     const ways = folders.map((folder) => relative(folder, file));
     if (ways.every((way) => way.split(sep)[0] === '..' || isAbsolute(way))) {
-      throw new Error(`its external data '${name}' is a link that leads out of the model's folder.`);
+      throw new Error(
+        `its external data '${name}' is a link that leads out of the model's folder.`,
+      );
     }
     return file;
   },

@@ -72,7 +72,14 @@ function download(responses: Response[], report?: (share: number) => void): Prom
 /** It keeps the query. Some stores write the slashes of a path as %2F. */
 function urlBeside(url: string, name: string): string {
   const [, folder = '', slash, query = ''] = /^([^?#]*(\/|%2F))?[^?#]*(\?[^#]*)?/i.exec(url)!;
-  return folder + name.split('/').map(encodeURIComponent).join(slash ?? '/') + query;
+  return (
+    folder +
+    name
+      .split('/')
+      .map(encodeURIComponent)
+      .join(slash ?? '/') +
+    query
+  );
 }
 
 export async function fetchFile(url: string, options: LoadOptions): Promise<Response> {
@@ -109,7 +116,9 @@ export async function withSource<T>(
     names.map((name) => {
       throw new Error(`it needs the file '${name}'. Load it by URL or path, or pass externalData.`);
     });
-  const passed = new Map(Object.entries(externalData).map(([name, bytes]) => [name.replace(/^(\.\/)+/, ''), bytes]));
+  const passed = new Map(
+    Object.entries(externalData).map(([name, bytes]) => [name.replace(/^(\.\/)+/, ''), bytes]),
+  );
   const openBeside = async (names: readonly string[]) => {
     const others = await openOthers(names.filter((name) => !passed.has(name)));
     return names.map((name) => (passed.has(name) ? fileOf(passed.get(name)!) : others.shift()!));
@@ -125,8 +134,12 @@ export async function withSource<T>(
       openOthers = (names) => names.map((name) => disk.open(disk.pathBeside(location, name), ends));
     } else {
       const response = await fetchFile(location, options);
-      const part = lengthOf(response) / (lengthOf(response) + (mayHaveData ? LIKELY_DATA_BYTES : 0)) || 0;
-      [main] = (await download([response], onProgress && ((share) => onProgress(share * part)))) as [File];
+      const part =
+        lengthOf(response) / (lengthOf(response) + (mayHaveData ? LIKELY_DATA_BYTES : 0)) || 0;
+      [main] = (await download(
+        [response],
+        onProgress && ((share) => onProgress(share * part)),
+      )) as [File];
       const urls = response.redirected ? [location, response.url] : [location];
       openOthers = async (names) =>
         download(

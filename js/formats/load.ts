@@ -18,7 +18,8 @@ async function startBackend(tf: Core): Promise<Backend> {
     const active = engine.backendName;
     const hasStarted = await tf.setBackend('wasm');
     if (active in engine.registry) await tf.setBackend(active);
-    if (!hasStarted) throw new Error("the 'wasm' backend did not start. The console has the cause.");
+    if (!hasStarted)
+      throw new Error("the 'wasm' backend did not start. The console has the cause.");
   }
   return engine.registry.wasm as Backend;
 }
@@ -37,7 +38,8 @@ export function loaderFor(tf: Core, format: Format, disk?: Disk) {
       options.onProgress?.(1);
       return model;
     } catch (cause) {
-      if (cause instanceof WebAssembly.RuntimeError || options.requestInit?.signal?.aborted) throw cause;
+      if (cause instanceof WebAssembly.RuntimeError || options.requestInit?.signal?.aborted)
+        throw cause;
       const name = isLocation(source) ? ` ${String(source).slice(0, 200)}` : '';
       throw new Error(`Cannot load the ${format} model${name}: ${messageOf(cause)}`, {cause});
     }

@@ -36,7 +36,8 @@ interface Loaded {
 
 function opened({open}: Loaded) {
   if (open === undefined) throw new Error('The model has been disposed.');
-  if (!open.backend.store.isOpen) throw new Error("The model's backend has been removed. Load it again.");
+  if (!open.backend.store.isOpen)
+    throw new Error("The model's backend has been removed. Load it again.");
   return open;
 }
 
@@ -84,12 +85,15 @@ class Signature implements ModelSignature {
     if (given instanceof tf.Tensor || Array.isArray(given)) {
       list = Array.isArray(given) ? given : [given];
       if (list.length !== inputs.length) {
-        throw new Error(`The model takes ${inputs.length} inputs (${namesOf(inputs)}), but got ${list.length}.`);
+        throw new Error(
+          `The model takes ${inputs.length} inputs (${namesOf(inputs)}), but got ${list.length}.`,
+        );
       }
     } else {
       for (const name of Object.keys(given ?? {})) {
         const place = inputPlaces.get(name);
-        if (place === undefined) throw new Error(`The model has no input '${name}', but ${namesOf(inputs)}.`);
+        if (place === undefined)
+          throw new Error(`The model has no input '${name}', but ${namesOf(inputs)}.`);
         list[place] = (given as NamedTensorMap)[name]!;
       }
     }
@@ -97,7 +101,9 @@ class Signature implements ModelSignature {
       const isTensor = x instanceof tf.Tensor;
       if (x == null || (isTensor && !x.isDisposed && x.dtype !== 'string')) return;
       const what = !isTensor ? 'no tensor' : x.isDisposed ? 'a disposed tensor' : 'string';
-      throw new Error(`The input '${[...inputPlaces.keys()][i]}' is ${what}, but the model wants numbers.`);
+      throw new Error(
+        `The input '${[...inputPlaces.keys()][i]}' is ${what}, but the model wants numbers.`,
+      );
     });
     return list;
   }
@@ -114,7 +120,10 @@ class Signature implements ModelSignature {
         abi.winogradUse(tf.env().getBool(WINOGRAD_FLAG));
         const handles: number[] = [];
         for (const x of inputs) handles.push(x ? bridge.handleOf(store.operandOf(x)) : 0);
-        const outputs = native.run(this.number, handles, wanted).map((handle) => bridge.adoptHandle(handle)).map(converted);
+        const outputs = native
+          .run(this.number, handles, wanted)
+          .map((handle) => bridge.adoptHandle(handle))
+          .map(converted);
         if (!tf.env().getBool(DEFERRED_FLAG)) outputs.forEach(abi.compute);
         return outputs.map((y) => tf.engine().makeTensorFromTensorInfo(store.publish(y), backend));
       });

@@ -134,7 +134,12 @@ export class NativeModel {
   /** Fills in the signatures, and returns the names of the external files. */
   private describe(): string[] {
     this.check(this.exports.kestrel_model_describe(this.handle, this.words.byteOffset));
-    const listAt = <T>(address: number, count: number, size: number, read: (words: Int32Array) => T) =>
+    const listAt = <T>(
+      address: number,
+      count: number,
+      size: number,
+      read: (words: Int32Array) => T,
+    ) =>
       Array.from({length: count}, (_, i) =>
         read(new Int32Array(this.instance.memory.buffer, (address >>> 0) + 4 * i * size, size)),
       );
@@ -153,13 +158,22 @@ export class NativeModel {
       };
     };
     // Each list is followed by its length.
-    const listIn = <T>(words: Int32Array, field: number, size: number, read: (words: Int32Array) => T) =>
-      listAt(words[field]!, words[field + 1]!, size, read);
-    this.signatures = listIn(this.words, MODEL_INFO_FIELDS.signatures, SIGNATURE_WORDS, (words) => ({
-      name: this.text(words[SIGNATURE_FIELDS.name]!),
-      inputs: listIn(words, SIGNATURE_FIELDS.inputs, PORT_WORDS, portOf),
-      outputs: listIn(words, SIGNATURE_FIELDS.outputs, PORT_WORDS, portOf),
-    }));
+    const listIn = <T>(
+      words: Int32Array,
+      field: number,
+      size: number,
+      read: (words: Int32Array) => T,
+    ) => listAt(words[field]!, words[field + 1]!, size, read);
+    this.signatures = listIn(
+      this.words,
+      MODEL_INFO_FIELDS.signatures,
+      SIGNATURE_WORDS,
+      (words) => ({
+        name: this.text(words[SIGNATURE_FIELDS.name]!),
+        inputs: listIn(words, SIGNATURE_FIELDS.inputs, PORT_WORDS, portOf),
+        outputs: listIn(words, SIGNATURE_FIELDS.outputs, PORT_WORDS, portOf),
+      }),
+    );
     return listIn(this.words, MODEL_INFO_FIELDS.files, 1, ([address]) => this.text(address!));
   }
 

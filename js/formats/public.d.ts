@@ -37,7 +37,10 @@ export interface ModelSignature {
 
   /** The named outputs, or all: as a tensor if there is one, and otherwise as an array. */
   execute(inputs: ModelInputs, outputs: readonly [string, string, ...string[]]): Tensor[];
-  execute<Result extends Tensor | Tensor[] = Tensor>(inputs: ModelInputs, outputs?: string | readonly string[]): Result;
+  execute<Result extends Tensor | Tensor[] = Tensor>(
+    inputs: ModelInputs,
+    outputs?: string | readonly string[],
+  ): Result;
 }
 
 /** It is also an `InferenceModel`. */

@@ -63,7 +63,8 @@ export async function startInstance(tf: Core, host: Host): Promise<Instance> {
   await lastRemoval;
   const memory = createMemory();
   const hooks: Hooks = {};
-  const exports = (await host.instantiate(module, importsFor(memory, hooks))).exports as LoaderExports;
+  const exports = (await host.instantiate(module, importsFor(memory, hooks)))
+    .exports as LoaderExports;
   exports._initialize();
 
   const pool = new Pool(count, host.workerStarters(location), exports, {module, memory});

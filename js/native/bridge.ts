@@ -76,7 +76,10 @@ export class Bridge {
     const shape: number[] = [];
     const rank = scratch[INFO + TENSOR_INFO_FIELDS.rank]!;
     for (let i = 0; i < rank; i++) shape.push(scratch[INFO + TENSOR_INFO_FIELDS.shape + i]!);
-    const operand = new Operand(shape, DTYPE_NAMES[scratch[INFO + TENSOR_INFO_FIELDS.dtype]!] as DataType);
+    const operand = new Operand(
+      shape,
+      DTYPE_NAMES[scratch[INFO + TENSOR_INFO_FIELDS.dtype]!] as DataType,
+    );
     operand.handle = handle;
     this.temporaries.push(operand);
     return operand;

@@ -3,7 +3,10 @@ import fs from 'node:fs';
 
 import {Builder} from 'flatbuffers';
 
-const SCHEMA = fs.readFileSync(new URL('../../src/models/tflite/schema.h', import.meta.url), 'utf8');
+const SCHEMA = fs.readFileSync(
+  new URL('../../src/models/tflite/schema.h', import.meta.url),
+  'utf8',
+);
 /** By their codes. */
 const OP_NAMES = [...(/kOpNames =([^;]*)/.exec(SCHEMA)?.[1]?.match(/\w+/g) ?? [])];
 OP_NAMES[Number(/kCompositeCode = (\d+)/.exec(SCHEMA)?.[1])] = 'STABLEHLO_COMPOSITE';

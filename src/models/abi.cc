@@ -15,7 +15,8 @@ kestrel_model latest = 0;
 
 Model& model_arg(kestrel_model handle) {
   const auto found = all_models.find(handle);
-  if (found == all_models.end()) fail("model is %d, which is not the handle of a live model.", handle);
+  if (found == all_models.end())
+    fail("model is %d, which is not the handle of a live model.", handle);
   return found->second;
 }
 
@@ -27,8 +28,8 @@ kestrel_status kestrel_model_open(kestrel_format format, kestrel_reader read, vo
     pointer_arg(out, "out");
     if (read == nullptr) fail("read is a null pointer.");
     if (!(size >= 0 && size < 0x1p52)) fail("size is %g, which no file has.", size);
-    all_models.try_emplace(latest + 1, code_arg(format, KESTREL_FORMAT_TFLITE, "format"), read, context,
-                           static_cast<int64_t>(size));
+    all_models.try_emplace(latest + 1, code_arg(format, KESTREL_FORMAT_TFLITE, "format"), read,
+                           context, static_cast<int64_t>(size));
     *out = ++latest;
   });
 }

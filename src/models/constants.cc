@@ -11,11 +11,21 @@ namespace kestrel::models {
 namespace {
 
 constexpr auto kTypes = std::to_array<ElementType>({
-    {"float32", kFloat32, 32}, {"float64", kFloat64, 64}, {"float16", kFloat16, 16},
-    {"bfloat16", kFloat32, 16}, {"int4", kInt8, 4},       {"uint4", kUint8, 4},
-    {"int8", kInt8, 8},        {"uint8", kUint8, 8},      {"int16", kInt16, 16},
-    {"uint16", kUint16, 16},   {"int32", kInt32, 32},     {"uint32", kUint32, 32},
-    {"int64", kInt64, 64},     {"uint64", kUint64, 64},   {"bool", kBool, 8},
+    {"float32", kFloat32, 32},
+    {"float64", kFloat64, 64},
+    {"float16", kFloat16, 16},
+    {"bfloat16", kFloat32, 16},
+    {"int4", kInt8, 4},
+    {"uint4", kUint8, 4},
+    {"int8", kInt8, 8},
+    {"uint8", kUint8, 8},
+    {"int16", kInt16, 16},
+    {"uint16", kUint16, 16},
+    {"int32", kInt32, 32},
+    {"uint32", kUint32, 32},
+    {"int64", kInt64, 64},
+    {"uint64", kUint64, 64},
+    {"bool", kBool, 8},
     {"complex64", kComplex64, 64},
 });
 
@@ -53,7 +63,8 @@ void Constant::require_length(int64_t length) const {
 
 void Constant::lies_in(int file, int64_t offset, int64_t length) {
   require_length(length);
-  if (offset < 0 || offset > int64_t{1} << 52) fail("it is damaged: '%s' lies nowhere.", name.c_str());
+  if (offset < 0 || offset > int64_t{1} << 52)
+    fail("it is damaged: '%s' lies nowhere.", name.c_str());
   file_ = file;
   offset_ = offset;
 }
@@ -98,10 +109,12 @@ void ConstantReader::convert(const uint8_t* from, int length) const {
   const ElementType& type = *constant_.type;
   if (type.dtype == kFloat16) {
     const ElementLoop widen = op_of({ElementFunction::kCast, kFloat16, kFloat32}).loop;
-    widen(from, from, from, static_cast<float*>(data_) + done_ / 2, round_up(length / 2, kLoopUnit));
+    widen(from, from, from, static_cast<float*>(data_) + done_ / 2,
+          round_up(length / 2, kLoopUnit));
   } else if (type.bits == 16) {
     auto* const to = static_cast<uint32_t*>(data_) + done_ / 2;
-    for (int i = 0; i < length / 2; ++i) to[i] = uint32_t{reinterpret_cast<const uint16_t*>(from)[i]} << 16;
+    for (int i = 0; i < length / 2; ++i)
+      to[i] = uint32_t{reinterpret_cast<const uint16_t*>(from)[i]} << 16;
   } else if (type.bits == 4) {
     // The first of a pair is in the low half.
     auto* const to = static_cast<uint8_t*>(data_) + 2 * done_;

@@ -14,7 +14,8 @@ const char* impostor(std::string start) {
     return "a Git LFS pointer. Fetch the file with 'git lfs pull'.";
   }
   start.erase(0, start.find_first_not_of("\xef\xbb\xbf \t\r\n"));
-  for (char& letter : start) letter = static_cast<char>(letter >= 'A' && letter <= 'Z' ? letter + 32 : letter);
+  for (char& letter : start)
+    letter = static_cast<char>(letter >= 'A' && letter <= 'Z' ? letter + 32 : letter);
   for (const char* tag : {"<!doctype", "<html", "<head", "<?xml", "<!-- "}) {
     if (start.starts_with(tag)) return "an HTML page. Check the URL.";
   }
@@ -57,7 +58,8 @@ std::string Files::start_of(int file) const {
 
 void Files::require_format(kestrel_format format) const {
   const std::string start = start_of(0);
-  const std::string_view mark = std::string_view(start).substr(std::min<size_t>(4, start.size()), 4);
+  const std::string_view mark =
+      std::string_view(start).substr(std::min<size_t>(4, start.size()), 4);
   if (mark == "TFL3") {
     if (format == KESTREL_FORMAT_TFLITE) return;
     fail("it is a TFLite file. Use the loader for that format.");
@@ -69,7 +71,8 @@ void Files::require_format(kestrel_format format) const {
     fail("it is a zip archive, as MediaPipe's .task files are. Unzip it, and load a model within.");
   }
   const size_t first = start.find_first_not_of(" \t\r\n");
-  if (first != start.npos && start[first] == '{') fail("it is JSON. For a TF.js model, use tf.loadGraphModel.");
+  if (first != start.npos && start[first] == '{')
+    fail("it is JSON. For a TF.js model, use tf.loadGraphModel.");
   if (mark == "ORTM") fail("it is in onnxruntime's own format, ORT. Use the .onnx file.");
   if (format == KESTREL_FORMAT_ONNX) return;
   // Writers put the version of the format first, as field 1.

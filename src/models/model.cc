@@ -15,20 +15,23 @@ namespace {
 
 kestrel_port description_of(const Port& port) {
   if (port.shape.size() > kMaxRank) {
-    fail_limit("'%s' has %d axes, above the limit of %d.", port.name.c_str(), port.shape.size(), kMaxRank);
+    fail_limit("'%s' has %d axes, above the limit of %d.", port.name.c_str(), port.shape.size(),
+               kMaxRank);
   }
-  kestrel_port described{.name = port.name.c_str(),
-                         .type = port.type != nullptr ? port.type->name : "",
-                         .dtype = static_cast<kestrel_dtype>(port.type != nullptr ? port.type->dtype : kFloat32),
-                         .rank = port.has_shape ? port.shape.size() : -1,
-                         .shape = {},
-                         .size_names = {},
-                         .scale = port.scale,
-                         .zero_point = port.zero_point,
-                         .has_default = port.default_slot != kNone ? 1 : 0};
+  kestrel_port described{
+      .name = port.name.c_str(),
+      .type = port.type != nullptr ? port.type->name : "",
+      .dtype = static_cast<kestrel_dtype>(port.type != nullptr ? port.type->dtype : kFloat32),
+      .rank = port.has_shape ? port.shape.size() : -1,
+      .shape = {},
+      .size_names = {},
+      .scale = port.scale,
+      .zero_point = port.zero_point,
+      .has_default = port.default_slot != kNone ? 1 : 0};
   for (int axis = 0; axis < kMaxRank; ++axis) {
     described.shape[axis] = port.shape.at_or(axis, 0);
-    described.size_names[axis] = axis < std::ssize(port.size_names) ? port.size_names[axis].c_str() : "";
+    described.size_names[axis] =
+        axis < std::ssize(port.size_names) ? port.size_names[axis].c_str() : "";
   }
   return described;
 }
@@ -73,15 +76,16 @@ Model::Model(kestrel_format format, kestrel_reader reader, void* context, int64_
 
 void Model::publish() {
   size_t count = 0;
-  for (const Signature& signature : signatures) count += signature.inputs.size() + signature.outputs.size();
+  for (const Signature& signature : signatures)
+    count += signature.inputs.size() + signature.outputs.size();
   ports_.reserve(count);
   const auto add = [&](const std::vector<Port>& ports) {
     for (const Port& port : ports) ports_.push_back(description_of(port));
     return ports_.data() + ports_.size() - ports.size();
   };
   for (const auto& [name, graph, inputs, outputs, input_places, output_places] : signatures) {
-    descriptions_.push_back({name.c_str(), add(inputs), static_cast<int>(inputs.size()), add(outputs),
-                             static_cast<int>(outputs.size())});
+    descriptions_.push_back({name.c_str(), add(inputs), static_cast<int>(inputs.size()),
+                             add(outputs), static_cast<int>(outputs.size())});
   }
   for (const std::string& name : files.names()) file_names_.push_back(name.c_str());
 }
@@ -93,7 +97,8 @@ kestrel_model_info Model::describe() const {
 
 bool Model::load(double milliseconds) {
   if (is_loaded_) return true;
-  for (; checked_files_ < std::ssize(file_names_); ++checked_files_) files.require_data(checked_files_ + 1);
+  for (; checked_files_ < std::ssize(file_names_); ++checked_files_)
+    files.require_data(checked_files_ + 1);
   if (!program.load(files, milliseconds)) return false;
   if (first_states != nullptr) states_ = first_states->call({});
   return is_loaded_ = true;
@@ -129,10 +134,12 @@ Tensor Model::admitted(const Port& port, In x) {
 void Model::run(int number, const Tensors& inputs, const Ints& wanted,
                 FunctionRef<void(const Tensors&)> deliver) {
   if (!is_loaded_) fail("the model is not loaded yet. Call kestrel_model_load until it is done.");
-  if (number < 0 || number >= std::ssize(signatures)) fail("the model has no signature %d.", number);
+  if (number < 0 || number >= std::ssize(signatures))
+    fail("the model has no signature %d.", number);
   const Signature& signature = signatures[number];
   const int input_count = static_cast<int>(signature.inputs.size());
-  if (inputs.size() > input_count) fail("the model takes %d inputs, but got %d.", input_count, inputs.size());
+  if (inputs.size() > input_count)
+    fail("the model takes %d inputs, but got %d.", input_count, inputs.size());
   Tensors arguments;
   for (int place = 0; place < input_count; ++place) {
     const int i = signature.input_places.empty() ? place : signature.input_places.find(place);
@@ -141,7 +148,8 @@ void Model::run(int number, const Tensors& inputs, const Ints& wanted,
   arguments.append(states_);
   Ints places;
   for (const int output : wanted) {
-    if (output < 0 || output >= std::ssize(signature.outputs)) fail("the model has no output %d.", output);
+    if (output < 0 || output >= std::ssize(signature.outputs))
+      fail("the model has no output %d.", output);
     places.push_back(signature.output_places.at_or(output, output));
   }
   for (int i = states_.size(); i > 0; --i) places.push_back(signature.graph->outputs.size() - i);

@@ -20,7 +20,8 @@ void within(const std::string& label, FunctionRef<void()> body) {
     body();
   } catch (const Error& error) {
     const std::string cause = failure_cause();
-    (error.kind == Error::Kind::kLimit ? fail_limit : fail)("%.200s: %s", label.c_str(), cause.c_str());
+    (error.kind == Error::Kind::kLimit ? fail_limit : fail)("%.200s: %s", label.c_str(),
+                                                            cause.c_str());
   }
 }
 
@@ -105,7 +106,8 @@ int Program::derive(const std::string& label, const Ints& inputs, Work work) {
 void Program::lack(const std::string& what) {
   constexpr size_t kLongestList = 500;
   const std::string item = "; " + what.substr(0, 100);
-  if (missing_.size() < kLongestList && (missing_ + ";").find(item + ";") == std::string::npos) missing_ += item;
+  if (missing_.size() < kLongestList && (missing_ + ";").find(item + ";") == std::string::npos)
+    missing_ += item;
 }
 
 void Program::require_supported() const {
@@ -204,7 +206,8 @@ bool Program::load_first(const Files& files, double milliseconds) {
   } catch (const Error&) {
     // Only control flow has more graphs than those that are called from outside.
     const auto calls = [](const Graph& graph) {
-      return std::ranges::any_of(graph.instructions, [](const Instruction& i) { return !i.graphs.empty(); });
+      return std::ranges::any_of(graph.instructions,
+                                 [](const Instruction& i) { return !i.graphs.empty(); });
     };
     if (std::ranges::none_of(graphs_, calls)) throw;
     for (const int slot : first.outputs) {

@@ -66,8 +66,9 @@ void Replays::clear(const Ints& slots) {
 }
 
 bool Replays::is_needed(const Instruction& instruction) const {
-  return needs_.empty() ||
-         std::ranges::any_of(instruction.outputs, [&](int slot) { return slot != kNone && needs_[slot]; });
+  return needs_.empty() || std::ranges::any_of(instruction.outputs, [&](int slot) {
+           return slot != kNone && needs_[slot];
+         });
 }
 
 void Replays::cut(const Ints& wanted) {
@@ -103,7 +104,8 @@ void Replays::cut(const Ints& wanted) {
         if (is_own.emplace(slot, false).second) stretch.takes.push_back(slot);
       }
       for (const int slot : next->outputs) is_own[slot] = true;
-      for (const int slot : next->frees) is_own[slot] ? void(is_own.erase(slot)) : stretch.frees.push_back(slot);
+      for (const int slot : next->frees)
+        is_own[slot] ? void(is_own.erase(slot)) : stretch.frees.push_back(slot);
     }
     close();
     is_cut_ = true;
@@ -119,7 +121,8 @@ void Replays::run(Stretch& stretch) {
   if (memo != nullptr && memo->function != 0 && replay(stretch, *memo)) return;
   ++open_stretches;
   const Finally close{[] { --open_stretches; }};
-  memo != nullptr && memo->function == 0 && memo->may_trace ? trace(stretch, *memo) : record(stretch);
+  memo != nullptr && memo->function == 0 && memo->may_trace ? trace(stretch, *memo)
+                                                            : record(stretch);
 }
 
 void Replays::record(const Stretch& stretch) {
@@ -199,7 +202,8 @@ void Replays::trace(Stretch& stretch, Memo& memo) {
     handles.push_back(y.handle());
   }
   // If this fails, the stretch goes on being recorded.
-  if (!is_cut_ || kestrel_compile(handles.begin(), handles.size(), &memo.function) != KESTREL_OK) return;
+  if (!is_cut_ || kestrel_compile(handles.begin(), handles.size(), &memo.function) != KESTREL_OK)
+    return;
   int functions = 0;
   stretch.memos.remove_if(
       [&](const Memo& other) { return other.function != 0 && ++functions > kMostFunctions; });

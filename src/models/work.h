@@ -30,7 +30,9 @@ class Work {
   // The most inputs that it takes.
   [[nodiscard]] int arity() const { return arity_; }
   // The same for two only if they are one function. 0 for one that captures something.
-  [[nodiscard]] uintptr_t identity() const { return state_ == nullptr ? reinterpret_cast<uintptr_t>(call_) : 0; }
+  [[nodiscard]] uintptr_t identity() const {
+    return state_ == nullptr ? reinterpret_cast<uintptr_t>(call_) : 0;
+  }
 
  private:
   template <class F, class Result, class... Parameters>

@@ -6,9 +6,6 @@ import * as tf from '@tensorflow/tfjs-core';
 import {loaderFor} from '../load';
 import type * as declared from './public';
 
-export const loadTFLiteModel: typeof declared.loadTFLiteModel = loaderFor(
-  tf,
-  'TFLite',
-);
+export const loadTFLiteModel: typeof declared.loadTFLiteModel = loaderFor(tf, 'TFLite');
 
 export const setWasmPath: typeof declared.setWasmPath = () => undefined;

@@ -56,7 +56,8 @@ int64_t Message::integer(int field) const {
 
 Message Message::message(int field) const {
   Message last(*image_, {});
-  each(field, [&](const Field& found) { last.bytes_ = found.is_bytes ? found.bytes : (damaged(), ""); });
+  each(field,
+       [&](const Field& found) { last.bytes_ = found.is_bytes ? found.bytes : (damaged(), ""); });
   return last;
 }
 
@@ -68,7 +69,9 @@ std::string_view Message::text(int field) const {
 
 std::vector<Message> Message::messages(int field) const {
   std::vector<Message> all;
-  each(field, [&](const Field& found) { all.emplace_back(*image_, found.is_bytes ? found.bytes : (damaged(), "")); });
+  each(field, [&](const Field& found) {
+    all.emplace_back(*image_, found.is_bytes ? found.bytes : (damaged(), ""));
+  });
   return all;
 }
 

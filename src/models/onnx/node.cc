@@ -19,7 +19,8 @@ constexpr int kind_in(int field) { return field - 1; }
 
 }  // namespace
 
-Node::Node(Parser& parser, std::string_view name, std::string text, std::vector<Attribute> attributes)
+Node::Node(Parser& parser, std::string_view name, std::string text,
+           std::vector<Attribute> attributes)
     : op(name), label(std::move(text)), parser_(parser), unread_(std::move(attributes)) {}
 
 std::optional<Message> Node::take(std::string_view name, int kind) {
@@ -64,10 +65,12 @@ Ints Node::ints(const char* name) {
 
 std::vector<double> Node::reals(const char* name) {
   auto attribute = take(name, kAnyKind);
-  if (const auto other = take(std::string(name) + "_as_tensor", kind_in(kTensor))) attribute = other;
+  if (const auto other = take(std::string(name) + "_as_tensor", kind_in(kTensor)))
+    attribute = other;
   if (!attribute) return {};
   if (attribute->has(kTensor)) {
-    return reals_of(constant_of(attribute->message(kTensor), parser_.model)->read(parser_.model.files));
+    return reals_of(
+        constant_of(attribute->message(kTensor), parser_.model)->read(parser_.model.files));
   }
   return attribute->has(kInts) ? attribute->reals(kInts, Kind::kInteger)
                                : attribute->reals(kFloats, Kind::kFloat);
@@ -81,13 +84,16 @@ std::vector<std::string_view> Node::texts(const char* name) {
 int Node::tensor(const char* name) {
   const auto attribute = take(name, kAnyKind);
   if (!attribute) return kNone;
-  if (attribute->has(kSparseTensor)) return densified(attribute->message(kSparseTensor), parser_.model);
-  if (attribute->has(kTensor)) return parser_.slot_for(constant_of(attribute->message(kTensor), parser_.model));
+  if (attribute->has(kSparseTensor))
+    return densified(attribute->message(kSparseTensor), parser_.model);
+  if (attribute->has(kTensor))
+    return parser_.slot_for(constant_of(attribute->message(kTensor), parser_.model));
   // Integers keep all their bits on this way.
   const int field = attribute->has(kInt) ? kInt : kInts;
   std::string bytes;
-  attribute->each_number(field, Kind::kInteger,
-                         [&](uint64_t bits) { bytes.append(reinterpret_cast<const char*>(&bits), 8); });
+  attribute->each_number(field, Kind::kInteger, [&](uint64_t bits) {
+    bytes.append(reinterpret_cast<const char*>(&bits), 8);
+  });
   const Ints shape = field == kInt ? Ints() : Ints{static_cast<int>(bytes.size() / 8)};
   const auto listed = std::make_shared<Constant>(name, *find_type("int64"), shape);
   listed->holds(std::move(bytes));
@@ -116,13 +122,18 @@ const ElementType* Node::type(const char* name) {
   return number == 0 ? nullptr : &type_of(number, parser_.model.program);
 }
 
-bool Node::has(std::string_view name) const { return std::ranges::count(unread_, name, &Attribute::name) > 0; }
-
-void Node::ignore(std::string_view names) {
-  for (int place = 0; !word_at(names, place).empty(); ++place) take(word_at(names, place), kAnyKind);
+bool Node::has(std::string_view name) const {
+  return std::ranges::count(unread_, name, &Attribute::name) > 0;
 }
 
-void Node::lack(const std::string& what) const { parser_.model.program.lack(std::string(op) + " with " + what); }
+void Node::ignore(std::string_view names) {
+  for (int place = 0; !word_at(names, place).empty(); ++place)
+    take(word_at(names, place), kAnyKind);
+}
+
+void Node::lack(const std::string& what) const {
+  parser_.model.program.lack(std::string(op) + " with " + what);
+}
 
 void Node::close() const {
   for (const Attribute& attribute : unread_) lack("the attribute " + std::string(attribute.name));
@@ -143,7 +154,9 @@ Ints Node::derive(const Ints& slots, int count, Work work) const {
   return results;
 }
 
-void Node::prepare(int place, Work work) { inputs[place] = derive({inputs[place]}, std::move(work)); }
+void Node::prepare(int place, Work work) {
+  inputs[place] = derive({inputs[place]}, std::move(work));
+}
 
 int Node::unwidened(int slot) const { return parser_.unwidened(slot); }
 

@@ -15,8 +15,10 @@ void each_read(const Message& node, int depth, FunctionRef<void(std::string_view
   if (depth == kDeepest) return;
   for (const Message& attribute : node.messages(node_field::kAttributes)) {
     const Message graph = attribute.message(attribute_field::kGraph);
-    for (const Message& inner : graph.messages(graph_field::kNodes)) each_read(inner, depth + 1, visit);
-    for (const Message& output : graph.messages(graph_field::kOutputs)) visit(output.text(info_field::kName));
+    for (const Message& inner : graph.messages(graph_field::kNodes))
+      each_read(inner, depth + 1, visit);
+    for (const Message& output : graph.messages(graph_field::kOutputs))
+      visit(output.text(info_field::kName));
   }
 }
 

@@ -21,7 +21,11 @@ std::string_view domain_in(const Message& message, int field) {
 }
 
 std::string full_name(std::string_view domain, std::string_view name, std::string_view overload) {
-  return std::string(domain).append(domain.empty() ? "" : ".").append(name).append(overload.empty() ? "" : ":").append(overload);
+  return std::string(domain)
+      .append(domain.empty() ? "" : ".")
+      .append(name)
+      .append(overload.empty() ? "" : ":")
+      .append(overload);
 }
 
 }  // namespace
@@ -33,17 +37,21 @@ void parse(FileImage& image, Model& model) {
 Parser::Parser(const Message& file, Model& target) : model(target), file_(file) {
   using namespace function_field;
   for (const Message& function : file.messages(model_field::kFunctions)) {
-    functions_.emplace(full_name(domain_in(function, kDomain), function.text(kName), function.text(kOverload)), function);
+    functions_.emplace(
+        full_name(domain_in(function, kDomain), function.text(kName), function.text(kOverload)),
+        function);
   }
 }
 
 int Parser::opset_in(const Message& owner, int field, int fallback) {
   int opset = fallback;
   for (const Message& set : owner.messages(field)) {
-    if (domain_in(set, opset_field::kDomain).empty()) opset = set.ints(opset_field::kVersion).at_or(-1, 0);
+    if (domain_in(set, opset_field::kDomain).empty())
+      opset = set.ints(opset_field::kVersion).at_or(-1, 0);
   }
   if (opset < 1 || opset > kLastOpset) {
-    model.program.lack("opset " + std::to_string(opset) + " (1 to " + std::to_string(kLastOpset) + " are supported)");
+    model.program.lack("opset " + std::to_string(opset) + " (1 to " + std::to_string(kLastOpset) +
+                       " are supported)");
   }
   return opset;
 }
@@ -55,7 +63,8 @@ Facts& Parser::facts(int slot) {
 
 int Parser::slot_for(const std::shared_ptr<const Constant>& constant) {
   const int slot = model.program.constant(constant);
-  facts(slot) = {constant, constant->type->bits, constant->type->dtype, constant->shape.product() == 1};
+  facts(slot) = {constant, constant->type->bits, constant->type->dtype,
+                 constant->shape.product() == 1};
   return slot;
 }
 
@@ -70,7 +79,8 @@ int Parser::slot_of(std::string_view name, const std::string& reader) {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
     if (const auto found = scope->names.find(name); found != scope->names.end()) {
       auto& [kind, slot, tensor] = found->second;
-      if (tensor && kind == Binding::Kind::kInitializer) slot = slot_for(constant_of(*tensor, model));
+      if (tensor && kind == Binding::Kind::kInitializer)
+        slot = slot_for(constant_of(*tensor, model));
       if (tensor && kind == Binding::Kind::kSparse) slot = densified(*tensor, model);
       kind = Binding::Kind::kSlot;
       return slot;
@@ -83,7 +93,8 @@ int Parser::slot_of(std::string_view name, const std::string& reader) {
 
 Parser::Scope& Parser::open_graph(const Message& graph) {
   Scope scope;
-  scope.opset = scopes_.empty() ? opset_in(file_, model_field::kOpsets, kLastOpset) : scopes_.back().opset;
+  scope.opset =
+      scopes_.empty() ? opset_in(file_, model_field::kOpsets, kLastOpset) : scopes_.back().opset;
   if (!scopes_.empty()) scope.arguments = scopes_.back().arguments;
   for (const Message& tensor : graph.messages(graph_field::kInitializers)) {
     scope.names[tensor.text(tensor_field::kName)] = {Binding::Kind::kInitializer, kNone, tensor};
@@ -97,13 +108,16 @@ Parser::Scope& Parser::open_graph(const Message& graph) {
 
 int Parser::add_input(std::string_view name, const Port& port) {
   const int slot = model.program.new_slot();
-  if (port.type != nullptr) facts(slot) = {nullptr, port.type->bits, port.type->dtype, port.has_shape && port.shape.empty()};
+  if (port.type != nullptr)
+    facts(slot) = {nullptr, port.type->bits, port.type->dtype,
+                   port.has_shape && port.shape.empty()};
   scopes_.back().names[name] = {Binding::Kind::kSlot, slot};
   return slot;
 }
 
 void Parser::add_main_graph() {
-  if (!file_.has(model_field::kGraph)) fail("it has no graph. It is cut short, or not an ONNX file.");
+  if (!file_.has(model_field::kGraph))
+    fail("it has no graph. It is cut short, or not an ONNX file.");
   const Message graph = file_.message(model_field::kGraph);
   const Scope& scope = open_graph(graph);
   Program& program = model.program;
@@ -114,15 +128,16 @@ void Parser::add_main_graph() {
     return found != scope.names.end() && found->second.tensor;
   };
   // Before version 4, every initializer had to be an input.
-  const bool takes_defaults =
-      file_.integer(model_field::kVersion) >= 4 && std::ranges::count_if(infos, has_default) <= kMostDefaults;
+  const bool takes_defaults = file_.integer(model_field::kVersion) >= 4 &&
+                              std::ranges::count_if(infos, has_default) <= kMostDefaults;
   Ints slots;
   for (const bool is_optional : {false, true}) {
     for (const Message& info : infos) {
       if (has_default(info) != is_optional || (is_optional && !takes_defaults)) continue;
       Port& port = main.inputs.emplace_back(port_of(info));
       if (const std::string oddity = oddity_of(info); !oddity.empty()) program.lack(oddity);
-      if (is_optional) ++program[port.default_slot = slot_of(info.text(info_field::kName), "an input")].readers;
+      if (is_optional)
+        ++program[port.default_slot = slot_of(info.text(info_field::kName), "an input")].readers;
       slots.push_back(add_input(info.text(info_field::kName), port));
       if (port.type == nullptr) port.type = find_type("float32");
     }
@@ -138,7 +153,9 @@ void Parser::add_main_graph() {
     return results;
   });
   if (main.outputs.empty()) {
-    fail("it has no output that is a tensor of numbers. For a classifier, export it with zipmap off.");
+    fail(
+        "it has no output that is a tensor of numbers. For a classifier, export it with zipmap "
+        "off.");
   }
 }
 
@@ -164,7 +181,8 @@ Subgraph Parser::subgraph(const Message& graph) {
 }
 
 void Parser::add_nodes(const std::vector<Message>& nodes) {
-  if (scopes_.size() > kDeepestScope) fail_limit("its graphs nest deeper than the limit of %zu.", kDeepestScope);
+  if (scopes_.size() > kDeepestScope)
+    fail_limit("its graphs nest deeper than the limit of %zu.", kDeepestScope);
   for (const int place : working_order(nodes)) add_node(nodes[place]);
 }
 
@@ -183,10 +201,12 @@ void Parser::add_node(const Message& message) {
     const std::string_view reference = attribute.text(attribute_field::kReference);
     const auto argument = std::ranges::find(scope.arguments, reference, &Attribute::name);
     if (reference.empty()) attributes.push_back({own, attribute});
-    if (!reference.empty() && argument != scope.arguments.end()) attributes.push_back({own, argument->message});
+    if (!reference.empty() && argument != scope.arguments.end())
+      attributes.push_back({own, argument->message});
   }
   Ints inputs;
-  for (const std::string_view input : message.texts(kInputs)) inputs.push_back(slot_of(input, label));
+  for (const std::string_view input : message.texts(kInputs))
+    inputs.push_back(slot_of(input, label));
   std::vector<std::string_view> names = message.texts(kOutputs);
   while (!names.empty() && names.back().empty()) names.pop_back();
 
@@ -202,8 +222,10 @@ void Parser::add_node(const Message& message) {
     model.program.lack("the op " + whole);
     outputs = model.program.new_slots(static_cast<int>(names.size()));
   }
-  if (outputs.size() < std::ssize(names)) fail("%s has no output %d.", label.c_str(), outputs.size());
-  for (int i = 0; i < std::ssize(names); ++i) scope.names[names[i]] = {Binding::Kind::kSlot, outputs[i]};
+  if (outputs.size() < std::ssize(names))
+    fail("%s has no output %d.", label.c_str(), outputs.size());
+  for (int i = 0; i < std::ssize(names); ++i)
+    scope.names[names[i]] = {Binding::Kind::kSlot, outputs[i]};
 }
 
 Ints Parser::add_op(Node& node, const Op& op, const std::vector<std::string_view>& names) {
@@ -213,26 +235,30 @@ Ints Parser::add_op(Node& node, const Op& op, const std::vector<std::string_view
   Work work;
   const auto define = [&] {
     for (int place = 0; place < op.least; ++place) {
-      if (node.input(place) == kNone) fail("it has the wrong inputs: it needs the first %d.", op.least);
+      if (node.input(place) == kNone)
+        fail("it has the wrong inputs: it needs the first %d.", op.least);
     }
     if (node.opset < 7) node.ignore("consumed_inputs is_test");
     work = op.define(node);
     while (node.inputs.at_or(-1, 0) == kNone) node.inputs = node.inputs.part(0, -1);
-    if (work && node.inputs.size() > work.arity()) fail("it has the wrong inputs: it takes at most %d.", work.arity());
+    if (work && node.inputs.size() > work.arity())
+      fail("it has the wrong inputs: it takes at most %d.", work.arity());
   };
   // Nested messages would crowd out the cause.
   node.has("body") || node.has("then_branch") ? define() : within(node.label, define);
   node.close();
   if (!work) return node.outputs;
   Instruction instruction{node.label, std::move(work), node.inputs, {}, node.graphs};
-  for (const std::string_view name : names) instruction.outputs.push_back(name.empty() ? kNone : model.program.new_slot());
+  for (const std::string_view name : names)
+    instruction.outputs.push_back(name.empty() ? kNone : model.program.new_slot());
   instruction.is_surprising = node.is_random;
   Ints outputs = instruction.outputs;
   model.program.add(std::move(instruction));
   return outputs;
 }
 
-Ints Parser::inline_call(const Message& function, const Ints& inputs, std::vector<Attribute> attributes) {
+Ints Parser::inline_call(const Message& function, const Ints& inputs,
+                         std::vector<Attribute> attributes) {
   using namespace function_field;
   Scope scope{{}, true, opset_in(function, kOpsets, scopes_.back().opset), std::move(attributes)};
   for (const Message& fallback : function.messages(kDefaults)) {
@@ -245,7 +271,8 @@ Ints Parser::inline_call(const Message& function, const Ints& inputs, std::vecto
   scopes_.push_back(std::move(scope));
   add_nodes(function.messages(kNodes));
   Ints outputs;
-  for (const std::string_view name : function.texts(kOutputs)) outputs.push_back(slot_of(name, "a function's output"));
+  for (const std::string_view name : function.texts(kOutputs))
+    outputs.push_back(slot_of(name, "a function's output"));
   scopes_.pop_back();
   return outputs;
 }

@@ -24,7 +24,8 @@ namespace dim_field { enum { kSize = 1, kName = 2 }; }
 
 // By their codes.
 inline constexpr std::string_view kTypeNames =
-    "undefined float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 "
+    "undefined float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 "
+    "uint64 "
     "complex64 complex128 bfloat16 float8 float8 float8 float8 uint4 int4 float4 float8 uint2 int2";
 
 }  // namespace kestrel::models::onnx

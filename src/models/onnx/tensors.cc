@@ -79,8 +79,9 @@ std::shared_ptr<const Constant> constant_of(const Message& tensor, Model& model)
   using namespace tensor_field;
   const int code = code_in(tensor, kType);
   const bool is_supported = supported_type(code) != nullptr;
-  auto constant = std::make_shared<Constant>(std::string(tensor.text(kName)), type_of(code, model.program),
-                                             is_supported ? tensor.ints(kDims) : Ints{0});
+  auto constant =
+      std::make_shared<Constant>(std::string(tensor.text(kName)), type_of(code, model.program),
+                                 is_supported ? tensor.ints(kDims) : Ints{0});
   if (!is_supported) return constant;
   if (tensor.integer(kLocation) == 1) {
     find_outside(tensor, model.files, *constant);
@@ -97,14 +98,15 @@ int densified(const Message& sparse, Model& model) {
   Program& program = model.program;
   const int values = program.constant(constant_of(sparse.message(kValues), model));
   const int indices = program.constant(constant_of(sparse.message(kIndices), model));
-  return program.derive("a sparse tensor", {values, indices}, [shape = sparse.ints(kDims)](In x, In places) {
-    if (shape.product() > kMostSparseElements) {
-      fail_limit("it is above the limit of %d elements.", kMostSparseElements);
-    }
-    const Tensor zeros = fill(x.dtype(), shape, 0);
-    if (places.rank() == 2) return scatter_nd(zeros, places, x, false);
-    return reshape(scatter_elements(flatten(zeros), places, x, 0), shape);
-  });
+  return program.derive(
+      "a sparse tensor", {values, indices}, [shape = sparse.ints(kDims)](In x, In places) {
+        if (shape.product() > kMostSparseElements) {
+          fail_limit("it is above the limit of %d elements.", kMostSparseElements);
+        }
+        const Tensor zeros = fill(x.dtype(), shape, 0);
+        if (places.rank() == 2) return scatter_nd(zeros, places, x, false);
+        return reshape(scatter_elements(flatten(zeros), places, x, 0), shape);
+      });
 }
 
 Port port_of(const Message& info) {
@@ -112,7 +114,8 @@ Port port_of(const Message& info) {
   Port port{std::string(info.text(info_field::kName)),
             supported_type(code_in(tensor, tensor_type_field::kElement)),
             tensor.has(tensor_type_field::kShape)};
-  for (const Message& dim : tensor.message(tensor_type_field::kShape).messages(shape_field::kDims)) {
+  for (const Message& dim :
+       tensor.message(tensor_type_field::kShape).messages(shape_field::kDims)) {
     port.shape.push_back(std::max(dim.ints(dim_field::kSize).at_or(-1, -1), -1));
     port.size_names.emplace_back(dim.text(dim_field::kName));
   }

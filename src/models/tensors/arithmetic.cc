@@ -29,7 +29,8 @@ Tensor at_once(const ElementCode& code, Operands operands) {
     const void* const from = x->elements();
     with_element_size(size_of(x->dtype()), [&, stride = x->count() == 1 ? 0 : 1]<class T>(T) {
       for (int i = 0; i < count; ++i) {
-        std::memcpy(reinterpret_cast<T*>(next) + i, static_cast<const T*>(from) + i * stride, sizeof(T));
+        std::memcpy(reinterpret_cast<T*>(next) + i, static_cast<const T*>(from) + i * stride,
+                    sizeof(T));
       }
     });
     ++next;
@@ -140,8 +141,10 @@ Tensor plus(In x, In term) { return term ? x + term : x; }
 Tensor cast(In x, DType dtype) {
   if (x.dtype() == dtype) return x;
   if (Tensor y = at_once({ElementFunction::kCast, x.dtype(), dtype}, {&x})) return y;
-  if (x.is_at_hand() && x.dtype() == kFloat32 && dtype == kInt64) return cast(cast(x, kFloat64), dtype);
-  if (x.is_at_hand() && dtype != kInt32 && arithmetic_of(x.dtype()) == kInt32 && x.dtype() != kInt32) {
+  if (x.is_at_hand() && x.dtype() == kFloat32 && dtype == kInt64)
+    return cast(cast(x, kFloat64), dtype);
+  if (x.is_at_hand() && dtype != kInt32 && arithmetic_of(x.dtype()) == kInt32 &&
+      x.dtype() != kInt32) {
     return cast(cast(x, kInt32), dtype);
   }
   if (Tensor y = by_bands({&x}, [&](const Tensors& in) { return cast(in[0], dtype); })) return y;
@@ -222,7 +225,8 @@ Tensor matmul(In a, In b, bool transposes_a, bool transposes_b) {
   const int height = saturated(kBandBytes / row_bytes);
   if (row_bytes * rows > kMaxTensorBytes && height > 0 && rows / height < kMostBands) {
     for (int first = 0; first < rows; first += height) {
-      const Tensor part = slice_axis(a, transposes_a ? -1 : -2, first, std::min(height, rows - first));
+      const Tensor part =
+          slice_axis(a, transposes_a ? -1 : -2, first, std::min(height, rows - first));
       bands.push_back(matmul(part, b, transposes_a, transposes_b));
     }
     return joined(bands);

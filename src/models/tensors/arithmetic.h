@@ -8,7 +8,7 @@ namespace kestrel::models {
 
 // A tensor, or a number that takes the dtype of the other operand.
 struct Term {
-  Term(In x) : tensor(&x) {}              // NOLINT(google-explicit-constructor)
+  Term(In x) : tensor(&x) {}             // NOLINT(google-explicit-constructor)
   Term(double value) : number(value) {}  // NOLINT(google-explicit-constructor)
 
   const Tensor* tensor = nullptr;

@@ -21,7 +21,8 @@ Tensors advance(const Cell& cell, In sums, In weights, const Tensors& states, In
   const Tensor recurrent = matmul(h, weights, false, true);
   const auto total = [&](int gate, In more = {}) {
     Tensor x = plus(part(sums, gate) + part(recurrent, gate), more);
-    if (cell.norm) x = standardize(x, {-1}, 1e-8)[0] * part(cell.norm, gate) + part(cell.shift, gate);
+    if (cell.norm)
+      x = standardize(x, {-1}, 1e-8)[0] * part(cell.norm, gate) + part(cell.shift, gate);
     return within(x, cell.clip);
   };
   if (cell.kind == KESTREL_CELL_PLAIN) return f(total(0));
@@ -34,7 +35,9 @@ Tensors advance(const Cell& cell, In sums, In weights, const Tensors& states, In
             : plus(matmul(reset * h, slice_axis(weights, 0, 2 * units, units), false, true), extra);
     return (1 - update) * g(within(part(sums, 2) + recalled, cell.clip)) + update * h;
   }
-  const auto gate = [&](int number, In c) { return f(total(number, extra ? part(extra, number) * c : extra)); };
+  const auto gate = [&](int number, In c) {
+    return f(total(number, extra ? part(extra, number) * c : extra));
+  };
   Tensor input = gate(0, states[1]);
   const Tensor forget = cell.coupling == Coupling::kForgetFollows ? 1 - input : gate(2, states[1]);
   if (cell.coupling == Coupling::kInputFollows) input = 1 - forget;
@@ -98,9 +101,9 @@ Tensors recur(const Cell& cell, In sums, In weights, const Tensors& states, In e
   }
   Call c;
   const Tensors both = c.give_both(kestrel_recurrent(
-      cell.kind, c(sums), c(weights), c(stack(states, 0)), c(extra ? extra : fill(kFloat32, {0}, 0)),
-      c(lengths ? lengths : fill(kInt32, {0}, 0)), cell.is_reversed, f.op, g.op, k.op, cell.clip,
-      cell.cell_clip, c.out, c.second));
+      cell.kind, c(sums), c(weights), c(stack(states, 0)),
+      c(extra ? extra : fill(kFloat32, {0}, 0)), c(lengths ? lengths : fill(kInt32, {0}, 0)),
+      cell.is_reversed, f.op, g.op, k.op, cell.clip, cell.cell_clip, c.out, c.second));
   Tensors results = both[0];
   for (int i = 0; i < states.size(); ++i) results.push_back(pick(both[1], 0, i));
   return results;

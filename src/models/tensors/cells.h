@@ -49,9 +49,9 @@ struct Cell {
   float projection_clip = 0;
 };
 
-// `sums` is [times, batch, gates * units], `weights` is [gates * units, width of h], and `states` are
-// h and perhaps c, each [batch, width]. `extra` and `lengths` may be absent. It gives every h, and
-// then the last states.
+// `sums` is [times, batch, gates * units], `weights` is [gates * units, width of h], and `states`
+// are h and perhaps c, each [batch, width]. `extra` and `lengths` may be absent. It gives every h,
+// and then the last states.
 Tensors recur(const Cell& cell, In sums, In weights, const Tensors& states, In extra, In lengths);
 
 }  // namespace kestrel::models

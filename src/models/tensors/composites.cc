@@ -48,12 +48,14 @@ Tensor non_zero(In x) {
   const std::span flags(static_cast<const uint8_t*>(bools.elements()), x.count());
   const int rank = x.rank();
   void* data = nullptr;
-  Tensor rows = Tensor::create(kInt32, {static_cast<int>(std::ranges::count(flags, 1)), rank}, data);
+  Tensor rows =
+      Tensor::create(kInt32, {static_cast<int>(std::ranges::count(flags, 1)), rank}, data);
   const int* const sizes = x.shape().begin();
   auto* row = static_cast<int32_t*>(data);
   for (int i = 0; i < std::ssize(flags); ++i) {
     if (flags[i] == 0) continue;
-    for (int axis = rank - 1, rest = i; axis >= 0; rest /= sizes[axis--]) row[axis] = rest % sizes[axis];
+    for (int axis = rank - 1, rest = i; axis >= 0; rest /= sizes[axis--])
+      row[axis] = rest % sizes[axis];
     row += rank;
   }
   return rows;
@@ -102,11 +104,13 @@ Tensor space_to_depth(In x, int block) {
 
 Tensor depth_to_space(In x, int block, bool is_channel_major) {
   Call c;
-  return c.give(kestrel_depth_to_space(c(x), block, KESTREL_CHANNELS_LAST, is_channel_major, c.out));
+  return c.give(
+      kestrel_depth_to_space(c(x), block, KESTREL_CHANNELS_LAST, is_channel_major, c.out));
 }
 
 Tensor fourier(In x, int length, bool inverse) {
-  const Tensor fitted = slice_axis(pad_axis(x, -1, 0, std::max(length - x.size(-1), 0)), -1, 0, length);
+  const Tensor fitted =
+      slice_axis(pad_axis(x, -1, 0, std::max(length - x.size(-1), 0)), -1, 0, length);
   Call c;
   return c.give(kestrel_fft(c(cast(fitted, kComplex64)), inverse, c.out));
 }

@@ -121,7 +121,8 @@ Tensor along_last(In x, int axis, FunctionRef<Tensor(In)> apply) {
 }
 
 Tensor slice(In x, const Ints& begin, const Ints& size, const Ints& strides) {
-  if (is_list_at_hand(x) && size.size() == 1 && is_short(size) && std::abs(strides[0] / 2) <= Tensor::kShort) {
+  if (is_list_at_hand(x) && size.size() == 1 && is_short(size) &&
+      std::abs(strides[0] / 2) <= Tensor::kShort) {
     Ints places = Ints::up_to(size[0]);
     for (int& place : places) place = begin[0] + place * strides[0];
     if (Tensor y = picked(x, places, size)) return y;
@@ -147,7 +148,8 @@ Tensor reverse(In x, int axis) {
 Tensors split(In x, int axis, const Ints& sizes) {
   int64_t total = 0;
   for (const int size : sizes) total += size;
-  if (total != x.size(axis)) fail("parts of %s do not make %d.", sizes.text().c_str(), x.size(axis));
+  if (total != x.size(axis))
+    fail("parts of %s do not make %d.", sizes.text().c_str(), x.size(axis));
   Tensors parts;
   int first = 0;
   for (const int size : sizes) {
@@ -247,7 +249,8 @@ Tensor gather(In x, In indices, int axis, int batch_axes) {
       if (Tensor y = picked(x, places, indices.shape())) return y;
     }
     // A view, which other ops can read through.
-    if (indices.rank() == 0 && places[0] >= 0 && places[0] < x.size(axis)) return pick(x, axis, places[0]);
+    if (indices.rank() == 0 && places[0] >= 0 && places[0] < x.size(axis))
+      return pick(x, axis, places[0]);
   }
   Call c;
   return c.give(kestrel_gather(c(x), c(indices), axis, batch_axes, c.out));
@@ -270,7 +273,8 @@ Tensor scatter_nd(In x, In indices, In updates, bool adds) {
 
 Tensor scatter_elements(In x, In indices, In updates, int axis, int reduction) {
   if (x.dtype() == kBool && reduction != kReplace) {
-    return cast(scatter_elements(cast(x, kInt32), indices, cast(updates, kInt32), axis, reduction), kBool);
+    return cast(scatter_elements(cast(x, kInt32), indices, cast(updates, kInt32), axis, reduction),
+                kBool);
   }
   Call c;
   return c.give(kestrel_scatter_elements(c(x), c(indices), c(updates), axis_of(axis, x.rank()),

@@ -23,9 +23,14 @@ Tensor pool(decltype(kestrel_max_pool) op, In x, const Ints& sizes, const Window
 kestrel_window window_for(const Window& window, const Ints& sizes) {
   const int count = sizes.size();
   if (count < 1 || count > 3) fail("a window has %d axes, but must have 1 to 3.", count);
-  kestrel_window moving{.size = {1}, .stride = {1}, .dilation = {1}, .pad_before = {}, .pad_after = {},
+  kestrel_window moving{.size = {1},
+                        .stride = {1},
+                        .dilation = {1},
+                        .pad_before = {},
+                        .pad_after = {},
                         .padding = window.is_same ? KESTREL_PADDING_SAME : KESTREL_PADDING_EXPLICIT,
-                        .rounding = KESTREL_ROUNDING_FLOOR, .layout = KESTREL_CHANNELS_LAST};
+                        .rounding = KESTREL_ROUNDING_FLOOR,
+                        .layout = KESTREL_CHANNELS_LAST};
   for (int i = 0, to = count == 1 ? 1 : 0; i < count; ++i, ++to) {
     moving.size[to] = sizes[i];
     moving.stride[to] = window.strides[i];
@@ -102,8 +107,9 @@ Tensor resize_images(In x, int height, int width, bool is_bilinear, bool aligns_
   const kestrel_interpolation how =
       is_bilinear ? KESTREL_INTERPOLATION_BILINEAR : KESTREL_INTERPOLATION_NEAREST;
   Call c;
-  return cast(c.give(kestrel_resize(c(input), height, width, how, aligns_corners, is_centred, c.out)),
-              x.dtype());
+  return cast(
+      c.give(kestrel_resize(c(input), height, width, how, aligns_corners, is_centred, c.out)),
+      x.dtype());
 }
 
 }  // namespace kestrel::models

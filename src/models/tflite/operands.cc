@@ -28,8 +28,10 @@ void Operand::assign(int slot, As as) {
   slots[static_cast<int>(as)] = slot;
 }
 
-Operands::Operands(Storage& storage, const Table& subgraph) : storage_(storage), program_(storage.model.program) {
-  for (const Table& tensor : subgraph.tables(subgraph_field::kTensors)) operands_.push_back(describe(tensor));
+Operands::Operands(Storage& storage, const Table& subgraph)
+    : storage_(storage), program_(storage.model.program) {
+  for (const Table& tensor : subgraph.tables(subgraph_field::kTensors))
+    operands_.push_back(describe(tensor));
 }
 
 Operand Operands::describe(const Table& tensor) const {
@@ -38,7 +40,8 @@ Operand Operands::describe(const Table& tensor) const {
   Form& form = operand.form;
   operand.is_resource = type_name == "resource";
   if (form.type == nullptr && !operand.is_resource) {
-    program_.lack("the type " + (type_name.empty() ? std::to_string(tensor.byte(kType)) : std::string(type_name)));
+    program_.lack("the type " + (type_name.empty() ? std::to_string(tensor.byte(kType))
+                                                   : std::string(type_name)));
   }
   if (form.type == nullptr) form.type = find_type("float32");
   if (tensor.integer(kExternalBuffer) != 0) program_.lack("external buffers");
@@ -46,7 +49,8 @@ Operand Operands::describe(const Table& tensor) const {
     // A large model has its data after the tables.
     const Table& buffer = entry(storage_.buffers, index);
     const int64_t offset = buffer.long_integer(buffer_field::kOffset);
-    operand.data = offset > 1 ? Table::Extent{offset, buffer.long_integer(buffer_field::kSize)} : buffer.extent(buffer_field::kData);
+    operand.data = offset > 1 ? Table::Extent{offset, buffer.long_integer(buffer_field::kSize)}
+                              : buffer.extent(buffer_field::kData);
   }
   const Table quantization = tensor.table(kQuantization);
   const int details = quantization.byte(quantization_field::kDetailsType);
@@ -55,7 +59,8 @@ Operand Operands::describe(const Table& tensor) const {
   // Of the wide integers, only a bias stands for floats.
   if (is_integer(form.type->dtype) && (form.type->bits <= 16 || operand.data.length > 0) &&
       std::ranges::count(scales, 0) < std::ssize(scales) && details == 0) {
-    form = {form.type, scales, quantization.longs(quantization_field::kZeros), quantization.integer(quantization_field::kAxis)};
+    form = {form.type, scales, quantization.longs(quantization_field::kZeros),
+            quantization.integer(quantization_field::kAxis)};
   }
   return operand;
 }
@@ -66,14 +71,19 @@ void Operands::load(Operand& operand) {
   const auto [offset, length] = operand.data;
   const Ints shape = operand.shape();
   if (length == 0 && !sparsity && shape.find(0) < 0) {
-    fail("'%s' is read, but no earlier op makes it. The file is damaged, or has a cycle.", operand.name.c_str());
+    fail("'%s' is read, but no earlier op makes it. The file is damaged, or has a cycle.",
+         operand.name.c_str());
   }
   const auto constant = std::make_shared<Constant>(
-      operand.name, type, sparsity ? Ints{saturated(static_cast<double>(length) * 8 / type.bits)} : shape);
+      operand.name, type,
+      sparsity ? Ints{saturated(static_cast<double>(length) * 8 / type.bits)} : shape);
   constant->lies_in(0, offset, length);
-  int& shared = storage_.constants.emplace(std::to_string(offset) + type.name + constant->shape.text(), kNone).first->second;
+  int& shared =
+      storage_.constants.emplace(std::to_string(offset) + type.name + constant->shape.text(), kNone)
+          .first->second;
   if (shared == kNone) shared = program_.constant(constant);
-  int slot = sparsity ? program_.derive(operand.name, {shared}, densifier(sparsity, shape)) : shared;
+  int slot =
+      sparsity ? program_.derive(operand.name, {shared}, densifier(sparsity, shape)) : shared;
 
   const Table quantization = operand.table.table(kQuantization);
   const Table::Extent data = operand.data;
@@ -83,12 +93,15 @@ void Operands::load(Operand& operand) {
       const int index = quantization.table(quantization_field::kDetails).integer(field);
       return index < 0 ? kNone : slot_of((*this)[index], As::kReal);
     };
-    slot = program_.derive(operand.name, {slot, slot_at(blockwise_field::kScales), slot_at(blockwise_field::kZeros)},
-                           [](In x, In scales, In zeros) {
-                             const Ints each{scales.count(), 1};
-                             const Tensor blocks = reshape(x, each.with(1, -1));
-                             return reshape(centred(blocks, zeros ? reshape(zeros, each) : zeros) * reshape(scales, each), x.shape());
-                           });
+    slot = program_.derive(
+        operand.name, {slot, slot_at(blockwise_field::kScales), slot_at(blockwise_field::kZeros)},
+        [](In x, In scales, In zeros) {
+          const Ints each{scales.count(), 1};
+          const Tensor blocks = reshape(x, each.with(1, -1));
+          return reshape(
+              centred(blocks, zeros ? reshape(zeros, each) : zeros) * reshape(scales, each),
+              x.shape());
+        });
     operand.assign(slot, As::kStored);
   }
   operand.data = data;
@@ -101,12 +114,17 @@ int Operands::slot_of(Operand& operand, As as) {
   int& slot = operand.slots[static_cast<int>(as)];
   if (slot != kNone) return slot;
   const auto convert = [&](int from, Tensor (Form::*conversion)(In) const) {
-    return program_.derive(operand.name, {from}, [form = operand.form, conversion](In x) { return (form.*conversion)(x); });
+    return program_.derive(operand.name, {from}, [form = operand.form, conversion](In x) {
+      return (form.*conversion)(x);
+    });
   };
   if (centred == kNone) {
-    centred = stored != kNone ? convert(stored, &Form::centred_from_stored) : convert(real, &Form::centred_from_real);
+    centred = stored != kNone ? convert(stored, &Form::centred_from_stored)
+                              : convert(real, &Form::centred_from_real);
   }
-  if (as != As::kCentred) slot = convert(centred, as == As::kReal ? &Form::real_from_centred : &Form::stored_from_centred);
+  if (as != As::kCentred)
+    slot =
+        convert(centred, as == As::kReal ? &Form::real_from_centred : &Form::stored_from_centred);
   return slot;
 }
 

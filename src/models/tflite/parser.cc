@@ -15,7 +15,8 @@ constexpr int kMostStates = 1 << 12;
 std::string name_of_op(const Table& opcode) {
   using namespace opcode_field;
   const int code = std::max(opcode.byte(kOldCode), opcode.integer(kCode));
-  const std::string_view name = code == kCompositeCode ? "STABLEHLO_COMPOSITE" : word_at(kOpNames, code);
+  const std::string_view name =
+      code == kCompositeCode ? "STABLEHLO_COMPOSITE" : word_at(kOpNames, code);
   if (name == "CUSTOM") return "custom " + std::string(opcode.bytes(kCustomCode));
   return name.empty() ? "number " + std::to_string(code) : std::string(name);
 }
@@ -34,7 +35,8 @@ std::vector<Port> ports_of(Operands& operands, const Ints& numbers, const char* 
 }
 
 // Renames and orders some ports as a signature does.
-std::vector<Port> aliased(const std::vector<Table>& aliases, const Ints& numbers, const std::vector<Port>& own, Ints& places) {
+std::vector<Port> aliased(const std::vector<Table>& aliases, const Ints& numbers,
+                          const std::vector<Port>& own, Ints& places) {
   std::vector<Port> ports;
   for (const Table& alias : aliases) {
     places.push_back(numbers.find(alias.integer(alias_field::kTensor)));
@@ -51,12 +53,16 @@ void parse(FileImage& image, Model& model) {
 }
 
 Parser::Parser(const Table& file, Model& model)
-    : program(model.program), file_(file), model_(model), storage_{model, file.tables(model_field::kBuffers)},
+    : program(model.program),
+      file_(file),
+      model_(model),
+      storage_{model, file.tables(model_field::kBuffers)},
       subgraphs_(file.tables(model_field::kSubgraphs)) {
   if (const int version = file.integer(model_field::kVersion); version != 3) {
     program.lack("version " + std::to_string(version) + " of the schema");
   }
-  for (const Table& opcode : file.tables(model_field::kOpcodes)) op_names_.push_back(name_of_op(opcode));
+  for (const Table& opcode : file.tables(model_field::kOpcodes))
+    op_names_.push_back(name_of_op(opcode));
   find_states();
 }
 
@@ -76,13 +82,15 @@ void Parser::find_states() {
     }
   }
   Operands main(storage_, entry(subgraphs_, 0));
-  Ints states = Ints::filled(static_cast<int>(resources_.size()), program.constant(fill(kFloat32, {0}, 0)));
+  Ints states =
+      Ints::filled(static_cast<int>(resources_.size()), program.constant(fill(kFloat32, {0}, 0)));
   for (int number = 0; number < main.size(); ++number) {
     if (!main[number].table.flag(tensor_field::kIsVariable)) continue;
     variables_.push_back(number);
     states.push_back(program.constant(fill(kFloat32, main[number].shape(), 0)));
   }
-  if (states.size() > kMostStates) fail_limit("it has more than the limit of %d variables.", kMostStates);
+  if (states.size() > kMostStates)
+    fail_limit("it has more than the limit of %d variables.", kMostStates);
   if (states.empty()) return;
   model_.first_states = &program.graph({}, [&] {
     for (const int index : initializers_) add_inline(index, {}, states);
@@ -99,12 +107,15 @@ void Parser::add_signatures() {
     const Signature& own = root(index);
     Signature signature{std::string(table.bytes(kName)), own.graph};
     const Table& subgraph = subgraphs_[index];
-    signature.inputs = aliased(table.tables(kInputs), subgraph.ints(subgraph_field::kInputs), own.inputs, signature.input_places);
-    signature.outputs = aliased(table.tables(kOutputs), subgraph.ints(subgraph_field::kOutputs), own.outputs, signature.output_places);
+    signature.inputs = aliased(table.tables(kInputs), subgraph.ints(subgraph_field::kInputs),
+                               own.inputs, signature.input_places);
+    signature.outputs = aliased(table.tables(kOutputs), subgraph.ints(subgraph_field::kOutputs),
+                                own.outputs, signature.output_places);
     // One that does not name each input once could not be called.
     const Ints& places = signature.input_places;
     const auto is_named = [&](int place) { return places.find(place) >= 0; };
-    if (places.size() == std::ssize(own.inputs) && std::ranges::all_of(Ints::up_to(places.size()), is_named)) {
+    if (places.size() == std::ssize(own.inputs) &&
+        std::ranges::all_of(Ints::up_to(places.size()), is_named)) {
       model_.signatures.push_back(std::move(signature));
     }
   }
@@ -122,11 +133,13 @@ const Signature& Parser::root(int index) {
   signature.outputs = ports_of(frame.operands, subgraph.ints(subgraph_field::kOutputs), "output");
   const Ints inputs = program.new_slots(static_cast<int>(signature.inputs.size()));
   const Ints variables = index == 0 ? variables_ : Ints();
-  for (int i = 0; i < variables.size(); ++i) frame.operands[variables[i]].assign(frame.states[first_variable + i], As::kReal);
+  for (int i = 0; i < variables.size(); ++i)
+    frame.operands[variables[i]].assign(frame.states[first_variable + i], As::kReal);
   signature.graph = &program.graph(inputs + frame.states, [&] {
     const Ints outputs = add_body(index, frame, inputs, As::kStored);
     for (int i = 0; i < variables.size(); ++i) {
-      frame.states[first_variable + i] = frame.operands.slot_of(frame.operands[variables[i]], As::kReal);
+      frame.states[first_variable + i] =
+          frame.operands.slot_of(frame.operands[variables[i]], As::kReal);
     }
     return outputs + frame.states;
   });
@@ -135,9 +148,11 @@ const Signature& Parser::root(int index) {
 
 Graph& Parser::subgraph(int index, const Ints& resources) {
   const Table& table = entry(subgraphs_, index);
-  Frame frame{{storage_, table}, program.new_slots(static_cast<int>(resources_.size()) + variables_.size())};
+  Frame frame{{storage_, table},
+              program.new_slots(static_cast<int>(resources_.size()) + variables_.size())};
   const Ints numbers = table.ints(subgraph_field::kInputs);
-  for (int i = 0; i < numbers.size(); ++i) frame.operands[numbers[i]].state = resources.at_or(i, -1);
+  for (int i = 0; i < numbers.size(); ++i)
+    frame.operands[numbers[i]].state = resources.at_or(i, -1);
   const Ints inputs = program.new_slots(numbers.size());
   return program.graph(inputs + frame.states, [&] {
     const Ints outputs = add_body(index, frame, inputs, As::kReal);
@@ -153,15 +168,19 @@ Ints Parser::add_inline(int index, const Ints& inputs, Ints& states) {
 }
 
 Ints Parser::add_body(int index, Frame& frame, const Ints& inputs, As as) {
-  if (++depth_ > kDeepestSubgraph) fail_limit("its graphs nest deeper than the limit of %d.", kDeepestSubgraph);
+  if (++depth_ > kDeepestSubgraph)
+    fail_limit("its graphs nest deeper than the limit of %d.", kDeepestSubgraph);
   const Table& subgraph = subgraphs_[index];
-  for (int i = 0; const int number : subgraph.ints(subgraph_field::kInputs)) frame.operands[number].assign(inputs[i++], as);
+  for (int i = 0; const int number : subgraph.ints(subgraph_field::kInputs))
+    frame.operands[number].assign(inputs[i++], as);
   for (int number = 0; number < frame.operands.size() && index != 0; ++number) {
-    if (frame.operands[number].table.flag(tensor_field::kIsVariable)) program.lack("variable tensors outside the main graph");
+    if (frame.operands[number].table.flag(tensor_field::kIsVariable))
+      program.lack("variable tensors outside the main graph");
   }
   for (const Table& op : subgraph.tables(subgraph_field::kOperators)) add_operator(op, frame);
   Ints outputs;
-  for (const int number : subgraph.ints(subgraph_field::kOutputs)) outputs.push_back(frame.operands.slot_of(frame.operands[number], as));
+  for (const int number : subgraph.ints(subgraph_field::kOutputs))
+    outputs.push_back(frame.operands.slot_of(frame.operands[number], as));
   --depth_;
   return outputs;
 }
@@ -173,11 +192,13 @@ void Parser::add_operator(const Table& op, Frame& frame) {
   const Op* definition = find_op(name);
   if (definition == nullptr) {
     program.lack("the op " + name);
-    for (const int number : node.written) frame.operands[number].assign(program.new_slot(), As::kReal);
+    for (const int number : node.written)
+      frame.operands[number].assign(program.new_slot(), As::kReal);
     return;
   }
   for (int place = 0; place < definition->least; ++place) {
-    if (!node.has(place)) fail("%s has the wrong inputs: it needs the first %d.", name.c_str(), definition->least);
+    if (!node.has(place))
+      fail("%s has the wrong inputs: it needs the first %d.", name.c_str(), definition->least);
   }
   node.code = definition->code;
   if (Work work = definition->define(node)) node.add(std::move(work));

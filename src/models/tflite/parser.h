@@ -1,5 +1,6 @@
 // From the bytes of a TFLite file to a model's program. The model's states are its resource
-// variables, and then the variable tensors of its main subgraph. Every graph takes and gives them all.
+// variables, and then the variable tensors of its main subgraph. Every graph takes and gives them
+// all.
 #pragma once
 
 #include "models/tflite/node.h"

@@ -55,7 +55,8 @@ void visit(std::span<const Level> levels, int place, int offset, std::span<int32
 Work densifier(const Table& sparsity, const Ints& shape) {
   using namespace level_field;
   const int count = shape.product();
-  if (count > kMostSparseElements) fail_limit("a sparse tensor is above the limit of %d elements.", kMostSparseElements);
+  if (count > kMostSparseElements)
+    fail_limit("a sparse tensor is above the limit of %d elements.", kMostSparseElements);
   const Ints order = sparsity.ints(sparsity_field::kOrder);
   const Ints blocked = sparsity.ints(sparsity_field::kBlockMap);
   const std::vector<Table> tables = sparsity.tables(sparsity_field::kLevels);
@@ -87,7 +88,10 @@ Work densifier(const Table& sparsity, const Ints& shape) {
     const std::span list(static_cast<int32_t*>(data), stored.count());
     std::fill(list.begin(), list.end(), count);
     visit(levels, 0, 0, list);
-    return reshape(slice_axis(scatter_elements(fill(stored.dtype(), {count + 1}, 0), offsets, stored, 0), 0, 0, count), shape);
+    return reshape(
+        slice_axis(scatter_elements(fill(stored.dtype(), {count + 1}, 0), offsets, stored, 0), 0, 0,
+                   count),
+        shape);
   };
 }
 

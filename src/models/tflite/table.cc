@@ -24,7 +24,8 @@ T read(const void* from) {
 struct Root::State {
   // Tables may share their lists, by which a small file could seem to be of any size.
   void spend(size_t bytes) {
-    if ((budget -= static_cast<int64_t>(bytes)) < 0) fail("it is damaged: its lists are far longer than the file.");
+    if ((budget -= static_cast<int64_t>(bytes)) < 0)
+      fail("it is damaged: its lists are far longer than the file.");
   }
 
   // Where the offset at `place` leads, with the first word there.
@@ -43,7 +44,8 @@ struct Root::State {
 
 Root::Root(FileImage& image) {
   const auto* const begin = reinterpret_cast<const uint8_t*>(image.begin());
-  state_.reset(new State{image, begin, {begin, image.size(), 1, UINT32_MAX}, int64_t{16} * image.size() + (1 << 20)});
+  state_.reset(new State{
+      image, begin, {begin, image.size(), 1, UINT32_MAX}, int64_t{16} * image.size() + (1 << 20)});
 }
 
 Root::~Root() = default;
@@ -127,14 +129,16 @@ std::vector<double> Table::reals(int field) const {
 std::vector<double> Table::longs(int field) const {
   const std::string_view all = bytes(field, 8);
   std::vector<double> values;
-  for (size_t at = 0; at < all.size(); at += 8) values.push_back(static_cast<double>(read<int64_t>(&all[at])));
+  for (size_t at = 0; at < all.size(); at += 8)
+    values.push_back(static_cast<double>(read<int64_t>(&all[at])));
   return values;
 }
 
 std::vector<Table> Table::tables(int field) const {
   const std::string_view all = bytes(field, 4);
   std::vector<Table> list;
-  for (size_t at = 0; at < all.size(); at += 4) list.push_back({*file_, reinterpret_cast<const uint8_t*>(&all[at])});
+  for (size_t at = 0; at < all.size(); at += 4)
+    list.push_back({*file_, reinterpret_cast<const uint8_t*>(&all[at])});
   return list;
 }
 
@@ -144,7 +148,8 @@ std::vector<Table> Table::tables(int field) const {
   require(options.size() >= 3 && options.size() <= kLongest);
   // The library reads aligned words.
   std::vector<uint64_t> words(options.size() / 8 + 1);
-  const auto* const bytes = static_cast<const uint8_t*>(std::memcpy(words.data(), options.data(), options.size()));
+  const auto* const bytes =
+      static_cast<const uint8_t*>(std::memcpy(words.data(), options.data(), options.size()));
   require(flexbuffers::Verifier(bytes, options.size(), nullptr, false).VerifyBuffer());
   const flexbuffers::Reference root = flexbuffers::GetRoot(bytes, options.size());
   require(root.IsMap());

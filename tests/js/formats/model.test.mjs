@@ -7,7 +7,6 @@ import {pathToFileURL} from 'node:url';
 import v8 from 'node:v8';
 import vm from 'node:vm';
 
-import {importSource} from '../../../scripts/lib/import-source.mjs';
 import {fileReply, startServer} from '../../../scripts/lib/server.mjs';
 import {
   OnnxGraph,
@@ -19,6 +18,7 @@ import {
   require,
   tf,
 } from './support.mjs';
+import {opsOf} from './tables.mjs';
 
 const {compile} = require('tfjs-backend-kestrel');
 const valuesOf = (make) => outcome(make).map(({values}) => values);
@@ -165,13 +165,11 @@ for (const [i, load] of [loadOnnxModel, loadTFLiteModel].entries()) {
   });
 
   test(`${format}: docs/formats.md lists the ops`, async () => {
-    const {OPS} = await importSource(`js/formats/${format.toLowerCase()}/ops/index.ts`);
     const page = fs.readFileSync(new URL('../../../docs/formats.md', import.meta.url), 'utf8');
-    const [list] = page.split(`### ${format} ops\n\n`)[1].split('\n\n');
-    const names = [...OPS.keys(), ...(i ? [] : ['Constant'])].map((name) =>
-      name.replace('custom ', ''),
-    );
-    assert.deepEqual(list.match(/\w+/g), names.sort());
+    const section = page.split(`### ${format} ops\n`)[1].split('\n#')[0];
+    const listed = [...section.matchAll(/^\| (?:`[\w.]+`|Default|Built in|Custom) \| (.*) \|$/gm)];
+    const names = listed.flatMap(([, list]) => list.split(', '));
+    assert.deepEqual(names.sort(), opsOf(format.toLowerCase()).sort());
   });
 }
 

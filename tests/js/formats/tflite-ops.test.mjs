@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
 
-import {importSource} from '../../../scripts/lib/import-source.mjs';
 import {
   OnnxGraph,
   Random,
@@ -18,6 +17,7 @@ import {
   runOnOrt,
   tensorOf,
 } from './support.mjs';
+import {opsOf} from './tables.mjs';
 
 const [INT, BOOL] = [{type: 'int32'}, {type: 'bool'}];
 const tried = new Set();

@@ -6,21 +6,26 @@ namespace {
 // -1 if it is not known.
 int count_in(const Node& node, int slot) {
   const Facts& facts = node.facts(slot);
-  return slot == kNone || facts.is_scalar ? 1 : facts.constant ? facts.constant->shape.product() : -1;
+  return slot == kNone || facts.is_scalar ? 1
+         : facts.constant                 ? facts.constant->shape.product()
+                                          : -1;
 }
 
 Tensor lone(In x) { return x && x.count() == 1 ? reshape(x, {}) : x; }
 
 Bounds bounds_like(In zero, int bits) {
-  return zero ? bounds_of(zero.dtype(), bits != 0 ? bits : 8 * size_of(zero.dtype())) : Bounds{0, 255};
+  return zero ? bounds_of(zero.dtype(), bits != 0 ? bits : 8 * size_of(zero.dtype()))
+              : Bounds{0, 255};
 }
 
 Ints filter_order(int rank) { return Ints::up_to(rank).part(2) + Ints{1, 0}; }
 
 int packed_slot(const Node& node, Quantized w, Weights kind) {
   const Ints slots{w.stored, w.zero};
-  if (kind == Weights::kMatrix) return node.derive(slots, [](In x, In zeros) { return pack_bytes(x, {0, 1}, zeros); });
-  return node.derive(slots, [](In x, In zeros) { return pack_bytes(x, filter_order(x.rank()), zeros); });
+  if (kind == Weights::kMatrix)
+    return node.derive(slots, [](In x, In zeros) { return pack_bytes(x, {0, 1}, zeros); });
+  return node.derive(slots,
+                     [](In x, In zeros) { return pack_bytes(x, filter_order(x.rank()), zeros); });
 }
 
 }  // namespace
@@ -33,15 +38,20 @@ Tensor spread_over(In parameter, In x, int axis, int block) {
 
 int centred_slot(const Node& node, Quantized x) {
   const Facts& facts = node.facts(x.stored);
-  if (facts.centred != kNone && facts.zero == x.zero && facts.quantized == kNone) return facts.centred;
-  return node.derive({x.stored, x.zero}, [](In stored, In zero) { return centred(stored, lone(zero)); });
+  if (facts.centred != kNone && facts.zero == x.zero && facts.quantized == kNone)
+    return facts.centred;
+  return node.derive({x.stored, x.zero},
+                     [](In stored, In zero) { return centred(stored, lone(zero)); });
 }
 
 std::optional<ByteLayer> byte_layer(const Node& node, Quantized x, Quantized w, Weights kind) {
   const std::shared_ptr<const Constant> weights = node.facts(w.stored).constant;
-  if (!weights || weights->type->bits != 8 || !is_byte(weights->type->dtype) || weights->bytes() == 0) return {};
+  if (!weights || weights->type->bits != 8 || !is_byte(weights->type->dtype) ||
+      weights->bytes() == 0)
+    return {};
   const Ints& shape = weights->shape;
-  if (kind == Weights::kFilter ? shape.size() != 3 && shape.size() != 4 : shape.size() != 2) return {};
+  if (kind == Weights::kFilter ? shape.size() != 3 && shape.size() != 4 : shape.size() != 2)
+    return {};
   ByteLayer layer{{}, kind == Weights::kMatrix ? shape : shape.part(2) + Ints{shape[1], shape[0]}};
   const int zeros = count_in(node, w.zero);
   if (count_in(node, x.zero) != 1 || (zeros != 1 && zeros != layer.shape[-1])) return {};
@@ -51,9 +61,9 @@ std::optional<ByteLayer> byte_layer(const Node& node, Quantized x, Quantized w, 
   } else {
     // A zero point tells the dtype too, and then the integers themselves need not be made.
     const int sample = x.zero != kNone ? x.zero : x.stored;
-    layer.slots = {centred_slot(node, x),
-                   node.derive({sample, x.zero}, [](In like, In zero) {
-                     if (!is_byte(like.dtype())) fail("its input is %s, but must be bytes.", name_of(like.dtype()));
+    layer.slots = {centred_slot(node, x), node.derive({sample, x.zero}, [](In like, In zero) {
+                     if (!is_byte(like.dtype()))
+                       fail("its input is %s, but must be bytes.", name_of(like.dtype()));
                      return signed_zero(like.dtype(), zero);
                    })};
   }
@@ -67,10 +77,11 @@ int integer_product(const Node& node, Quantized a, Quantized b, Weights kind) {
       return multiply_bytes(x, zero, packed, columns);
     });
   }
-  const int right = node.derive({b.stored, b.zero}, [is_transposed = kind != Weights::kMatrix](In w, In zero) {
-    const Tensor matrix = cast(is_transposed ? move_axis(w, -1, -2) : w, kInt32);
-    return zero ? matrix - cast(lone(zero), kInt32) : matrix;
-  });
+  const int right =
+      node.derive({b.stored, b.zero}, [is_transposed = kind != Weights::kMatrix](In w, In zero) {
+        const Tensor matrix = cast(is_transposed ? move_axis(w, -1, -2) : w, kInt32);
+        return zero ? matrix - cast(lone(zero), kInt32) : matrix;
+      });
   return node.derive({a.stored, a.zero, right}, [](In x, In zero, In w) {
     if (!zero) return numpy_matmul(cast(x, kInt32), w);
     // A vector has one for each row.
@@ -87,12 +98,14 @@ std::optional<Dequantized> dequantized_inputs(const Node& node, int axis) {
   if (x.quantized == kNone || !weights || weights->type->bits != 8 || typed.bits != 8) return {};
   const int rank = weights->shape.size();
   const int scales = count_in(node, w.scale);
-  const bool is_by_output = axis < rank && (w.axis == axis || w.axis == axis - rank) && scales == weights->shape[axis];
+  const bool is_by_output =
+      axis < rank && (w.axis == axis || w.axis == axis - rank) && scales == weights->shape[axis];
   if (count_in(node, x.scale) != 1 || count_in(node, x.zero) != 1 ||
       (!is_by_output && (scales != 1 || count_in(node, w.zero) != 1))) {
     return {};
   }
-  const int factor = node.derive({x.scale, w.scale}, [](In a, In b) { return lone(a) * lone(flatten(b)); });
+  const int factor =
+      node.derive({x.scale, w.scale}, [](In a, In b) { return lone(a) * lone(flatten(b)); });
   return Dequantized{{x.quantized, x.zero}, {w.quantized, w.zero}, factor};
 }
 
@@ -103,7 +116,12 @@ Ints quantize_dynamically(const Node& node, int slot) {
   const int stored = node.derive({ratios, zero}, [](In x, In point) {
     return cast(clamp(round(x) + as_float(point), 0, 255), kUint8);
   });
-  node.facts(stored) = {.constant = {}, .bits = 8, .dtype = kUint8, .unrounded = ratios, .signed_zero = fitted[1], .zero = zero};
+  node.facts(stored) = {.constant = {},
+                        .bits = 8,
+                        .dtype = kUint8,
+                        .unrounded = ratios,
+                        .signed_zero = fitted[1],
+                        .zero = zero};
   node.facts(fitted[0]).is_scalar = true;
   node.facts(zero) = {nullptr, 8, kUint8, true};
   return {stored, fitted[0], zero};
@@ -111,16 +129,22 @@ Ints quantize_dynamically(const Node& node, int slot) {
 
 int stored_slot(const Node& node, int centred, int zero, int axis, int block) {
   const int slot = node.derive({centred, zero}, [axis, block](In x, In point) {
-    return point ? cast(x + as_float(spread_over(point, x, axis, block)), point.dtype()) : cast(x, kUint8);
+    return point ? cast(x + as_float(spread_over(point, x, axis, block)), point.dtype())
+                 : cast(x, kUint8);
   });
   const int bits = zero != kNone ? node.facts(zero).bits : 8;
-  node.facts(slot) = {.constant = {}, .bits = bits, .dtype = node.facts(zero).dtype, .centred = centred, .zero = zero};
+  node.facts(slot) = {.constant = {},
+                      .bits = bits,
+                      .dtype = node.facts(zero).dtype,
+                      .centred = centred,
+                      .zero = zero};
   return slot;
 }
 
 int quantized_slot(const Node& node, int reals, int scale, int zero) {
   const int centred = node.derive({reals, scale, zero}, [](In x, In by, In point) {
-    return quantize_centred(x, lone(by), point ? as_float(lone(point)) : scalar(0), bounds_like(point, 0));
+    return quantize_centred(x, lone(by), point ? as_float(lone(point)) : scalar(0),
+                            bounds_like(point, 0));
   });
   return stored_slot(node, centred, zero);
 }

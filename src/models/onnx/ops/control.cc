@@ -4,7 +4,8 @@ namespace kestrel::models::onnx {
 namespace {
 
 void count_iteration(int number) {
-  if (number == kMostIterations) fail_limit("it runs past the limit of %d iterations.", kMostIterations);
+  if (number == kMostIterations)
+    fail_limit("it runs past the limit of %d iterations.", kMostIterations);
 }
 
 // What each iteration gave for one output, along a new axis. With none, the file says the rest.
@@ -13,13 +14,15 @@ Tensor stacked(const Tensors& parts, int axis, const Port& port) {
   Ints shape = port.shape;
   for (int& size : shape) size = std::max(size, 0);
   const int at = axis_of(axis, shape.size() + 1);
-  return fill(port.type != nullptr ? port.type->wide() : kFloat32, shape.part(0, at) + Ints{0} + shape.part(at), 0);
+  return fill(port.type != nullptr ? port.type->wide() : kFloat32,
+              shape.part(0, at) + Ints{0} + shape.part(at), 0);
 }
 
 Work define_loop(Node& n) {
   Subgraph body = n.graph("body");
   const int carried = std::max(n.inputs.size() - 2, 0);
-  if (std::ssize(body.outputs) <= carried) fail("%s: its body has too few outputs.", n.label.c_str());
+  if (std::ssize(body.outputs) <= carried)
+    fail("%s: its body has too few outputs.", n.label.c_str());
   return [body = std::move(body), carried](const Tensors& in) {
     const int trips = in[0] ? int_of(in[0]) : INT_MAX;
     Tensors state = in[1] ? in[1] : scalar(1, kBool);
@@ -34,16 +37,20 @@ Work define_loop(Node& n) {
       for (int k = 0; k < std::ssize(scans); ++k) scans[k].push_back(outputs[1 + carried + k]);
     }
     Tensors results = state.part(1);
-    for (const Tensors& parts : scans) results.push_back(stacked(parts, 0, body.outputs[1 + results.size()]));
+    for (const Tensors& parts : scans)
+      results.push_back(stacked(parts, 0, body.outputs[1 + results.size()]));
     return results;
   };
 }
 
 struct Scan {
   explicit Scan(Node& n)
-      : body(n.graph("body")), carried(n.inputs.size() - n.integer("num_scan_inputs")),
-        in_axes(n.ints("scan_input_axes")), in_backwards(n.ints(n.opset < 9 ? "directions" : "scan_input_directions")),
-        out_axes(n.ints("scan_output_axes")), out_backwards(n.ints("scan_output_directions")) {
+      : body(n.graph("body")),
+        carried(n.inputs.size() - n.integer("num_scan_inputs")),
+        in_axes(n.ints("scan_input_axes")),
+        in_backwards(n.ints(n.opset < 9 ? "directions" : "scan_input_directions")),
+        out_axes(n.ints("scan_output_axes")),
+        out_backwards(n.ints("scan_output_directions")) {
     if (carried < 0 || carried >= n.inputs.size() || carried > std::ssize(body.outputs)) {
       fail("%s: num_scan_inputs does not fit it.", n.label.c_str());
     }
@@ -58,7 +65,8 @@ struct Scan {
       for (int k = 0; carried + k < in.size(); ++k) {
         const int axis = in_axes.at_or(k, 0);
         if (in[carried + k].size(axis) != length) fail("its inputs differ in length.");
-        state.push_back(pick(in[carried + k], axis, in_backwards.at_or(k, 0) != 0 ? length - 1 - i : i));
+        state.push_back(
+            pick(in[carried + k], axis, in_backwards.at_or(k, 0) != 0 ? length - 1 - i : i));
       }
       const Tensors outputs = body.graph->call(state);
       state = outputs.part(0, carried);
@@ -93,16 +101,17 @@ Work define_scan(Node& n) {
       for (int k = 0; In y : scan(own)) rows[k++].push_back(y);
     }
     Tensors results;
-    for (const Tensors& parts : rows) results.push_back(stacked(parts, 0, scan.body.outputs[results.size()]));
+    for (const Tensors& parts : rows)
+      results.push_back(stacked(parts, 0, scan.body.outputs[results.size()]));
     return results;
   };
 }
 
 constexpr Op kOps[] = {
-    {"If", 1, [](Node& n) {
-       return [yes = n.graph("then_branch").graph, no = n.graph("else_branch").graph](In condition) {
-         return (real_of(condition) != 0 ? yes : no)->call({});
-       };
+    {"If", 1,
+     [](Node& n) {
+       return [yes = n.graph("then_branch").graph, no = n.graph("else_branch").graph](
+                  In condition) { return (real_of(condition) != 0 ? yes : no)->call({}); };
      }},
     {"Loop", 0, define_loop},
     {"Scan", 0, define_scan},
@@ -112,7 +121,8 @@ constexpr Op kOps[] = {
 int position_in(const Tensors& items, In position, int beyond) {
   const int given = position ? int_of(position) : items.size() - 1 + beyond;
   const int place = given < 0 ? given + items.size() : given;
-  if (place < 0 || place >= items.size() + beyond) fail("a sequence of %d has no position %d.", items.size(), given);
+  if (place < 0 || place >= items.size() + beyond)
+    fail("a sequence of %d has no position %d.", items.size(), given);
   return place;
 }
 
@@ -134,7 +144,8 @@ Work define_split_to_sequence(Node& n) {
       if (x.size(axis) % each != 0) sizes.push_back(x.size(axis) % each);
     }
     Tensors items;
-    for (In part : split(x, axis, sizes)) items.push_back(given || keeps_axis ? part : squeeze(part, {axis}));
+    for (In part : split(x, axis, sizes))
+      items.push_back(given || keeps_axis ? part : squeeze(part, {axis}));
     return Tensor::sequence(items);
   };
 }
@@ -155,27 +166,33 @@ Work define_sequence_map(Node& n) {
 
 // An optional is its element, or absent.
 constexpr Op kSequences[] = {
-    {"SequenceEmpty", 0, [](Node& n) {
+    {"SequenceEmpty", 0,
+     [](Node& n) {
        n.ignore("dtype");
        return [] { return Tensor::sequence({}); };
      }},
     {"SequenceConstruct", 1, [](const Tensors& items) { return Tensor::sequence(items); }},
     {"SequenceLength", 1, [](In list) { return scalar(list.items().size(), kInt64); }},
-    {"SequenceAt", 2, [](In list, In position) { return list.items()[position_in(list.items(), position, 0)]; }},
-    {"SequenceInsert", 2, [](In list, In x, In position) {
+    {"SequenceAt", 2,
+     [](In list, In position) { return list.items()[position_in(list.items(), position, 0)]; }},
+    {"SequenceInsert", 2,
+     [](In list, In x, In position) {
        return spliced(list.items(), position_in(list.items(), position, 1), 0, x);
      }},
-    {"SequenceErase", 1, [](In list, In position) {
+    {"SequenceErase", 1,
+     [](In list, In position) {
        return spliced(list.items(), position_in(list.items(), position, 0), 1, {});
      }},
     {"SplitToSequence", 1, define_split_to_sequence},
-    {"ConcatFromSequence", 1, [](Node& n) {
+    {"ConcatFromSequence", 1,
+     [](Node& n) {
        return [axis = n.integer("axis"), stacks = n.flag("new_axis")](In list) {
          return stacks ? stack(list.items(), axis) : concat(list.items(), axis);
        };
      }},
     {"SequenceMap", 1, define_sequence_map},
-    {"Optional", 0, [](Node& n) {
+    {"Optional", 0,
+     [](Node& n) {
        n.ignore("type");
        return [](In x) { return x; };
      }},

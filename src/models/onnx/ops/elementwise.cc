@@ -40,7 +40,9 @@ Work of_many(Node& n) {
 }
 
 Work activation(Node& n) {
-  const auto parameter = [&](int place, float fallback) { return n.real(place == 0 ? "alpha" : "beta", fallback); };
+  const auto parameter = [&](int place, float fallback) {
+    return n.real(place == 0 ? "alpha" : "beta", fallback);
+  };
   return [function = activation_named(n, n.op, parameter)](In x) { return function(x); };
 }
 
@@ -83,7 +85,9 @@ Work define_modulo(Node& n) {
 // A bound that is left out is the largest finite number, so an infinity does not get through.
 Work define_clip(Node& n) {
   if (n.opset < 11) {
-    return [low = n.real("min", -FLT_MAX), high = n.real("max", FLT_MAX)](In x) { return clamp(x, low, high); };
+    return [low = n.real("min", -FLT_MAX), high = n.real("max", FLT_MAX)](In x) {
+      return clamp(x, low, high);
+    };
   }
   return [](In x, In low, In high) {
     const double largest = x.dtype() == kFloat64 ? DBL_MAX : FLT_MAX;
@@ -108,7 +112,8 @@ Work define_constant(Node& n) {
     if (n.has(name)) return n.gives({n.tensor(name)});
   }
   const bool is_one = n.has("value_float");
-  const int slot = n.constant(is_one ? scalar(n.real("value_float", 0)) : tensor_of(n.reals("value_floats")));
+  const int slot =
+      n.constant(is_one ? scalar(n.real("value_float", 0)) : tensor_of(n.reals("value_floats")));
   n.facts(slot).is_scalar = is_one;
   return n.gives({slot});
 }
@@ -166,19 +171,24 @@ constexpr Op kOps[] = {
     {"Tan", 1, of_one, KESTREL_UNARY_TAN},
     {"Tanh", 1, of_one, KESTREL_UNARY_TANH},
     {"BitwiseNot", 1, [](In x) { return -1 - x; }},
-    {"BitShift", 2, [](Node& n) {
+    {"BitShift", 2,
+     [](Node& n) {
        return [is_left = n.choice("direction", "LEFT RIGHT") == 0](In x, In bits) {
          return binary(is_left ? KESTREL_BINARY_MUL : KESTREL_BINARY_DIV, x, power(2, bits));
        };
      }},
-    {"IsInf", 1, [](Node& n) {
+    {"IsInf", 1,
+     [](Node& n) {
        // NaN equals nothing.
        return [low = n.flag("detect_negative", true) ? -INFINITY : NAN,
-               high = n.flag("detect_positive", true) ? INFINITY : NAN](In x) { return equal(x, low) | equal(x, high); };
+               high = n.flag("detect_positive", true) ? INFINITY : NAN](In x) {
+         return equal(x, low) | equal(x, high);
+       };
      }},
     {"Where", 3, [](In condition, In a, In b) { return select(condition, a, b); }},
     {"Cast", 1, define_cast},
-    {"CastLike", 2, [](Node& n) {
+    {"CastLike", 2,
+     [](Node& n) {
        n.ignore("saturate round_mode");
        return [is_half = n.facts(n.input(1)).dtype == kFloat16](In x, In like) {
          return converted(x, is_half ? kFloat16 : like.dtype());
@@ -186,10 +196,12 @@ constexpr Op kOps[] = {
      }},
     {"Dropout", 1, define_dropout},
     {"Clip", 1, define_clip},
-    {"PRelu", 2, [](Node& n) {
+    {"PRelu", 2,
+     [](Node& n) {
        // Before opset 7, a vector of slopes was one for each channel.
        return [is_old = n.opset < 7](In x, In slope) {
-         return prelu(x, is_old && slope.rank() == 1 && x.rank() > 1 ? along(slope, 1, x.rank()) : slope);
+         return prelu(
+             x, is_old && slope.rank() == 1 && x.rank() > 1 ? along(slope, 1, x.rank()) : slope);
        };
      }},
     {"Affine", 1, activation},
@@ -200,31 +212,40 @@ constexpr Op kOps[] = {
     {"ScaledTanh", 1, activation},
     {"Softsign", 1, activation},
     {"ThresholdedRelu", 1, activation},
-    {"Selu", 1, [](Node& n) {
+    {"Selu", 1,
+     [](Node& n) {
        return [alpha = n.real("alpha", 1.6732632F), gamma = n.real("gamma", 1.050701F)](In x) {
-         return Activation{Activation::Kind::kElu, 0, alpha}(x) * gamma;
+         return Activation{Activation::Kind::kElu, 0, alpha}(x)*gamma;
        };
      }},
-    {"Celu", 1, [](Node& n) {
+    {"Celu", 1,
+     [](Node& n) {
        return [alpha = n.real("alpha", 1)](In x) {
          return maximum(x, 0) + minimum(unary(KESTREL_UNARY_EXPM1, x / alpha) * alpha, 0);
        };
      }},
     {"HardSwish", 1, [](In x) { return hard_swish(x); }},
-    {"Swish", 1, [](Node& n) {
-       return [alpha = n.real("alpha", 1)](In x) { return x * sigmoid(alpha == 1 ? x : x * alpha); };
+    {"Swish", 1,
+     [](Node& n) {
+       return
+           [alpha = n.real("alpha", 1)](In x) { return x * sigmoid(alpha == 1 ? x : x * alpha); };
      }},
-    {"Gelu", 1, [](Node& n) {
-       return [by_tanh = n.choice("approximate", "none tanh") == 1](In x) { return gelu(x, by_tanh); };
+    {"Gelu", 1,
+     [](Node& n) {
+       return
+           [by_tanh = n.choice("approximate", "none tanh") == 1](In x) { return gelu(x, by_tanh); };
      }},
     {"Mish", 1, [](In x) { return x * tanh(unary(KESTREL_UNARY_SOFTPLUS, x)); }},
-    {"Shrink", 1, [](Node& n) {
+    {"Shrink", 1,
+     [](Node& n) {
        return [bias = n.real("bias", 0), limit = n.real("lambd", 0.5F)](In x) {
-         return in_float(x, [&](In y) { return select(y < -limit, y + bias, select(limit < y, y - bias, 0)); });
+         return in_float(
+             x, [&](In y) { return select(y < -limit, y + bias, select(limit < y, y - bias, 0)); });
        };
      }},
     {"Scale", 1, [](Node& n) { return [scale = n.real("scale", 1)](In x) { return x * scale; }; }},
-    {"ImageScaler", 1, [](Node& n) {
+    {"ImageScaler", 1,
+     [](Node& n) {
        return [scale = n.real("scale", 1), bias = tensor_of(n.reals("bias"))](In x) {
          return bias.count() > 0 ? x * scale + along(bias, 1, x.rank()) : x * scale;
        };

@@ -23,7 +23,9 @@ Work define_fused_gemm(Node& n) {
     return n.real(place == 0 ? "activation_alpha" : "activation_beta", fallback);
   };
   const Activation function = activation_named(n, n.text("activation", "Affine"), parameter);
-  return [function, multiply = define_gemm(n)](const Tensors& in) { return function(multiply(in)[0]); };
+  return [function, multiply = define_gemm(n)](const Tensors& in) {
+    return function(multiply(in)[0]);
+  };
 }
 
 // A transposed batch has the rows in its first axis.
@@ -48,11 +50,15 @@ constexpr Op kOps[] = {
     {"Gelu", 1, [](In x) { return gelu(x, false); }},
     {"BiasGelu", 2, [](In x, In bias) { return gelu(x + bias, false); }},
     {"FastGelu", 1, [](In x, In bias) { return gelu(plus(x, bias), true); }},
-    {"QuickGelu", 1, [](Node& n) {
-       return [alpha = n.real("alpha", 1.702F)](In x) { return x * sigmoid(alpha == 1 ? x : x * alpha); };
+    {"QuickGelu", 1,
+     [](Node& n) {
+       return [alpha = n.real("alpha", 1.702F)](In x) {
+         return x * sigmoid(alpha == 1 ? x : x * alpha);
+       };
      }},
     {"BiasAdd", 3, [](In x, In bias, In skip) { return x + bias + skip; }},
-    {"BiasSplitGelu", 2, [](In x, In bias) {
+    {"BiasSplitGelu", 2,
+     [](In x, In bias) {
        const Tensors halves = split(x + bias, -1, {x.size(-1) / 2, x.size(-1) / 2});
        return halves[0] * gelu(halves[1], false);
      }},

@@ -31,7 +31,8 @@ Work define_gather_nd(Node& n) {
     const Ints shape = indices.shape().with(-1, 1);
     Tensors columns;
     for (int axis = 0; axis < axis_of(batch_axes, indices.rank()); ++axis) {
-      columns.push_back(broadcast_to(cast(counting(shape[axis], axis, shape.size()), indices.dtype()), shape));
+      columns.push_back(
+          broadcast_to(cast(counting(shape[axis], axis, shape.size()), indices.dtype()), shape));
     }
     columns.push_back(wrapped_rows(indices, x, batch_axes));
     return gather_nd(x, concat(columns, -1));
@@ -60,7 +61,8 @@ Work define_scatter_nd(Node& n) {
 }
 
 Work define_tensor_scatter(Node& n) {
-  return [axis = n.integer("axis", -2), wraps = n.choice("mode", "linear circular") == 1](In cache, In update, In starts) {
+  return [axis = n.integer("axis", -2), wraps = n.choice("mode", "linear circular") == 1](
+             In cache, In update, In starts) {
     Tensor places = longs(counting(update.size(axis), axis, update.rank()));
     if (starts) places = places + along(starts, 0, update.rank());
     if (wraps) places = modulo(places, cache.size(axis));
@@ -78,42 +80,51 @@ Work define_top_k(Node& n) {
   return [axis = n.integer("axis", -1), is_largest = n.flag("largest", true)](In x, In k) {
     const Tensor rows = move_axis(x, axis, -1);
     const Tensors top = top_k(is_largest ? rows : flipped(rows), int_of(k));
-    return Tensors{move_axis(is_largest ? top[0] : flipped(top[0]), -1, axis), longs(move_axis(top[1], -1, axis))};
+    return Tensors{move_axis(is_largest ? top[0] : flipped(top[0]), -1, axis),
+                   longs(move_axis(top[1], -1, axis))};
   };
 }
 
 // The ascending order of some rows, by a stable sort for each column from the last.
 Tensor ascending(In rows) {
   constexpr int kMostColumns = 1 << 12;
-  if (rows.size(1) > kMostColumns) fail_limit("its slices are above the limit of %d elements.", kMostColumns);
+  if (rows.size(1) > kMostColumns)
+    fail_limit("its slices are above the limit of %d elements.", kMostColumns);
   Tensor order = counting(rows.size(0));
   for (int column = rows.size(1) - 1; column >= 0; --column) {
-    order = gather(order, top_k(flipped(gather(pick(rows, 1, column), order, 0)), rows.size(0))[1], 0);
+    order =
+        gather(order, top_k(flipped(gather(pick(rows, 1, column), order, 0)), rows.size(0))[1], 0);
   }
   return order;
 }
 
 Work define_unique(Node& n) {
-  return [is_flat = !n.has("axis"), is_sorted = n.flag("sorted", true), axis = n.integer("axis", 0)](In input) {
+  return [is_flat = !n.has("axis"), is_sorted = n.flag("sorted", true),
+          axis = n.integer("axis", 0)](In input) {
     const Tensor x = is_flat ? flatten(input) : input;
     const Tensors found = unique(x, axis);
     Tensor firsts = found[0];
     Tensor numbers = found[1];
     const Tensor zeros = fill(kInt32, firsts.shape(), 0);
     if (is_sorted && x.count() > 0) {
-      const Tensor order = ascending(reshape(move_axis(gather(x, firsts, axis), axis, 0), {firsts.count(), -1}));
+      const Tensor order =
+          ascending(reshape(move_axis(gather(x, firsts, axis), axis, 0), {firsts.count(), -1}));
       firsts = gather(firsts, order, 0);
       numbers = gather(scatter_elements(zeros, order, counting(order.count()), 0), numbers, 0);
     }
-    const Tensor counts = scatter_elements(zeros, numbers, fill(kInt32, numbers.shape(), 1), 0, KESTREL_REDUCE_SUM);
+    const Tensor counts =
+        scatter_elements(zeros, numbers, fill(kInt32, numbers.shape(), 1), 0, KESTREL_REDUCE_SUM);
     return Tensors{gather(x, firsts, axis), longs(firsts), longs(numbers), longs(counts)};
   };
 }
 
 Work define_suppression(Node& n) {
-  return [is_centred = n.flag("center_point_box")](In given, In scores, In limit, In overlap, In least) {
+  return [is_centred = n.flag("center_point_box")](In given, In scores, In limit, In overlap,
+                                                   In least) {
     if (given.rank() != 3 || scores.rank() != 3) fail("boxes and scores must have rank 3.");
-    const auto number = [](In x, double fallback) { return x && x.count() > 0 ? real_of(x) : fallback; };
+    const auto number = [](In x, double fallback) {
+      return x && x.count() > 0 ? real_of(x) : fallback;
+    };
     Tensor boxes = given;
     if (is_centred) {
       const Tensors halves = split(given, 2, {2, 2});
@@ -127,8 +138,9 @@ Work define_suppression(Node& n) {
       const Tensor own = pick(boxes, 0, image);
       const Tensor ratings = pick(scores, 0, image);
       for (int label = 0; label < scores.size(1); ++label) {
-        const Tensors picked = suppress_above(own, pick(ratings, 0, label), std::max(saturated(number(limit, 0)), 0),
-                                              number(overlap, 0), number(least, -INFINITY));
+        const Tensors picked =
+            suppress_above(own, pick(ratings, 0, label), std::max(saturated(number(limit, 0)), 0),
+                           number(overlap, 0), number(least, -INFINITY));
         for (const int box : ints_of(picked[0])) {
           for (const int entry : {image, label, box}) rows.push_back(entry);
         }
@@ -140,7 +152,8 @@ Work define_suppression(Node& n) {
 
 constexpr Op kOps[] = {
     {"Gather", 2, define_gather},
-    {"GatherElements", 2, [](Node& n) {
+    {"GatherElements", 2,
+     [](Node& n) {
        return [axis = n.integer("axis", 0)](In x, In indices) {
          return gather_elements(x, wrapped(indices, x.size(axis)), axis);
        };
@@ -150,24 +163,28 @@ constexpr Op kOps[] = {
     {"ScatterElements", 3, define_scatter},
     {"ScatterND", 3, define_scatter_nd},
     {"TensorScatter", 2, define_tensor_scatter},
-    {"OneHot", 3, [](Node& n) {
+    {"OneHot", 3,
+     [](Node& n) {
        return [axis = n.integer("axis", -1)](In indices, In given, In values) {
          const int depth = int_of(given);
-         return one_hot(wrapped(saturating_cast(indices, kInt64), depth), depth, pick(values, 0, 1), pick(values, 0, 0), axis);
+         return one_hot(wrapped(saturating_cast(indices, kInt64), depth), depth, pick(values, 0, 1),
+                        pick(values, 0, 0), axis);
        };
      }},
-    {"NonZero", 1, [](In x) { return longs(move_axis(non_zero(x.rank() == 0 ? flatten(x) : x), 1, 0)); }},
-    {"Compress", 2, [](Node& n) {
+    {"NonZero", 1,
+     [](In x) { return longs(move_axis(non_zero(x.rank() == 0 ? flatten(x) : x), 1, 0)); }},
+    {"Compress", 2,
+     [](Node& n) {
        return [is_flat = !n.has("axis"), axis = n.integer("axis", 0)](In input, In flags) {
          const Tensor x = is_flat ? flatten(input) : input;
          const Tensor within = slice_axis(flags, 0, 0, std::min(flags.size(0), x.size(axis)));
          return gather(x, flatten(non_zero(within)), axis);
        };
      }},
-    {"ReverseSequence", 2, [](Node& n) {
-       return [batch = n.integer("batch_axis", 1), time = n.integer("time_axis", 0)](In x, In lengths) {
-         return reverse_sequence(x, lengths, batch, time);
-       };
+    {"ReverseSequence", 2,
+     [](Node& n) {
+       return [batch = n.integer("batch_axis", 1), time = n.integer("time_axis", 0)](
+                  In x, In lengths) { return reverse_sequence(x, lengths, batch, time); };
      }},
     {"TopK", 1, define_top_k},
     {"Unique", 1, define_unique},

@@ -8,7 +8,8 @@ namespace kestrel::models::onnx {
 // The attribute post_transform.
 class Transform {
  public:
-  explicit Transform(Node& n) : kind_(n.choice("post_transform", "NONE SOFTMAX LOGISTIC SOFTMAX_ZERO PROBIT")) {}
+  explicit Transform(Node& n)
+      : kind_(n.choice("post_transform", "NONE SOFTMAX LOGISTIC SOFTMAX_ZERO PROBIT")) {}
 
   [[nodiscard]] bool is_logistic() const { return kind_ == 2; }
   // Of [rows, targets].

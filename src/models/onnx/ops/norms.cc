@@ -19,13 +19,16 @@ Tensor batch_norm(In x, const Tensors& statistics, float epsilon, bool is_spatia
     return (x - shaped[2]) / sqrt(shaped[3] + epsilon) * shaped[0] + shaped[1];
   }
   Call c;
-  return c.give(kestrel_batch_norm(c(x), c(shaped[2]), c(shaped[3]), c(shaped[0]), c(shaped[1]), epsilon, c.out));
+  return c.give(kestrel_batch_norm(c(x), c(shaped[2]), c(shaped[3]), c(shaped[0]), c(shaped[1]),
+                                   epsilon, c.out));
 }
 
 // In training, the batch's own statistics count, and the running ones move towards them.
 Work define_batch_norm(Node& n) {
-  return [epsilon = n.real("epsilon", 1e-5F), momentum = n.real("momentum", 0.9F), is_spatial = n.flag("spatial", true),
-          is_training = n.flag("training_mode", n.output_count > 1)](In x, In scale, In shift, In centre, In variance) -> Tensors {
+  return [epsilon = n.real("epsilon", 1e-5F), momentum = n.real("momentum", 0.9F),
+          is_spatial = n.flag("spatial", true),
+          is_training = n.flag("training_mode", n.output_count > 1)](
+             In x, In scale, In shift, In centre, In variance) -> Tensors {
     if (!is_training) return batch_norm(x, {scale, shift, centre, variance}, epsilon, is_spatial);
     const Ints axes = Ints{0} + Ints::up_to(x.rank()).part(2);
     const Tensor own_centre = mean(x, axes);
@@ -50,9 +53,11 @@ Work define_layer_norm(Node& n) {
 Work define_group_norm(Node& n) {
   n.ignore("stash_type");
   // Before opset 21 there is one scale for each group.
-  return [epsilon = n.real("epsilon", 1e-5F), groups = n.integer("num_groups"), is_old = n.opset < 21](In x, In scale, In shift) {
+  return [epsilon = n.real("epsilon", 1e-5F), groups = n.integer("num_groups"),
+          is_old = n.opset < 21](In x, In scale, In shift) {
     const Tensor y = standardize(reshape(x, {x.size(0), groups, -1}), {2}, epsilon)[0];
-    return is_old ? reshape(per_channel(y, scale, shift), x.shape()) : per_channel(reshape(y, x.shape()), scale, shift);
+    return is_old ? reshape(per_channel(y, scale, shift), x.shape())
+                  : per_channel(reshape(y, x.shape()), scale, shift);
   };
 }
 
@@ -68,19 +73,23 @@ Work define_mean_variance(Node& n) {
 Work define_local_norm(Node& n) {
   const int size = n.integer("size");
   if (size % 2 == 0) n.lack("an even size");
-  return [size, alpha = n.real("alpha", 1e-4F), beta = n.real("beta", 0.75F), bias = n.real("bias", 1)](In x) {
+  return [size, alpha = n.real("alpha", 1e-4F), beta = n.real("beta", 0.75F),
+          bias = n.real("bias", 1)](In x) {
     return along_last(x, 1, [&](In rows) {
       Call c;
-      return c.give(kestrel_lrn(c(rows), (size - 1) / 2, bias, alpha / static_cast<float>(size), beta, c.out));
+      return c.give(kestrel_lrn(c(rows), (size - 1) / 2, bias, alpha / static_cast<float>(size),
+                                beta, c.out));
     });
   };
 }
 
 constexpr Op kOps[] = {
     {"BatchNormalization", 5, define_batch_norm},
-    {"InstanceNormalization", 3, [](Node& n) {
+    {"InstanceNormalization", 3,
+     [](Node& n) {
        return [epsilon = n.real("epsilon", 1e-5F)](In x, In scale, In shift) {
-         return per_channel(standardize(x, Ints::up_to(x.rank()).part(2), epsilon)[0], scale, shift);
+         return per_channel(standardize(x, Ints::up_to(x.rank()).part(2), epsilon)[0], scale,
+                            shift);
        };
      }},
     {"GroupNormalization", 3, define_group_norm},
@@ -88,7 +97,8 @@ constexpr Op kOps[] = {
     {"RMSNormalization", 2, define_layer_norm, kRms},
     {"SimplifiedLayerNormalization", 2, define_layer_norm, kRms},
     {"MeanVarianceNormalization", 1, define_mean_variance},
-    {"LpNormalization", 1, [](Node& n) {
+    {"LpNormalization", 1,
+     [](Node& n) {
        const int p = n.integer("p", 2);
        if (p != 1 && p != 2) fail("p must be 1 or 2.");
        return [p, axis = n.integer("axis", -1)](In x) {
@@ -114,9 +124,11 @@ Work define_skip_norm(Node& n) {
 Work define_embedding(Node& n) {
   n.ignore("mask_index_type");
   return [epsilon = n.real("epsilon", 1e-12F)](const Tensors& in) {
-    Tensor total = gather(in[2], in[0], 0) + gather(in[3], in[8] ? in[8] : counting(in[0].size(1)), 0);
+    Tensor total =
+        gather(in[2], in[0], 0) + gather(in[3], in[8] ? in[8] : counting(in[0].size(1)), 0);
     if (in[1]) total = total + gather(in[4], in[1], 0);
-    const Tensor lengths = in[7] ? sum(cast(equal(in[7], 1), kInt32), {1}, false) : fill(kInt32, {in[0].size(0)}, 0);
+    const Tensor lengths =
+        in[7] ? sum(cast(equal(in[7], 1), kInt32), {1}, false) : fill(kInt32, {in[0].size(0)}, 0);
     return Tensors{standardize(total, {-1}, epsilon)[0] * in[5] + in[6], lengths, total};
   };
 }

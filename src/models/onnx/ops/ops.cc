@@ -14,13 +14,30 @@ constexpr std::string_view kMicrosoft = "com.microsoft";
 constexpr std::string_view kLearning = "ai.onnx.ml";
 
 constexpr auto kTables = std::to_array<Table>({
-    {"", &kElementwiseOps}, {"", &kLayoutOps}, {"", &kProductOps}, {"", &kIndexingOps},
-    {"", &kWindowOps}, {"", &kReductionOps}, {"", &kQuantizationOps}, {"", &kNormOps},
-    {"", &kAttentionOps}, {"", &kControlOps}, {"", &kLossOps}, {"", &kRandomOps},
-    {"", &kRecurrentOps}, {"", &kResizeOps}, {"", &kSamplingOps}, {"", &kSequenceOps},
-    {"", &kSignalOps}, {kMicrosoft, &kBlockOps}, {kMicrosoft, &kFusedAttentionOps},
-    {kMicrosoft, &kFusedNormOps}, {kMicrosoft, &kFusedOps}, {kMicrosoft, &kQLinearOps},
-    {kLearning, &kLearningOps}, {kLearning, &kTreeOps},
+    {"", &kElementwiseOps},
+    {"", &kLayoutOps},
+    {"", &kProductOps},
+    {"", &kIndexingOps},
+    {"", &kWindowOps},
+    {"", &kReductionOps},
+    {"", &kQuantizationOps},
+    {"", &kNormOps},
+    {"", &kAttentionOps},
+    {"", &kControlOps},
+    {"", &kLossOps},
+    {"", &kRandomOps},
+    {"", &kRecurrentOps},
+    {"", &kResizeOps},
+    {"", &kSamplingOps},
+    {"", &kSequenceOps},
+    {"", &kSignalOps},
+    {kMicrosoft, &kBlockOps},
+    {kMicrosoft, &kFusedAttentionOps},
+    {kMicrosoft, &kFusedNormOps},
+    {kMicrosoft, &kFusedOps},
+    {kMicrosoft, &kQLinearOps},
+    {kLearning, &kLearningOps},
+    {kLearning, &kTreeOps},
 });
 
 struct NamedActivation {
@@ -50,7 +67,8 @@ constexpr auto kActivations = std::to_array<NamedActivation>({
 
 const Op* find_op(std::string_view domain, std::string_view name) {
   // onnxruntime has these under its own domain too.
-  for (const std::string_view twin : {"QuantizeLinear", "DequantizeLinear", "GridSample", "Trilu", "Range", "GatherND"}) {
+  for (const std::string_view twin :
+       {"QuantizeLinear", "DequantizeLinear", "GridSample", "Trilu", "Range", "GatherND"}) {
     if (domain == kMicrosoft && name == twin) domain = "";
   }
   for (const Table& table : kTables) {

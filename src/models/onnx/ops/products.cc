@@ -49,7 +49,8 @@ Tensor einsum(std::string_view equation, const Tensors& operands) {
     rest.remove_prefix(term.size() + 1);
     const int under = std::max(x.rank() - labels_of(term, 0).size(), 0);
     const Ints own = labels_of(term, under);
-    if (own.size() != x.rank()) fail("'%s' does not fit %s.", std::string(term).c_str(), x.shape().text().c_str());
+    if (own.size() != x.rank())
+      fail("'%s' does not fit %s.", std::string(term).c_str(), x.shape().text().c_str());
     hidden = std::max(hidden, under);
     labels = labels + own;
     sizes = sizes + x.shape();
@@ -79,7 +80,8 @@ Work define_einsum(Node& n) {
   constexpr size_t kLongest = 4096;
   std::string equation(n.text("equation"));
   std::erase(equation, ' ');
-  if (equation.size() > kLongest) fail_limit("its equation is above the limit of %zu letters.", kLongest);
+  if (equation.size() > kLongest)
+    fail_limit("its equation is above the limit of %zu letters.", kLongest);
   return [equation](const Tensors& operands) { return einsum(equation, operands); };
 }
 
@@ -95,7 +97,8 @@ Tensor determinant(In x) {
   for (int left = size; left > 0; --left) {
     const Tensor best = unsqueeze(index_of_extreme(abs(pick(rest, 2, 0)), 1, false), {1});
     const Tensor places = counting(left);
-    rest = gather(rest, select(equal(places, 0), best, select(equal(places, best), 0, places)), 1, 1);
+    rest =
+        gather(rest, select(equal(places, 0), best, select(equal(places, best), 0, places)), 1, 1);
     const Tensors rows = split(rest, 1, {1, left - 1});
     const Tensors top = split(rows[0], 2, {1, left - 1});
     const Tensors others = split(rows[1], 2, {1, left - 1});
@@ -118,10 +121,13 @@ Work define_gemm(Node& n) {
   if (n.opset < 7) n.ignore("broadcast");
   const bool transposes_a = n.flag("transA");
   const bool transposes_b = n.flag("transB");
-  int product = transposes_a ? kNone : dequantized_product(n, transposes_b ? Weights::kTransposedMatrix : Weights::kMatrix);
+  int product = transposes_a ? kNone
+                             : dequantized_product(
+                                   n, transposes_b ? Weights::kTransposedMatrix : Weights::kMatrix);
   if (product == kNone) {
     if (transposes_b) n.prepare(1, [](In w) { return move_axis(w, -1, -2); });
-    product = n.derive(n.inputs.part(0, 2), [transposes_a](In a, In b) { return matmul(a, b, transposes_a); });
+    product = n.derive(n.inputs.part(0, 2),
+                       [transposes_a](In a, In b) { return matmul(a, b, transposes_a); });
   }
   n.inputs = Ints{product} + n.inputs.part(2);
   return [alpha = n.real("alpha", 1), beta = n.real("beta", 1)](In y, In c) {

@@ -4,7 +4,9 @@
 namespace kestrel::models::onnx {
 namespace {
 
-Quantized quantized_at(const Node& n, int place, int zero) { return {n.input(place), n.input(zero)}; }
+Quantized quantized_at(const Node& n, int place, int zero) {
+  return {n.input(place), n.input(zero)};
+}
 
 Work define_quantize(Node& n) {
   n.ignore("saturate precision");
@@ -15,12 +17,17 @@ Work define_quantize(Node& n) {
     zero = n.constant(scalar(0, type->wide()));
     n.facts(zero) = {nullptr, type->bits, type->dtype, true};
   }
-  const int centred = n.derive({n.input(0), n.input(1), zero}, [axis, block, bits = n.facts(zero).bits](In x, In scale, In given) {
-    const Tensor point = given ? given : scalar(0, kUint8);
-    if (!is_integer(point.dtype())) fail("it cannot quantize to %s.", name_of(point.dtype()));
-    return quantize_centred(as_float(x), as_float(spread_over(scale, x, axis, block)), as_float(spread_over(point, x, axis, block)),
-                            bounds_of(point.dtype(), bits != 0 ? bits : 8 * size_of(point.dtype())));
-  });
+  const int centred =
+      n.derive({n.input(0), n.input(1), zero},
+               [axis, block, bits = n.facts(zero).bits](In x, In scale, In given) {
+                 const Tensor point = given ? given : scalar(0, kUint8);
+                 if (!is_integer(point.dtype()))
+                   fail("it cannot quantize to %s.", name_of(point.dtype()));
+                 return quantize_centred(
+                     as_float(x), as_float(spread_over(scale, x, axis, block)),
+                     as_float(spread_over(point, x, axis, block)),
+                     bounds_of(point.dtype(), bits != 0 ? bits : 8 * size_of(point.dtype())));
+               });
   return n.gives({stored_slot(n, centred, zero, axis, block)});
 }
 
@@ -29,16 +36,18 @@ Work define_dequantize(Node& n) {
   const int axis = n.integer("axis", 1);
   const int block = n.integer("block_size", 0);
   const Quantized x = quantized_at(n, 0, 2);
-  const int centred = x.zero == kNone || n.facts(x.zero).is_scalar
-                          ? centred_slot(n, x)
-                          : n.derive({x.stored, x.zero}, [axis, block](In stored, In zero) {
-                              return models::centred(stored, spread_over(zero, stored, axis, block));
-                            });
+  const int centred =
+      x.zero == kNone || n.facts(x.zero).is_scalar
+          ? centred_slot(n, x)
+          : n.derive({x.stored, x.zero}, [axis, block](In stored, In zero) {
+              return models::centred(stored, spread_over(zero, stored, axis, block));
+            });
   const int slot = n.derive({centred, n.input(1)}, [axis, block](In y, In scale) {
     return y * spread_over(scale, y, axis, block);
   });
   if (block == 0) {
-    n.facts(slot) = {.constant = {}, .zero = x.zero, .quantized = x.stored, .scale = n.input(1), .axis = axis};
+    n.facts(slot) = {
+        .constant = {}, .zero = x.zero, .quantized = x.stored, .scale = n.input(1), .axis = axis};
   }
   return n.gives({slot});
 }
@@ -47,19 +56,24 @@ Work define_dequantize(Node& n) {
 int factor_of(const Node& n, int a, int b, int c = kNone) {
   return n.derive({a, b, c}, [](In left, In right, In own) {
     const auto lone = [](In x) { return x.count() == 1 ? reshape(x, {}) : x; };
-    const Tensor both = (left.rank() == 1 && left.count() > 1 ? unsqueeze(left, {1}) : lone(left)) * lone(right);
+    const Tensor both =
+        (left.rank() == 1 && left.count() > 1 ? unsqueeze(left, {1}) : lone(left)) * lone(right);
     return own ? both / lone(own) : both;
   });
 }
 
 Work define_linear_matmul(Node& n) {
   const int sums = integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5));
-  return n.gives({requantized_slot(n, sums, factor_of(n, n.input(1), n.input(4), n.input(6)), n.input(7))});
+  return n.gives(
+      {requantized_slot(n, sums, factor_of(n, n.input(1), n.input(4), n.input(6)), n.input(7))});
 }
 
 Work define_linear_conv(Node& n) {
-  const int sums = n.derive({integer_convolution(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5)), n.input(8)},
-                            [](In y, In bias) { return channels_first(bias ? as_float(y) + as_float(bias) : as_float(y)); });
+  const int sums =
+      n.derive({integer_convolution(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5)), n.input(8)},
+               [](In y, In bias) {
+                 return channels_first(bias ? as_float(y) + as_float(bias) : as_float(y));
+               });
   const int factor = n.derive({factor_of(n, n.input(1), n.input(4), n.input(6)), sums},
                               [](In by, In y) { return along(by, 1, y.rank()); });
   return n.gives({requantized_slot(n, sums, factor, n.input(7))});
@@ -68,12 +82,15 @@ Work define_linear_conv(Node& n) {
 constexpr Op kOps[] = {
     {"QuantizeLinear", 2, define_quantize},
     {"DequantizeLinear", 2, define_dequantize},
-    {"DynamicQuantizeLinear", 1, [](Node& n) { return n.gives(quantize_dynamically(n, n.input(0))); }},
-    {"MatMulInteger", 2, [](Node& n) {
+    {"DynamicQuantizeLinear", 1,
+     [](Node& n) { return n.gives(quantize_dynamically(n, n.input(0))); }},
+    {"MatMulInteger", 2,
+     [](Node& n) {
        return n.gives({integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 1, 3))});
      }},
     {"QLinearMatMul", 8, define_linear_matmul},
-    {"ConvInteger", 2, [](Node& n) {
+    {"ConvInteger", 2,
+     [](Node& n) {
        n.inputs = {integer_convolution(n, quantized_at(n, 0, 2), quantized_at(n, 1, 3))};
        return [](In sums) { return channels_first(cast(sums, kInt32)); };
      }},
@@ -95,15 +112,19 @@ Work quantizing(Node& n, const Ints& reals, Work work, int place, int like = 0) 
 }
 
 Work linear_pair(Node& n) {
-  return quantizing(n, {dequantized_at(n, 0), dequantized_at(n, 3)},
-                    [op = n.code](In a, In b) { return binary(op, a, b); }, 6);
+  return quantizing(
+      n, {dequantized_at(n, 0), dequantized_at(n, 3)},
+      [op = n.code](In a, In b) { return binary(op, a, b); }, 6);
 }
 
-Work linear_single(Node& n, Work work) { return quantizing(n, {dequantized_at(n, 0)}, std::move(work), 3); }
+Work linear_single(Node& n, Work work) {
+  return quantizing(n, {dequantized_at(n, 0)}, std::move(work), 3);
+}
 
 Work linear_pool(Node& n, Work pool) {
   if (!n.flag("channels_last")) return linear_single(n, std::move(pool));
-  return linear_single(n, [pool = std::move(pool)](In x) { return channels_last(pool(channels_first(x))[0]); });
+  return linear_single(
+      n, [pool = std::move(pool)](In x) { return channels_last(pool(channels_first(x))[0]); });
 }
 
 Work scaled_product(Node& n, int sums, int factor, int bias) {
@@ -114,8 +135,9 @@ Work scaled_product(Node& n, int sums, int factor, int bias) {
 Work define_linear_gemm(Node& n) {
   if (n.flag("transA")) n.prepare(0, [](In a) { return move_axis(a, -1, -2); });
   const Weights kind = n.flag("transB") ? Weights::kTransposedMatrix : Weights::kMatrix;
-  const int sums = n.derive({integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5), kind), n.input(6)},
-                            [](In y, In bias) { return bias ? as_float(y) + as_float(bias) : as_float(y); });
+  const int sums =
+      n.derive({integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5), kind), n.input(6)},
+               [](In y, In bias) { return bias ? as_float(y) + as_float(bias) : as_float(y); });
   const int factor = n.derive({factor_of(n, n.input(1), n.input(4), n.input(7))},
                               [alpha = n.real("alpha", 1)](In by) { return by * alpha; });
   if (n.input(7) == kNone) return scaled_product(n, sums, factor, kNone);
@@ -125,21 +147,25 @@ Work define_linear_gemm(Node& n) {
 // Its weights are [directions, inputs, gates * units]. They are held as floats.
 Work define_dynamic_lstm(Node& n) {
   for (const int place : {1, 2}) {
-    n.inputs[place] = n.derive({n.input(place), n.input(6 + 2 * place), n.input(7 + 2 * place)}, [](In w, In scale, In zero) {
-      const Ints shape{w.size(0), 1, -1};
-      return move_axis(centred(w, reshape(zero, shape)) * reshape(scale, shape), 1, 2);
-    });
+    n.inputs[place] =
+        n.derive({n.input(place), n.input(6 + 2 * place), n.input(7 + 2 * place)},
+                 [](In w, In scale, In zero) {
+                   const Ints shape{w.size(0), 1, -1};
+                   return move_axis(centred(w, reshape(zero, shape)) * reshape(scale, shape), 1, 2);
+                 });
   }
   n.inputs = n.inputs.part(0, 8);
   return define_lstm(n);
 }
 
 constexpr Op kLinear[] = {
-    {"MatMulIntegerToFloat", 4, [](Node& n) {
+    {"MatMulIntegerToFloat", 4,
+     [](Node& n) {
        const int sums = integer_product(n, quantized_at(n, 0, 4), quantized_at(n, 1, 5));
        return scaled_product(n, sums, factor_of(n, n.input(2), n.input(3)), n.input(6));
      }},
-    {"DynamicQuantizeMatMul", 3, [](Node& n) {
+    {"DynamicQuantizeMatMul", 3,
+     [](Node& n) {
        const Ints x = quantize_dynamically(n, n.input(0));
        const int sums = integer_product(n, {x[0], x[2]}, quantized_at(n, 1, 3));
        return scaled_product(n, sums, factor_of(n, x[1], n.input(2)), n.input(4));
@@ -148,26 +174,36 @@ constexpr Op kLinear[] = {
     {"QGemm", 6, define_linear_gemm},
     {"QLinearAdd", 2, linear_pair, KESTREL_BINARY_ADD},
     {"QLinearMul", 2, linear_pair, KESTREL_BINARY_MUL},
-    {"QLinearSigmoid", 2, [](Node& n) { return linear_single(n, [](In x) { return sigmoid(x); }); }},
-    {"QLinearLeakyRelu", 2, [](Node& n) {
+    {"QLinearSigmoid", 2,
+     [](Node& n) { return linear_single(n, [](In x) { return sigmoid(x); }); }},
+    {"QLinearLeakyRelu", 2,
+     [](Node& n) {
        return linear_single(n, [alpha = n.real("alpha", 0.01F)](In x) { return prelu(x, alpha); });
      }},
-    {"QLinearSoftmax", 2, [](Node& n) {
+    {"QLinearSoftmax", 2,
+     [](Node& n) {
        n.opset = n.integer("opset");
        return linear_single(n, define_softmax(n));
      }},
     {"QLinearAveragePool", 2, [](Node& n) { return linear_pool(n, define_average_pool(n)); }},
-    {"QLinearGlobalAveragePool", 5, [](Node& n) {
+    {"QLinearGlobalAveragePool", 5,
+     [](Node& n) {
        return linear_pool(n, [](In x) { return mean(x, Ints::up_to(x.rank()).part(2)); });
      }},
-    {"QLinearConcat", 5, [](Node& n) {
+    {"QLinearConcat", 5,
+     [](Node& n) {
        Ints parts;
-       for (int place = 2; place < n.inputs.size(); place += 3) parts.push_back(dequantized_at(n, place));
-       return quantizing(n, parts, [axis = n.integer("axis")](const Tensors& all) { return concat(all, axis); }, 0);
+       for (int place = 2; place < n.inputs.size(); place += 3)
+         parts.push_back(dequantized_at(n, place));
+       return quantizing(
+           n, parts, [axis = n.integer("axis")](const Tensors& all) { return concat(all, axis); },
+           0);
      }},
-    {"QLinearWhere", 9, [](Node& n) {
-       return quantizing(n, {n.input(0), dequantized_at(n, 1), dequantized_at(n, 4)},
-                         [](In condition, In a, In b) { return select(condition, a, b); }, 7);
+    {"QLinearWhere", 9,
+     [](Node& n) {
+       return quantizing(
+           n, {n.input(0), dequantized_at(n, 1), dequantized_at(n, 4)},
+           [](In condition, In a, In b) { return select(condition, a, b); }, 7);
      }},
 };
 

@@ -56,10 +56,12 @@ constexpr int kNormal = 1;
 Work drawing(Node& n) {
   const bool is_normal = n.code == kNormal;
   const float offset = n.real(is_normal ? "mean" : "low", 0);
-  return [generator = Generator(n), is_normal, offset, scale = is_normal ? n.real("scale", 1) : n.real("high", 1) - offset,
+  return [generator = Generator(n), is_normal, offset,
+          scale = is_normal ? n.real("scale", 1) : n.real("high", 1) - offset,
           fixed = n.ints("shape"), type = n.type("dtype")](In like) {
     const Ints& shape = like ? like.shape() : fixed;
-    return cast((is_normal ? generator.normal(shape) : generator.uniform(shape)) * scale + offset, dtype_for(type, like));
+    return cast((is_normal ? generator.normal(shape) : generator.uniform(shape)) * scale + offset,
+                dtype_for(type, like));
   };
 }
 
@@ -68,16 +70,20 @@ constexpr Op kOps[] = {
     {"RandomNormalLike", 1, drawing, kNormal},
     {"RandomUniform", 0, drawing},
     {"RandomUniformLike", 1, drawing},
-    {"Bernoulli", 1, [](Node& n) {
+    {"Bernoulli", 1,
+     [](Node& n) {
        return [generator = Generator(n), type = n.type("dtype")](In odds) {
          return cast(generator.uniform(odds.shape()) < as_float(odds), dtype_for(type, odds));
        };
      }},
-    {"Multinomial", 1, [](Node& n) {
-       return [generator = Generator(n), count = n.integer("sample_size", 1), type = n.type("dtype")](In logits) {
+    {"Multinomial", 1,
+     [](Node& n) {
+       return [generator = Generator(n), count = n.integer("sample_size", 1),
+               type = n.type("dtype")](In logits) {
          Call c;
          const auto seed = static_cast<double>(generator.next() >> 11);
-         const Tensor drawn = c.give(kestrel_multinomial(c(as_float(softmax(logits))), count, seed, c.out));
+         const Tensor drawn =
+             c.give(kestrel_multinomial(c(as_float(softmax(logits))), count, seed, c.out));
          return cast(drawn, dtype_for(type, drawn));
        };
      }},

@@ -11,7 +11,8 @@ Tensor reduced(int kind, In x, const Ints& axes, bool keeps) {
   if (kind == kMean) return mean(x, axes, keeps);
   if (kind == kL1) return sum(abs(x), axes, keeps);
   if (kind == kSumSquare) return sum(square(x), axes, keeps);
-  if (!is_float(x.dtype())) return saturating_cast(reduced(kind, cast(x, kFloat64), axes, keeps), x.dtype());
+  if (!is_float(x.dtype()))
+    return saturating_cast(reduced(kind, cast(x, kFloat64), axes, keeps), x.dtype());
   if (kind == kL2) return sqrt(sum(square(x), axes, keeps));
   if (kind == kLogSum) return log(sum(x, axes, keeps));
   const Tensor top = reduce(KESTREL_REDUCE_MAX, x, axes, true);
@@ -22,7 +23,8 @@ Tensor reduced(int kind, In x, const Ints& axes, bool keeps) {
 
 Work reducing(Node& n) {
   list_as_input(n, "axes", 1, n.code == KESTREL_REDUCE_SUM ? 13 : 18);
-  return [kind = n.code, keeps = n.flag("keepdims", true), may_skip = n.flag("noop_with_empty_axes")](In x, In given) {
+  return [kind = n.code, keeps = n.flag("keepdims", true),
+          may_skip = n.flag("noop_with_empty_axes")](In x, In given) {
     const Ints axes = ints_of(given);
     return reduced(kind, x, axes.empty() && !may_skip ? Ints::up_to(x.rank()) : axes, keeps);
   };
@@ -38,15 +40,19 @@ Work extreme(Node& n) {
 }
 
 Tensor hardmax(In x) {
-  return one_hot(index_of_extreme(x, -1, false), x.size(-1), scalar(1, x.dtype()), scalar(0, x.dtype()), -1);
+  return one_hot(index_of_extreme(x, -1, false), x.size(-1), scalar(1, x.dtype()),
+                 scalar(0, x.dtype()), -1);
 }
 
 // Before opset 13 these work on all the axes from `axis` on.
 Work over_rows(Node& n, Tensor (*apply)(In)) {
   return [apply, is_old = n.opset < 13, axis = n.integer("axis", n.opset < 13 ? 1 : -1)](In x) {
     const int at = axis_of(axis, x.rank());
-    if (!is_old || at == x.rank() - 1) return along_last(x, at, [&](In rows) { return apply(rows); });
-    return reshape(apply(reshape(x, {x.shape().part(0, at).product(), x.shape().part(at).product()})), x.shape());
+    if (!is_old || at == x.rank() - 1)
+      return along_last(x, at, [&](In rows) { return apply(rows); });
+    return reshape(
+        apply(reshape(x, {x.shape().part(0, at).product(), x.shape().part(at).product()})),
+        x.shape());
   };
 }
 
@@ -63,7 +69,8 @@ constexpr Op kOps[] = {
     {"ReduceLogSumExp", 1, reducing, kLogSumExp},
     {"ArgMax", 1, extreme, KESTREL_REDUCE_MAX},
     {"ArgMin", 1, extreme, KESTREL_REDUCE_MIN},
-    {"CumSum", 2, [](Node& n) {
+    {"CumSum", 2,
+     [](Node& n) {
        return [exclusive = n.flag("exclusive"), backwards = n.flag("reverse")](In x, In axis) {
          return cumulative_sum(x, int_of(axis), exclusive, backwards);
        };

@@ -26,7 +26,8 @@ Tensor spectrum(In x, int length, bool inverse, bool is_one_sided) {
 Tensor real_signal(In x, int length) {
   const Tensor places = counting(std::min(x.size(-1), length / 2 + 1));
   const Tensor weights = select(equal(places, 0) | equal(places * 2, length), scalar(1), 2);
-  const Tensor side = cast(slice_axis(x, -1, 0, places.count()), kComplex64) * cast(weights, kComplex64);
+  const Tensor side =
+      cast(slice_axis(x, -1, 0, places.count()), kComplex64) * cast(weights, kComplex64);
   return unary(KESTREL_UNARY_REAL, fourier(side, length, true));
 }
 
@@ -39,7 +40,10 @@ Work define_transform(Node& n) {
       const Tensor y = real_signal(signal, length ? int_of(length) : 2 * (x.size(axis) - 1));
       return cast(unsqueeze(move_axis(y, -1, axis), {-1}), x.dtype());
     }
-    return pairs_of(move_axis(spectrum(signal, length ? int_of(length) : x.size(axis), inverse, is_one_sided), -1, axis), x.dtype());
+    return pairs_of(
+        move_axis(spectrum(signal, length ? int_of(length) : x.size(axis), inverse, is_one_sided),
+                  -1, axis),
+        x.dtype());
   };
 }
 
@@ -49,7 +53,9 @@ Work define_short_transform(Node& n) {
     const int length = size ? int_of(size) : window ? window.count() : signal.size(1);
     const int count = quotient(signal.size(1) - length, int_of(hop)) + 1;
     const Tensor frames = gather(signal, counting(count, 0, 2) * int_of(hop) + counting(length), 1);
-    return pairs_of(spectrum(window ? frames * cast(window, frames.dtype()) : frames, length, false, is_one_sided), x.dtype());
+    return pairs_of(spectrum(window ? frames * cast(window, frames.dtype()) : frames, length, false,
+                             is_one_sided),
+                    x.dtype());
   };
 }
 
@@ -60,10 +66,14 @@ DType output_dtype(Node& n) {
 
 // A sum of cosines, with these weights.
 Work window_of(Node& n, double first, double second, double third = 0) {
-  return [first, second, third, dtype = output_dtype(n), is_periodic = n.flag("periodic", true)](In given) {
+  return [first, second, third, dtype = output_dtype(n),
+          is_periodic = n.flag("periodic", true)](In given) {
     const int size = int_of(given);
-    const Tensor angles = progression(kFloat64, 0, 2 * std::numbers::pi / std::max(is_periodic ? size : size - 1, 1), size);
-    return cast(unary(KESTREL_UNARY_COS, angles) * second + unary(KESTREL_UNARY_COS, angles * 2) * third + first, dtype);
+    const Tensor angles = progression(
+        kFloat64, 0, 2 * std::numbers::pi / std::max(is_periodic ? size : size - 1, 1), size);
+    return cast(unary(KESTREL_UNARY_COS, angles) * second +
+                    unary(KESTREL_UNARY_COS, angles * 2) * third + first,
+                dtype);
   };
 }
 
@@ -72,13 +82,18 @@ Work define_mel_weights(Node& n) {
     const int bands = int_of(band_count);
     // Evenly apart on the mel scale, and so by even factors in 700 plus the frequency.
     const double low = 700 + real_of(lowest);
-    const Tensor hertz = power((700 + real_of(highest)) / low, progression(kFloat64, 0, 1.0 / (bands + 2.0), bands + 2)) * low - 700;
-    const Tensor edges = unary(KESTREL_UNARY_FLOOR, hertz * (real_of(length) + 1) / real_of(rate) + 1e-9);
+    const Tensor hertz = power((700 + real_of(highest)) / low,
+                               progression(kFloat64, 0, 1.0 / (bands + 2.0), bands + 2)) *
+                             low -
+                         700;
+    const Tensor edges =
+        unary(KESTREL_UNARY_FLOOR, hertz * (real_of(length) + 1) / real_of(rate) + 1e-9);
     const Tensor bins = cast(counting(int_of(length) / 2 + 1, 0, 2), kFloat64);
     const Tensor left = slice_axis(edges, 0, 0, bands);
     const Tensor centre = slice_axis(edges, 0, 1, bands);
     const Tensor right = slice_axis(edges, 0, 2, bands);
-    const Tensor slope = select(bins < centre, (bins - left) / (centre - left), (right - bins) / (right - centre));
+    const Tensor slope =
+        select(bins < centre, (bins - left) / (centre - left), (right - bins) / (right - centre));
     return cast(select(equal(bins, centre), 1, maximum(slope, 0)), dtype);
   };
 }

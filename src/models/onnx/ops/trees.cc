@@ -8,7 +8,8 @@ namespace {
 
 // A feature is below, at or above its threshold, or is NaN.
 constexpr int kOutcomes = 4;
-constexpr std::string_view kModes = "LEAF BRANCH_LEQ BRANCH_LT BRANCH_GTE BRANCH_GT BRANCH_EQ BRANCH_NEQ";
+constexpr std::string_view kModes =
+    "LEAF BRANCH_LEQ BRANCH_LT BRANCH_GTE BRANCH_GT BRANCH_EQ BRANCH_NEQ";
 // For each of those, a bit for each outcome that takes the true branch.
 constexpr std::array kTrueOutcomes{0, 0b0011, 0b0001, 0b0110, 0b0100, 0b0010, 0b1101};
 constexpr int kDeepest = 1 << 12;
@@ -27,7 +28,8 @@ class Forest {
     n.ignore("nodes_hitrates nodes_hitrates_as_tensor");
     const Ints trees = n.ints("nodes_treeids");
     const Ints ids = n.ints("nodes_nodeids");
-    for (int node = 0; node < trees.size(); ++node) places_.emplace(key_of(trees[node], ids[node]), node);
+    for (int node = 0; node < trees.size(); ++node)
+      places_.emplace(key_of(trees[node], ids[node]), node);
     link(n, trees);
     weigh(n, prefix, trees.size(), targets);
     places_.clear();
@@ -43,7 +45,9 @@ class Forest {
       const Tensor value = gather_elements(x, gather(features_, nodes, 0), 1);
       const Tensor threshold = gather(thresholds, nodes, 0);
       const Tensor side = cast(threshold <= value, kInt32) + cast(threshold < value, kInt32);
-      nodes = gather(children_, nodes * kOutcomes + select(unary(KESTREL_UNARY_IS_NAN, value), kOutcomes - 1, side), 0);
+      nodes = gather(
+          children_,
+          nodes * kOutcomes + select(unary(KESTREL_UNARY_IS_NAN, value), kOutcomes - 1, side), 0);
     }
     return gather(weights_, nodes, 0);
   }
@@ -53,7 +57,9 @@ class Forest {
   int only_target = -1;
 
  private:
-  static int64_t key_of(int tree, int id) { return int64_t{tree} << 32 | static_cast<uint32_t>(id); }
+  static int64_t key_of(int tree, int id) {
+    return int64_t{tree} << 32 | static_cast<uint32_t>(id);
+  }
 
   [[nodiscard]] int place_of(int tree, int id) const {
     const auto found = places_.find(key_of(tree, id));
@@ -69,14 +75,17 @@ class Forest {
     const Ints no = n.ints("nodes_falsenodeids");
     const Ints missing_is_true = n.ints("nodes_missing_value_tracks_true");
     Ints features = n.ints("nodes_featureids");
-    if (std::ssize(modes) != trees.size() || thresholds.size() != modes.size()) fail("its lists of nodes differ in length.");
+    if (std::ssize(modes) != trees.size() || thresholds.size() != modes.size())
+      fail("its lists of nodes differ in length.");
     Ints children;
     Ints roots;
     for (int node = 0; node < trees.size(); ++node) {
       const int mode = mode_named(modes[node]);
       const int outcomes = kTrueOutcomes[mode] | (missing_is_true.at_or(node, 0) != 0 ? 0b1000 : 0);
       for (int outcome = 0; outcome < kOutcomes; ++outcome) {
-        children.push_back(mode == 0 ? node : place_of(trees[node], ((outcomes >> outcome & 1) != 0 ? yes : no)[node]));
+        children.push_back(
+            mode == 0 ? node
+                      : place_of(trees[node], ((outcomes >> outcome & 1) != 0 ? yes : no)[node]));
       }
       if (mode == 0) features[node] = 0;
       if (node == 0 || trees[node] != trees[node - 1]) roots.push_back(node);
@@ -114,8 +123,10 @@ class Forest {
       places.push_back(columns[i]);
       has_negative_weights |= weights[i] < 0;
     }
-    if (!columns.empty() && columns == Ints::filled(columns.size(), columns[0])) only_target = columns[0];
-    weights_ = scatter_nd(fill(kFloat32, {nodes, targets}, 0), reshape(tensor_of(places, kInt32), {places.size() / 2, 2}),
+    if (!columns.empty() && columns == Ints::filled(columns.size(), columns[0]))
+      only_target = columns[0];
+    weights_ = scatter_nd(fill(kFloat32, {nodes, targets}, 0),
+                          reshape(tensor_of(places, kInt32), {places.size() / 2, 2}),
                           tensor_of(weights), true);
     static_cast<void>(weights_.elements());
   }
@@ -131,7 +142,8 @@ class Forest {
 
 Work define_regressor(Node& n) {
   const int aggregate = n.choice("aggregate_function", "SUM AVERAGE MIN MAX");
-  return [forest = Forest(n, "target", n.integer("n_targets")), base = tensor_of(n.reals("base_values")),
+  return [forest = Forest(n, "target", n.integer("n_targets")),
+          base = tensor_of(n.reals("base_values")),
           op = aggregate == 1 ? KESTREL_REDUCE_MEAN : aggregate, transform = Transform(n)](In x) {
     const Tensor y = reduce(op, forest.leaves_for(x), {1}, false);
     return transform(base.count() > 0 ? y + base : y);
@@ -142,7 +154,8 @@ Work define_regressor(Node& n) {
 // negative, and otherwise a margin.
 Work define_classifier(Node& n) {
   const Tensor labels = labels_of(n, "classlabels_int64s");
-  return [labels, forest = Forest(n, "class", labels.count()), base = tensor_of(n.reals("base_values")), transform = Transform(n)](In x) {
+  return [labels, forest = Forest(n, "class", labels.count()),
+          base = tensor_of(n.reals("base_values")), transform = Transform(n)](In x) {
     const Tensor sums = sum(forest.leaves_for(x), {1}, false);
     if (labels.count() != 2 || forest.only_target < 0) {
       const Tensor scores = base.count() > 0 ? sums + base : sums;
@@ -153,7 +166,8 @@ Work define_classifier(Node& n) {
     const bool is_margin = forest.has_negative_weights || transform.is_logistic();
     const Tensor choice = cast((is_margin ? 0 : 0.5) < flatten(score), kInt32);
     const Tensor both = concat({is_margin || base.count() == 2 ? -score : 1 - score, score}, 1);
-    return Tensors{gather(labels, choice, 0), transform.is_logistic() || base.count() == 2 ? transform(both) : both};
+    return Tensors{gather(labels, choice, 0),
+                   transform.is_logistic() || base.count() == 2 ? transform(both) : both};
   };
 }
 

@@ -28,7 +28,8 @@ struct Convolution {
 
 Work define_transposed(Node& n) {
   n.prepare(1, kFilterOf);
-  return [attributes = WindowAttributes(n), groups = n.integer("group", 1), extras = n.ints("output_padding"),
+  return [attributes = WindowAttributes(n), groups = n.integer("group", 1),
+          extras = n.ints("output_padding"),
           wanted = n.ints("output_shape")](In input, In filter, In bias) {
     const Tensor x = channels_last(input);
     const Ints sizes = filter.shape().part(0, -2);
@@ -36,7 +37,8 @@ Work define_transposed(Node& n) {
     Ints lengths;
     for (int i = 0; i < sizes.size(); ++i) {
       const int stride = window.strides[i];
-      const int full = stride * (x.size(i + 1) - 1) + extent_of(sizes[i], window.dilations[i]) + extras.at_or(i, 0);
+      const int full = stride * (x.size(i + 1) - 1) + extent_of(sizes[i], window.dilations[i]) +
+                       extras.at_or(i, 0);
       const bool is_same = attributes.mode >= WindowAttributes::kUpper;
       if (wanted.empty() && !is_same) {
         lengths.push_back(full - window.before[i] - window.after[i]);
@@ -61,7 +63,8 @@ struct Pooling {
     for (int i = 0; i < window.strides.size(); ++i) {
       const int stride = window.strides[i];
       const int reach = window.before[i] + x.size(i + 1);
-      const int room = reach + window.after[i] - extent_of(attributes.sizes[i], window.dilations[i]);
+      const int room =
+          reach + window.after[i] - extent_of(attributes.sizes[i], window.dilations[i]);
       int last = quotient(room, stride) * stride;
       // Rounding up adds a window, unless that would start in the padding.
       if (rounds_up && last < room && last + stride < reach) last += stride;
@@ -88,19 +91,23 @@ struct Pooling {
 
 Work define_max_pool(Node& n) {
   const Pooling pooling(n);
-  if (n.output_count > 1 && pooling.attributes.sizes.size() > 2) n.lack("indices in three dimensions");
-  return [pooling, wants_indices = n.output_count > 1, is_column_major = n.flag("storage_order")](In input) -> Tensors {
+  if (n.output_count > 1 && pooling.attributes.sizes.size() > 2)
+    n.lack("indices in three dimensions");
+  return [pooling, wants_indices = n.output_count > 1,
+          is_column_major = n.flag("storage_order")](In input) -> Tensors {
     const Tensor x = channels_last(input);
     const Ints& sizes = pooling.attributes.sizes;
     const Window window = pooling.fitted(x, pooling.stated(x));
     const Tensor y = channels_first(max_pool(x, sizes, window));
     if (!wants_indices) return y;
-    const Tensor planes = reshape(input, Ints{input.size(0) * input.size(1)} + input.shape().part(2) + Ints{1});
+    const Tensor planes =
+        reshape(input, Ints{input.size(0) * input.size(1)} + input.shape().part(2) + Ints{1});
     const Tensor indices = reshape(max_pool_indices(planes, sizes, window), y.shape());
     if (!is_column_major || sizes.size() == 1) return {y, cast(indices, kInt64)};
     const int width = input.size(3);
     const Tensor within = modulo(indices, input.size(2) * width);
-    return {y, cast(indices - within + modulo(within, width) * input.size(2) + within / width, kInt64)};
+    return {
+        y, cast(indices - within + modulo(within, width) * input.size(2) + within / width, kInt64)};
   };
 }
 
@@ -109,9 +116,12 @@ Work define_unpool(Node& n) {
     const Window window = attributes.stated(attributes.sizes);
     Ints shape = wanted ? ints_of(wanted) : x.shape();
     for (int i = 0; i < attributes.sizes.size() && !wanted; ++i) {
-      shape[i + 2] = (shape[i + 2] - 1) * window.strides[i] + attributes.sizes[i] - window.before[i] - window.after[i];
+      shape[i + 2] = (shape[i + 2] - 1) * window.strides[i] + attributes.sizes[i] -
+                     window.before[i] - window.after[i];
     }
-    return reshape(scatter_elements(flatten(fill(x.dtype(), shape, 0)), flatten(indices), flatten(x), 0), shape);
+    return reshape(
+        scatter_elements(flatten(fill(x.dtype(), shape, 0)), flatten(indices), flatten(x), 0),
+        shape);
   };
 }
 
@@ -125,10 +135,12 @@ Work define_columns_to_image(Node& n) {
     const int planes = columns.size(0) * quotient(columns.size(1), taps);
     Ints shape{planes, taps};
     for (int i = 0; i < sizes.size(); ++i) {
-      const int room = lengths[i] + window.before[i] + window.after[i] - extent_of(sizes[i], window.dilations[i]);
+      const int room = lengths[i] + window.before[i] + window.after[i] -
+                       extent_of(sizes[i], window.dilations[i]);
       shape.push_back(quotient(room, window.strides[i]) + 1);
     }
-    const Tensor filter = reshape(as_float(equal(counting(taps, 0, 2), counting(taps))), sizes + Ints{1, taps});
+    const Tensor filter =
+        reshape(as_float(equal(counting(taps, 0, 2), counting(taps))), sizes + Ints{1, taps});
     const Tensor y = spread_at(channels_last(reshape(columns, shape)), filter, window, 1, lengths);
     return reshape(y, Ints{columns.size(0), columns.size(1) / taps} + lengths);
   };
@@ -139,7 +151,8 @@ constexpr Op kOps[] = {
     {"ConvTranspose", 2, define_transposed},
     {"MaxPool", 1, define_max_pool},
     {"AveragePool", 1, define_average_pool},
-    {"LpPool", 1, [](Node& n) {
+    {"LpPool", 1,
+     [](Node& n) {
        return [pooling = Pooling(n), p = n.integer("p", 2)](In input) {
          const Tensor x = power(abs(channels_last(input)), p);
          const Tensor means = pooling.average_padded(x, pooling.fitted(x, pooling.stated(x)));
@@ -148,8 +161,11 @@ constexpr Op kOps[] = {
      }},
     {"GlobalAveragePool", 1, [](In x) { return mean(x, spatial_axes(x)); }},
     {"GlobalMaxPool", 1, [](In x) { return reduce(KESTREL_REDUCE_MAX, x, spatial_axes(x), true); }},
-    {"GlobalLpPool", 1, [](Node& n) {
-       return [p = n.integer("p", 2)](In x) { return power(sum(power(abs(x), p), spatial_axes(x)), 1.0 / p); };
+    {"GlobalLpPool", 1,
+     [](Node& n) {
+       return [p = n.integer("p", 2)](In x) {
+         return power(sum(power(abs(x), p), spatial_axes(x)), 1.0 / p);
+       };
      }},
     {"MaxUnpool", 2, define_unpool},
     {"Col2Im", 3, define_columns_to_image},
@@ -173,7 +189,8 @@ Window WindowAttributes::stated(const Ints& size) const {
     return list.empty() ? Ints::filled(length, fallback) : list;
   };
   const Ints both = given(pads, 2 * count, 0);
-  Window window{given(strides, count, 1), given(dilations, count, 1), both.part(0, count), both.part(count)};
+  Window window{given(strides, count, 1), given(dilations, count, 1), both.part(0, count),
+                both.part(count)};
   if ((!sizes.empty() && sizes != size) || window.strides.size() != count ||
       window.dilations.size() != count || both.size() != 2 * count) {
     fail("its attributes do not fit a window of %s.", size.text().c_str());
@@ -183,7 +200,8 @@ Window WindowAttributes::stated(const Ints& size) const {
 
 Window WindowAttributes::over(In x, const Ints& size) const {
   Window window = stated(size);
-  if (x.rank() != size.size() + 2) fail("a window of %s does not fit an input of rank %d.", size.text().c_str(), x.rank());
+  if (x.rank() != size.size() + 2)
+    fail("a window of %s does not fit an input of rank %d.", size.text().c_str(), x.rank());
   for (int i = 0; i < size.size() && mode >= kUpper; ++i) {
     const int last = quotient(x.size(i + 1) - 1, window.strides[i]) * window.strides[i];
     const int total = std::max(last + extent_of(size[i], window.dilations[i]) - x.size(i + 1), 0);
@@ -195,26 +213,34 @@ Window WindowAttributes::over(In x, const Ints& size) const {
 
 int integer_convolution(Node& node, Quantized x, Quantized w) {
   const Convolution convolution(node);
-  if (const auto layer = convolution.groups == 1 ? byte_layer(node, x, w, Weights::kFilter) : std::nullopt) {
-    return node.derive(layer->slots, [convolution, shape = layer->shape](In input, In zero, In packed) {
-      const Tensor image = channels_last(input);
-      return convolve_bytes(image, zero, packed, shape, convolution.attributes.over(image, shape.part(0, -2)));
-    });
+  if (const auto layer =
+          convolution.groups == 1 ? byte_layer(node, x, w, Weights::kFilter) : std::nullopt) {
+    return node.derive(
+        layer->slots, [convolution, shape = layer->shape](In input, In zero, In packed) {
+          const Tensor image = channels_last(input);
+          return convolve_bytes(image, zero, packed, shape,
+                                convolution.attributes.over(image, shape.part(0, -2)));
+        });
   }
-  const int filter = node.derive({w.stored, w.zero}, [](In stored, In zero) { return centred(filter_of(stored), zero); });
+  const int filter = node.derive(
+      {w.stored, w.zero}, [](In stored, In zero) { return centred(filter_of(stored), zero); });
   return node.derive({centred_slot(node, x), filter}, [convolution](In input, In weights) {
-    // No float32 holds a longer sum exactly, so then the weights are taken in two digits of base 16.
+    // No float32 holds a longer sum exactly, so then the weights are taken in two digits of
+    // base 16.
     constexpr int kMostTerms = 256;
     if (weights.shape().part(0, -1).product() <= kMostTerms) return convolution(input, weights);
     const Tensor high = round(weights / 16);
-    return cast(convolution(input, high), kInt32) * 16 + cast(convolution(input, weights - high * 16), kInt32);
+    return cast(convolution(input, high), kInt32) * 16 +
+           cast(convolution(input, weights - high * 16), kInt32);
   });
 }
 
 Work define_conv(Node& n) {
   if (const auto quantized = dequantized_inputs(n, 0)) {
     n.inputs = {integer_convolution(n, quantized->x, quantized->w), quantized->factor, n.input(2)};
-    return [](In sums, In factor, In bias) { return channels_first(plus(as_float(sums) * factor, bias)); };
+    return [](In sums, In factor, In bias) {
+      return channels_first(plus(as_float(sums) * factor, bias));
+    };
   }
   n.prepare(1, kFilterOf);
   return [convolution = Convolution(n)](In x, In filter, In bias) {
@@ -226,8 +252,9 @@ Work define_average_pool(Node& n) {
   return [pooling = Pooling(n), counts_pads = n.flag("count_include_pad")](In input) {
     const Tensor x = channels_last(input);
     const Window window = pooling.stated(x);
-    return channels_first(counts_pads ? pooling.average_padded(x, window)
-                                      : average_pool(x, pooling.attributes.sizes, pooling.fitted(x, window)));
+    return channels_first(
+        counts_pads ? pooling.average_padded(x, window)
+                    : average_pool(x, pooling.attributes.sizes, pooling.fitted(x, window)));
   };
 }
 

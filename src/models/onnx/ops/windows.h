@@ -15,7 +15,9 @@ struct WindowAttributes {
   // With the pads for a channels-last `x`.
   [[nodiscard]] Window over(In x, const Ints& size) const;
   // The part of a SAME pad that comes before.
-  [[nodiscard]] int first_half(int total) const { return mode == kUpper ? total >> 1 : total - (total >> 1); }
+  [[nodiscard]] int first_half(int total) const {
+    return mode == kUpper ? total >> 1 : total - (total >> 1);
+  }
 
   Ints sizes;
   Ints strides;

@@ -18,19 +18,21 @@ Work of_two(Node& n) {
 }
 
 Work arithmetic(Node& n) {
-  return [op = n.code, activate = FusedActivation(n, 0)](In a, In b) { return activate(binary(op, a, b)); };
+  return [op = n.code, activate = FusedActivation(n, 0)](In a, In b) {
+    return activate(binary(op, a, b));
+  };
 }
 
 Work reducing(Node& n) {
   return [op = n.code, keeps = n.options.flag(0)](In x, In axes) {
-    return op == KESTREL_REDUCE_MEAN ? mean(x, ints_of(axes), keeps) : reduce(op, x, ints_of(axes), keeps);
+    return op == KESTREL_REDUCE_MEAN ? mean(x, ints_of(axes), keeps)
+                                     : reduce(op, x, ints_of(axes), keeps);
   };
 }
 
 Work extreme(Node& n) {
-  return [is_minimum = n.code == KESTREL_REDUCE_MIN, dtype = n.result().form.type->wide()](In x, In axis) {
-    return cast(index_of_extreme(x, int_of(axis), is_minimum), dtype);
-  };
+  return [is_minimum = n.code == KESTREL_REDUCE_MIN, dtype = n.result().form.type->wide()](
+             In x, In axis) { return cast(index_of_extreme(x, int_of(axis), is_minimum), dtype); };
 }
 
 // The conversions of the tensors on either side do the work.
@@ -82,36 +84,46 @@ constexpr Op kOps[] = {
     {"SUB", 2, arithmetic, KESTREL_BINARY_SUB},
     {"MUL", 2, arithmetic, KESTREL_BINARY_MUL},
     {"DIV", 2, arithmetic, KESTREL_BINARY_DIV},
-    {"ADD_N", 1, [](const Tensors& all) {
+    {"ADD_N", 1,
+     [](const Tensors& all) {
        Tensor total;
        for (In x : all) total = total ? total + x : x;
        return total;
      }},
-    {"RIGHT_SHIFT", 2, [](In x, In bits) {
+    {"RIGHT_SHIFT", 2,
+     [](In x, In bits) {
        const Tensor divisor = power(2, clamp(cast(bits, kInt64), 0, 8 * size_of(x.dtype()) - 1));
        return cast(binary(KESTREL_BINARY_FLOOR_DIV, cast(x, kInt64), divisor), x.dtype());
      }},
     // A vector of conditions picks along the first axis.
     {"SELECT", 3, moving<[](In condition, In a, In b) {
-       return select(condition.rank() == 1 && a.rank() > 1 ? along(condition, 0, a.rank()) : condition, a, b);
+       return select(
+           condition.rank() == 1 && a.rank() > 1 ? along(condition, 0, a.rank()) : condition, a, b);
      }>},
     {"SELECT_V2", 3, moving<[](In condition, In a, In b) { return select(condition, a, b); }>},
     {"RELU_N1_TO_1", 1, [](In x) { return clamp(x, -1, 1); }},
     {"RELU_0_TO_1", 1, [](In x) { return clamp(x, 0, 1); }},
     {"HARD_SWISH", 1, [](In x) { return hard_swish(x); }},
-    {"LEAKY_RELU", 1, [](Node& n) { return [slope = n.options.real(0)](In x) { return prelu(x, slope); }; }},
-    {"GELU", 1, [](Node& n) { return [by_tanh = n.options.flag(0)](In x) { return gelu(x, by_tanh); }; }},
-    {"CAST", 1, [](Node& n) {
+    {"LEAKY_RELU", 1,
+     [](Node& n) { return [slope = n.options.real(0)](In x) { return prelu(x, slope); }; }},
+    {"GELU", 1,
+     [](Node& n) { return [by_tanh = n.options.flag(0)](In x) { return gelu(x, by_tanh); }; }},
+    {"CAST", 1,
+     [](Node& n) {
        n.works_on(As::kStored);
-       return [type = n.result().form.type](In x) { return cast(saturating_cast(x, type->dtype), type->wide()); };
+       return [type = n.result().form.type](In x) {
+         return cast(saturating_cast(x, type->dtype), type->wide());
+       };
      }},
     {"QUANTIZE", 1, converting},
     {"DEQUANTIZE", 1, converting},
-    {"DENSIFY", 1, [](Node& n) {
+    {"DENSIFY", 1,
+     [](Node& n) {
        n.works_on(As::kStored);
        return [](In x) { return x; };
      }},
-    {"BUCKETIZE", 1, [](Node& n) {
+    {"BUCKETIZE", 1,
+     [](Node& n) {
        return [edges = tensor_of(n.options.reals(0), kFloat64)](In x) {
          return sum(cast(edges <= unsqueeze(cast(x, kFloat64), {-1}), kInt32), {-1}, false);
        };
@@ -125,21 +137,26 @@ constexpr Op kOps[] = {
     {"REDUCE_ANY", 2, reducing, KESTREL_REDUCE_MAX},
     {"ARG_MAX", 2, extreme, KESTREL_REDUCE_MAX},
     {"ARG_MIN", 2, extreme, KESTREL_REDUCE_MIN},
-    {"CUMSUM", 2, [](Node& n) {
+    {"CUMSUM", 2,
+     [](Node& n) {
        return [exclusive = n.options.flag(0), backwards = n.options.flag(1)](In x, In axis) {
          return cumulative_sum(x, int_of(axis), exclusive, backwards);
        };
      }},
-    {"SOFTMAX", 1, [](Node& n) {
+    {"SOFTMAX", 1,
+     [](Node& n) {
        return [beta = n.options.real(0)](In x) { return softmax(beta == 1 ? x : x * beta); };
      }},
     {"LOG_SOFTMAX", 1, [](In x) { return log_softmax(x); }},
-    {"L2_NORMALIZATION", 1, [](Node& n) {
+    {"L2_NORMALIZATION", 1,
+     [](Node& n) {
        if (n.options.flag(0)) n.lack("an activation");
        return [](In x) { return x / maximum(sqrt(sum(square(x), {-1})), 1e-6); };
      }},
-    {"LOCAL_RESPONSE_NORMALIZATION", 1, [](Node& n) {
-       return [radius = n.options.integer(0), bias = n.options.real(1), alpha = n.options.real(2), beta = n.options.real(3)](In x) {
+    {"LOCAL_RESPONSE_NORMALIZATION", 1,
+     [](Node& n) {
+       return [radius = n.options.integer(0), bias = n.options.real(1), alpha = n.options.real(2),
+               beta = n.options.real(3)](In x) {
          Call c;
          return c.give(kestrel_lrn(c(x), radius, bias, alpha, beta, c.out));
        };

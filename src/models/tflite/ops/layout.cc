@@ -5,12 +5,15 @@
 namespace kestrel::models::tflite {
 namespace {
 
-Tensors evenly(In x, int axis, int count) { return split(x, axis, Ints::filled(count, quotient(x.size(axis), count))); }
+Tensors evenly(In x, int axis, int count) {
+  return split(x, axis, Ints::filled(count, quotient(x.size(axis), count)));
+}
 
 // The options state it too, but a file may have no other count.
 int count_of(const Node& n) {
   if (n.options.integer(0) != n.written.size()) {
-    fail("it is damaged: an op has %d outputs, but states %d.", n.written.size(), n.options.integer(0));
+    fail("it is damaged: an op has %d outputs, but states %d.", n.written.size(),
+         n.options.integer(0));
   }
   return n.written.size();
 }
@@ -19,7 +22,8 @@ Work define_reshape(Node& n) {
   n.moves();
   // Old converters wrote [0] for a scalar.
   return [fixed = n.options.ints(0) == Ints{0} ? Ints() : n.options.ints(0)](In x, In shape) {
-    return reshape(x, shape && shape.rank() == 1 && shape.dtype() == kInt32 ? ints_of(shape) : fixed);
+    return reshape(x,
+                   shape && shape.rank() == 1 && shape.dtype() == kInt32 ? ints_of(shape) : fixed);
   };
 }
 
@@ -34,19 +38,23 @@ Work define_strided_slice(Node& n) {
     // An offset counts from where the slice really starts.
     for (int i = 0; i < end.size() && is_offset; ++i) {
       const bool is_open = i < 32 && (masks[0] >> i & 1) != 0;
-      end[i] += is_open ? 0 : std::clamp(begin[i] < 0 ? begin[i] + x.size(i) : begin[i], 0, x.size(i));
+      end[i] +=
+          is_open ? 0 : std::clamp(begin[i] < 0 ? begin[i] + x.size(i) : begin[i], 0, x.size(i));
     }
     // Shapes are mostly taken apart in this way.
-    if (x.rank() == 1 && masks[4] == 1 && (masks[0] | masks[2] | masks[3]) == 0) return pick(x, 0, axis_of(begin[0], x.size(0)));
+    if (x.rank() == 1 && masks[4] == 1 && (masks[0] | masks[2] | masks[3]) == 0)
+      return pick(x, 0, axis_of(begin[0], x.size(0)));
     Call c;
-    return c.give(kestrel_strided_slice(c(x), begin.begin(), begin.size(), end.begin(), end.size(), strides.begin(), strides.size(),
-                                        masks[0], masks[1], masks[2], masks[3], masks[4], c.out));
+    return c.give(kestrel_strided_slice(c(x), begin.begin(), begin.size(), end.begin(), end.size(),
+                                        strides.begin(), strides.size(), masks[0], masks[1],
+                                        masks[2], masks[3], masks[4], c.out));
   };
 }
 
 Work define_blocks(Node& n) {
   n.moves();
-  return [op = n.code == 0 ? kestrel_space_to_batch : kestrel_batch_to_space](In x, In block_list, In pad_list) {
+  return [op = n.code == 0 ? kestrel_space_to_batch : kestrel_batch_to_space](In x, In block_list,
+                                                                              In pad_list) {
     const Ints blocks = ints_of(block_list);
     const Ints pads = ints_of(pad_list);
     Call c;
@@ -59,22 +67,27 @@ constexpr auto kPad = [](In x, In pads, In value) { return pad_with(x, ints_of(p
 Tensor is_diagonal(int rows, int columns) { return equal(counting(rows, 0, 2), counting(columns)); }
 
 constexpr Op kOps[] = {
-    {"SHAPE", 1, [](Node& n) {
+    {"SHAPE", 1,
+     [](Node& n) {
        return [dtype = n.result().form.type->wide()](In x) { return tensor_of(x.shape(), dtype); };
      }},
     {"RANK", 1, [](In x) { return scalar(x.rank(), kInt32); }},
     {"RESHAPE", 1, define_reshape},
-    {"SQUEEZE", 1, moving<[](Node& n) { return [axes = n.options.ints(0)](In x) { return squeeze(x, axes); }; }>},
+    {"SQUEEZE", 1,
+     moving<[](Node& n) { return [axes = n.options.ints(0)](In x) { return squeeze(x, axes); }; }>},
     {"EXPAND_DIMS", 2, moving<[](In x, In axis) { return unsqueeze(x, ints_of(axis)); }>},
     {"TRANSPOSE", 2, moving<[](In x, In given) {
        Ints order = ints_of(given);
        for (int& axis : order) axis = axis_of(axis, x.rank());
        return transpose(x, order);
      }>},
-    {"CONCATENATION", 1, [](Node& n) {
+    {"CONCATENATION", 1,
+     [](Node& n) {
        const FusedActivation activate(n, 1);
        if (activate.is_none()) n.moves();
-       return [activate, axis = n.options.integer(0)](const Tensors& parts) { return activate(concat(parts, axis)); };
+       return [activate, axis = n.options.integer(0)](const Tensors& parts) {
+         return activate(concat(parts, axis));
+       };
      }},
     {"PACK", 1, moving<[](Node& n) {
        return [axis = n.options.integer(1)](const Tensors& parts) { return stack(parts, axis); };
@@ -98,7 +111,8 @@ constexpr Op kOps[] = {
     {"SLICE", 3, moving<[](In x, In firsts, In counts) {
        const Ints begin = ints_of(firsts);
        Ints size = ints_of(counts);
-       for (int i = 0; i < size.size(); ++i) size[i] = size[i] == -1 ? x.size(i) - begin[i] : size[i];
+       for (int i = 0; i < size.size(); ++i)
+         size[i] = size[i] == -1 ? x.size(i) - begin[i] : size[i];
        return slice(x, begin, size, Ints::filled(x.rank(), 1));
      }>},
     {"STRIDED_SLICE", 4, define_strided_slice},
@@ -109,13 +123,16 @@ constexpr Op kOps[] = {
      }>},
     {"TILE", 2, moving<[](In x, In repeats) { return tile(x, ints_of(repeats)); }>},
     {"BROADCAST_TO", 2, moving<[](In x, In shape) { return broadcast_to(x, ints_of(shape)); }>},
-    {"BROADCAST_ARGS", 2, [](In a, In b) {
+    {"BROADCAST_ARGS", 2,
+     [](In a, In b) {
        return tensor_of(broadcast_to(fill(kBool, ints_of(a), 0), ints_of(b)).shape(), a.dtype());
      }},
     {"PAD", 2, moving<kPad>},
     {"PADV2", 2, moving<kPad>},
     {"MIRROR_PAD", 2, moving<[](Node& n) {
-       return [repeats_edge = n.options.flag(0)](In x, In pads) { return mirror_pad(x, ints_of(pads), repeats_edge); };
+       return [repeats_edge = n.options.flag(0)](In x, In pads) {
+         return mirror_pad(x, ints_of(pads), repeats_edge);
+       };
      }>},
     {"SPACE_TO_BATCH_ND", 3, define_blocks, 0},
     {"BATCH_TO_SPACE_ND", 3, define_blocks, 1},
@@ -125,17 +142,23 @@ constexpr Op kOps[] = {
     {"DEPTH_TO_SPACE", 1, moving<[](Node& n) {
        return [block = n.options.integer(0)](In x) { return depth_to_space(x, block); };
      }>},
-    {"FILL", 2, moving<[](In shape, In value) { return broadcast_to(reshape(value, {}), ints_of(shape)); }>},
+    {"FILL", 2,
+     moving<[](In shape, In value) { return broadcast_to(reshape(value, {}), ints_of(shape)); }>},
     {"ZEROS_LIKE", 1, [](In x) { return fill(x.dtype(), x.shape(), 0); }},
-    {"RANGE", 3, [](In start, In limit, In increment) {
+    {"RANGE", 3,
+     [](In start, In limit, In increment) {
        // LiteRT divides in the dtype.
        const double count = (real_of(limit) - real_of(start)) / real_of(increment);
        const bool is_single = start.dtype() == kFloat32;
-       return range(start, increment, saturated(std::ceil(is_single ? real_of((limit - start) / increment) : count)));
+       return range(start, increment,
+                    saturated(std::ceil(is_single ? real_of((limit - start) / increment) : count)));
      }},
-    {"MATRIX_DIAG", 1, moving<[](In x) { return select(is_diagonal(x.size(-1), x.size(-1)), unsqueeze(x, {-1}), 0); }>},
+    {"MATRIX_DIAG", 1, moving<[](In x) {
+       return select(is_diagonal(x.size(-1), x.size(-1)), unsqueeze(x, {-1}), 0);
+     }>},
     {"MATRIX_SET_DIAG", 2, moving<[](In x, In diagonal) {
-       const Tensor column = unsqueeze(pad_axis(diagonal, -1, 0, x.size(-2) - diagonal.size(-1)), {-1});
+       const Tensor column =
+           unsqueeze(pad_axis(diagonal, -1, 0, x.size(-2) - diagonal.size(-1)), {-1});
        return select(is_diagonal(x.size(-2), x.size(-1)), column, x);
      }>},
 };

@@ -15,7 +15,8 @@ Ints options_of(const Node& n, int count) {
   if (std::ssize(n.custom_options) < 4 * count) fail("it is damaged: a custom op has no options.");
   Ints options = Ints::filled(count, 0);
   std::memcpy(options.begin(), n.custom_options.data(), 4 * count);
-  if (options[0] != kSame && options[0] != 2) n.lack("the padding number " + std::to_string(options[0]));
+  if (options[0] != kSame && options[0] != 2)
+    n.lack("the padding number " + std::to_string(options[0]));
   return options;
 }
 
@@ -27,7 +28,10 @@ Work define_transposed(Node& n) {
     for (int i = 0; i < 2; ++i) {
       const int stride = window.strides[i];
       const int last = x.size(i + 1) - 1;
-      const int total = options[0] == kSame ? std::max(filter.size(i) - (last - quotient(last, stride) * stride) - 1, 0) : 0;
+      const int total =
+          options[0] == kSame
+              ? std::max(filter.size(i) - (last - quotient(last, stride) * stride) - 1, 0)
+              : 0;
       window.before.push_back(total / 2);
       sizes.push_back(stride * last + filter.size(i) - total);
     }
@@ -39,8 +43,8 @@ Work define_transposed(Node& n) {
 Ints block_of(const Node& n) {
   constexpr int kLargest = 16;
   const Ints options = options_of(n, 6);
-  if (options.part(1, 3) != options.part(3, 5) || options[5] != 0 || std::min(options[3], options[4]) < 1 ||
-      std::max(options[3], options[4]) > kLargest) {
+  if (options.part(1, 3) != options.part(3, 5) || options[5] != 0 ||
+      std::min(options[3], options[4]) < 1 || std::max(options[3], options[4]) > kLargest) {
     n.lack("an activation, or windows that overlap or are large");
   }
   return {options[4], options[3], options[0]};
@@ -59,9 +63,12 @@ Work define_pool(Node& n) {
     const Tensor x = pad(input, pads + Ints{0, 0}, -INFINITY);
     const Tensor y = max_pool(x, block.part(0, 2), {block.part(0, 2)});
     Tensor indices = scalar(0);
+    // XNNPACK goes column by column, and takes the first.
     for (int tap = block[0] * block[1] - 1; tap >= 0; --tap) {
-      const Tensor taken = slice(x, {0, tap / block[1], tap % block[1], 0}, y.shape(), {1, block[0], block[1], 1});
-      indices = select(equal(taken, y), tap, indices);
+      const int row = tap % block[0];
+      const int column = tap / block[0];
+      const Tensor taken = slice(x, {0, row, column, 0}, y.shape(), {1, block[0], block[1], 1});
+      indices = select(equal(taken, y), row * block[1] + column, indices);
     }
     return Tensors{y, indices};
   };
@@ -69,8 +76,10 @@ Work define_pool(Node& n) {
 
 Work define_unpool(Node& n) {
   return [block = block_of(n)](In x, In indices) {
-    const Tensor taps = reshape(as_float(counting(block[0] * block[1])), {block[0], 1, block[1], 1});
-    const Tensor y = select(equal(unsqueeze(unary(KESTREL_UNARY_FLOOR, indices), {2, 4}), taps), unsqueeze(x, {2, 4}), 0);
+    const Tensor taps =
+        reshape(as_float(counting(block[0] * block[1])), {block[0], 1, block[1], 1});
+    const Tensor y = select(equal(unsqueeze(unary(KESTREL_UNARY_FLOOR, indices), {2, 4}), taps),
+                            unsqueeze(x, {2, 4}), 0);
     return reshape(y, {x.size(0), x.size(1) * block[0], x.size(2) * block[1], x.size(3)});
   };
 }
