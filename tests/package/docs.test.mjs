@@ -5,6 +5,7 @@ import path from 'node:path';
 import {test} from 'node:test';
 
 import {buildTargets} from '../../scripts/lib/cmake.mjs';
+import {npmTool} from '../../scripts/lib/files.mjs';
 import {ROOT, filesUnder} from '../../scripts/lib/shell.mjs';
 import {toolchain} from '../../scripts/lib/toolchain.mjs';
 import {launchBrowser, open, serve, until} from './support/browser.mjs';
@@ -76,3 +77,15 @@ for (const page of ['README.md', ...filesUnder('docs', /\.md$/)]) {
     });
   }
 }
+
+test('the samples of the README and of formats.md compile as strict TypeScript', async () => {
+  const files = {};
+  for (const page of ['README.md', 'docs/formats.md']) {
+    const samples = [...read(page).matchAll(/^```js\n(.*?)^```$/gms)];
+    assert.ok(samples.length > 0, `${page} has no sample`);
+    samples.forEach(([, code], i) => (files[`${path.basename(page, '.md')}-${i}.mts`] = code));
+  }
+  writeFiles(project, files);
+  const options = '--strict --noEmit --skipLibCheck --module node16 --types node'.split(' ');
+  await execute(npmTool('tsc'), [...options, ...Object.keys(files)], {cwd: project});
+});

@@ -71,9 +71,18 @@ test('the backend alone holds nothing of the loaders', () => {
   );
 });
 
-test('their models are typed as InferenceModel', async () => {
+test('their models are typed as InferenceModel, and results may be named or cast', async () => {
   const program = `${IMPORTS}
     export const models: Promise<tf.InferenceModel>[] = [loadOnnxModel('a', {externalData: {}}), loadTFLiteModel('a', {numThreads: 2})];
+    export async function use(x: tf.Tensor, names: string[]) {
+      const model = await loadOnnxModel('a');
+      const {type, sizeNames, scale, zeroPoint} = model.inputs[0];
+      const facts: [string, string[], number?, number?] = [type, sizeNames, scale, zeroPoint];
+      const ones: tf.Tensor[] = [model.predict(x), model.execute(x, 'y'), model.signatures.key.predict({x})];
+      const lists: tf.Tensor[][] = [model.predict<tf.Tensor[]>(x), model.execute(x, ['y', 'z'])];
+      const casts = [model.predict(x) as tf.Tensor[], model.predict(x) as tf.NamedTensorMap, model.execute(x, names) as tf.Tensor[]];
+      return [facts, ones, lists, casts];
+    }
     // @ts-expect-error: shows that they are not typed as any.
     loadOnnxModel(7);`;
   writeFiles(project, {'typed.mts': program, 'typed.cts': program});

@@ -13,6 +13,7 @@ const LAYERS = [
   'graph/run/',
   'kestrel.h',
   'ops/',
+  'models/',
 ];
 /** The ABI's codes number the rows of this table. */
 const CODES = 'kernels/elementwise/table.h has #include "kestrel.h"';
