@@ -18,6 +18,8 @@ export const ONNX_TYPES = {
   bool: [9, Uint8Array],
   float16: [10, Uint16Array],
   float64: [11, Float64Array],
+  uint32: [12, Uint32Array],
+  uint64: [13, BigUint64Array],
   uint4: [21, Uint8Array],
   int4: [22, Uint8Array],
 };
@@ -27,7 +29,7 @@ export const ONNX_TYPES = {
  * @param {string} type
  */
 export const listOf = (values, type) =>
-  ONNX_TYPES[type][1].from(values, type === 'int64' ? BigInt : undefined);
+  ONNX_TYPES[type][1].from(values, type.endsWith('int64') ? BigInt : undefined);
 
 /**
  * A whole number is an int, and `{f: 1}` is a float.
@@ -79,14 +81,16 @@ export class OnnxGraph {
   scalar = (value, type = 'float32') => this.constant([value], [], type);
 
   /**
-   * @param {string} opType
+   * @param {string} name Its domain may come first, as in `com.microsoft.Gelu`.
    * @param {string[]} input
    * @param {number} count
    */
-  ops(opType, input, attributes = {}, count = 1) {
+  ops(name, input, attributes = {}, count = 1) {
+    const path = name.split('.');
+    const [opType, domain] = [path.pop(), path.join('.') || undefined];
     const output = Array.from({length: count}, newName);
     const given = Object.entries(attributes).filter(([, value]) => value !== undefined);
-    this.proto.node.push({opType, input, output, attribute: given.map(attributeOf)});
+    this.proto.node.push({opType, domain, input, output, attribute: given.map(attributeOf)});
     return output;
   }
 
@@ -106,9 +110,18 @@ export class OnnxGraph {
     return this;
   }
 
+  /** @type {any[]} The model's own functions, as FunctionProtos. */
+  functions = [];
+
   /** @returns {Buffer} */
   encode(version = 21) {
-    const model = {irVersion: 10, opsetImport: [{version}], graph: this.proto};
+    const domains = new Set(this.proto.node.map(({domain}) => domain).filter(Boolean));
+    const others = [...domains].map((domain) => ({
+      domain,
+      version: domain === 'ai.onnx.ml' ? 3 : 1,
+    }));
+    const {proto: graph, functions} = this;
+    const model = {irVersion: 10, opsetImport: [{version}, ...others], graph, functions};
     return Buffer.from(onnx.ModelProto.encode(model).finish());
   }
 }

@@ -52,7 +52,7 @@ async function verdictOf(name) {
     assertAlike(
       await runHere(loadOnnxModel, bytes, read('input', input)),
       read('output', output),
-      1e-3,
+      1e-4,
     );
     return 'passed';
   } catch (error) {
@@ -71,5 +71,5 @@ test('each vector passes, or is refused at loading', async (t) => {
   }
   t.diagnostic(JSON.stringify(counts));
   assert.deepEqual(Object.keys(wrong), CONTRADICTING, JSON.stringify(wrong, null, 1));
-  assert.ok(counts.passed >= 809);
+  assert.ok(counts.passed >= 848);
 });

@@ -1,52 +1,6 @@
 // What ONNX's own vectors leave out, against onnxruntime: random windows, later opsets, quantization.
-import {test} from 'node:test';
-
-import {
-  OnnxGraph,
-  Random,
-  assertAlike,
-  assertWithinStep,
-  feedOf,
-  loadOnnxModel,
-  runHere,
-  runOnOrt,
-} from './support.mjs';
-
-class Case extends OnnxGraph {
-  feeds = [];
-
-  constructor(random) {
-    super();
-    this.random = random;
-  }
-
-  given(values, shape, type = 'float32') {
-    this.feeds.push({values, shape, type});
-    return this.input(shape, type);
-  }
-
-  some = (shape, type, ...range) =>
-    this.given(feedOf(this.random, shape, type, ...range).values, shape, type);
-  weights = (shape, type, ...range) =>
-    this.constant(feedOf(this.random, shape, type, ...range).values, shape, type);
-}
-
-/** `build` returns the outputs. With a `step`, they are quantized. */
-function agrees(name, build, {rounds = 12, opset = 21, step} = {}) {
-  test(`${name} agrees with onnxruntime`, async () => {
-    for (let seed = 0; seed < rounds; seed++) {
-      const g = new Case(new Random(seed));
-      for (const y of [build(g, g.random)].flat()) g.output(y);
-      const bytes = g.encode(opset);
-      const [actual, expected] = [
-        await runHere(loadOnnxModel, bytes, g.feeds),
-        await runOnOrt(bytes, g.feeds),
-      ];
-      if (step) assertWithinStep(actual, expected, step, `seed ${seed}:`);
-      else assertAlike(actual, expected, 1e-4, `seed ${seed}:`);
-    }
-  });
-}
+import {agrees, bytes, scales, zero} from './onnx-support.mjs';
+import {OnnxGraph} from './support.mjs';
 
 function windowOf(r, axes = r.pick(1, 2, 2, 3)) {
   const sizes = r.list(axes, () => r.int(1, 3));
@@ -329,11 +283,6 @@ agrees(
 );
 
 // ---- Quantization ----
-
-const RANGES = {int8: [-128, 127], uint8: [0, 255]};
-const bytes = (g, kind, shape, type) => g[kind](shape, type, ...RANGES[type]);
-const scales = (g, shape, size) => g.weights(shape, 'float32', size, 2 * size);
-const zero = (g, type) => g.scalar((type === 'int8' ? 0 : 128) + g.random.int(-9, 9), type);
 
 agrees(
   'the dynamic form of a product',

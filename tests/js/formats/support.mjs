@@ -6,11 +6,11 @@ import path from 'node:path';
 
 import {listOf} from '../../../scripts/lib/onnx-file.mjs';
 import {ROOT} from '../../../scripts/lib/shell.mjs';
-import {assertAlike, outcome, tf} from '../kernels/support.mjs';
+import {assertAlike as assertNear, outcome, tf} from '../kernels/support.mjs';
 
 export {OnnxGraph} from '../../../scripts/lib/onnx-file.mjs';
 export {TFLiteGraph} from '../../../scripts/lib/tflite-file.mjs';
-export {Random, assertAlike, outcome, tf} from '../kernels/support.mjs';
+export {Random, outcome, tf} from '../kernels/support.mjs';
 
 export const require = createRequire(import.meta.url);
 export const {loadOnnxModel} = require('tfjs-backend-kestrel/onnx');
@@ -30,20 +30,56 @@ const dtypeOf = (type) => (type === 'bool' ? type : type.includes('int') ? 'int3
 export const tensorOf = ({values, shape, type}) =>
   tf.tensor(Array.from(values, Number), shape, dtypeOf(type));
 
-/** The outputs. Recording, tracing and replaying must give the same bits, and nothing may leak. */
+/**
+ * A float may be off by `tolerance` times the largest of its own output, so that small outputs are
+ * judged too. That is capped at one more than its own size, so that no large element hides the rest.
+ */
+export function assertAlike(actual, expected, tolerance = 1e-5, context = '') {
+  assertNear(actual, expected, tolerance, context);
+  expected.forEach(({values}, k) => {
+    const size = values.reduce((most, y) => (isFinite(y) ? Math.max(most, Math.abs(y)) : most), 0);
+    const i = values.findIndex((y, i) => Math.abs(actual[k].values[i] - y) > tolerance * size);
+    if (i >= 0)
+      assert.fail(`${context} output ${k}[${i}] is ${actual[k].values[i]}, not ${values[i]}`);
+  });
+}
+
+/** Other values in the same range. Short lists of integers tend to be shapes or axes, and stay. */
+function varied({values, shape, type}) {
+  const others = values.length > 4 ? [...values.slice(1), values[0]] : [...values];
+  const change = {float32: (x) => x * 0.75, bool: (x) => 1 - Number(x)}[dtypeOf(type)];
+  return {values: change ? others.map(change) : others, shape, type};
+}
+
+/**
+ * The outputs. They are recorded, then traced on other inputs, and then replayed, which must give
+ * the same bits. Nothing may leak.
+ */
 export async function runHere(load, bytes, feeds) {
   const {numBytesInHeap} = tf.memory();
   const model = await load(bytes);
-  let calls;
+  const run = (inputs) => outcome(() => model.execute(inputs.map(tensorOf)));
+  let first;
   try {
-    calls = [0, 1, 2, 3].map(() => outcome(() => model.execute(feeds.map(tensorOf))));
+    first = run(feeds);
+    let others = feeds.map(varied);
+    let second;
+    try {
+      second = run(others);
+    } catch (error) {
+      // They may be lengths or scales that no longer fit each other.
+      if (error.constructor !== Error) throw error;
+      others = feeds.map((x) => (x.type === 'float32' && x.values.length > 8 ? varied(x) : x));
+      second = run(others);
+    }
+    for (const inputs of [others, feeds, others])
+      assertAlike(run(inputs), inputs === feeds ? first : second, 0, 'a later call:');
   } finally {
     model.dispose();
   }
-  for (const call of calls) assertAlike(call, calls[0], 0, 'a later call:');
   // The engine's own tables may have grown.
   assert.ok(tf.memory().numBytesInHeap - numBytesInHeap < 2 ** 18);
-  return calls[0];
+  return first;
 }
 
 export async function runOnOrt(bytes, feeds) {
