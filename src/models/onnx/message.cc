@@ -24,6 +24,11 @@ void Message::each(int field, FunctionRef<void(const Field&)> visit) const {
       image_->touch(reader.data().data(), kLongestHead);
       reader.next();
       const pbf_wire_type type = reader.wire_type();
+      if (type == pbf_wire_type::length_delimited) {
+        // With 32-bit pointers, protozero takes a length of 2 GiB or more for a step backwards.
+        const char* rest = reader.data().data();
+        if (protozero::decode_varint(&rest, rest + reader.length()) > INT32_MAX) damaged();
+      }
       if (reader.tag() != static_cast<uint32_t>(field)) {
         reader.skip();
       } else if (type == pbf_wire_type::length_delimited) {
