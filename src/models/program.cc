@@ -88,6 +88,7 @@ void Program::add(Instruction instruction) {
   for (const int slot : instruction.outputs) {
     if (slot != kNone) slots_[slot].is_constant = is_constant;
   }
+  instruction.is_conditional = open_.size() > 1;
   (is_constant ? loading_ : open_.back()->instructions).push_back(std::move(instruction));
 }
 
@@ -104,10 +105,13 @@ int Program::derive(const std::string& label, const Ints& inputs, Work work) {
 }
 
 void Program::lack(const std::string& what) {
-  constexpr size_t kLongestList = 500;
+  // A message holds 1,023 letters.
+  constexpr size_t kLongestList = 800;
   const std::string item = "; " + what.substr(0, 100);
-  if (missing_.size() < kLongestList && (missing_ + ";").find(item + ";") == std::string::npos)
-    missing_ += item;
+  if (missing_.size() > kLongestList || (missing_ + ";").find(item + ";") != std::string::npos)
+    return;
+  missing_ += item;
+  if (missing_.size() > kLongestList) missing_ += "; and perhaps more";
 }
 
 void Program::require_supported() const {
@@ -204,12 +208,7 @@ bool Program::load_first(const Files& files, double milliseconds) {
       if (!is_done) return false;
     }
   } catch (const Error&) {
-    // Only control flow has more graphs than those that are called from outside.
-    const auto calls = [](const Graph& graph) {
-      return std::ranges::any_of(graph.instructions,
-                                 [](const Instruction& i) { return !i.graphs.empty(); });
-    };
-    if (std::ranges::none_of(graphs_, calls)) throw;
+    if (!first.is_conditional) throw;
     for (const int slot : first.outputs) {
       if (slot != kNone) failures_[slot] = failure_cause();
     }

@@ -36,6 +36,8 @@ struct Instruction {
   Ints frees{};
   // Whether it has been seen to read data or to draw numbers, so that no replay can stand for it.
   bool is_surprising = false;
+  // Whether it stands in a graph that may never be called.
+  bool is_conditional = false;
 };
 
 class Replays;
@@ -88,6 +90,7 @@ class Program {
 
   // Notes what the model needs and we lack, so that one message can list it all.
   void lack(const std::string& what);
+  [[nodiscard]] bool is_supported() const { return missing_.empty(); }
   void require_supported() const;
 
   // Drops what no root needs, and works out how long each slot lives.
