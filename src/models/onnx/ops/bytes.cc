@@ -73,8 +73,11 @@ std::optional<ByteLayer> byte_layer(const Node& node, Quantized x, Quantized w, 
 
 int integer_product(const Node& node, Quantized a, Quantized b, Weights kind) {
   if (const auto layer = byte_layer(node, a, b, kind)) {
-    return node.derive(layer->slots, [columns = layer->shape[1]](In x, In zero, In packed) {
-      return multiply_bytes(x, zero, packed, columns);
+    return node.derive(layer->slots, [shape = layer->shape](In x, In zero, In packed) {
+      // Packing pads the depth, so the packed weights no longer tell it.
+      if (x.size(-1) != shape[0])
+        fail("%s cannot be multiplied by %s.", x.shape().text().c_str(), shape.text().c_str());
+      return multiply_bytes(x, zero, packed, shape[1]);
     });
   }
   const int right =
