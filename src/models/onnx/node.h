@@ -39,6 +39,7 @@ struct Attribute {
 
 struct Subgraph {
   Graph* graph;
+  std::vector<Port> inputs;
   std::vector<Port> outputs;
 };
 

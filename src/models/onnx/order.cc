@@ -1,8 +1,10 @@
 #include "models/onnx/order.h"
 
+#include <algorithm>
 #include <map>
 
 #include "models/onnx/schema.h"
+#include "models/onnx/tensors.h"
 
 namespace kestrel::models::onnx {
 namespace {
@@ -52,6 +54,30 @@ Ints working_order(const std::vector<Message>& nodes) {
     stack.pop_back();
   }
   return order;
+}
+
+std::vector<Message> nodes_for_numbers(const Message& graph) {
+  std::vector<Message> nodes = graph.messages(graph_field::kNodes);
+  // For each name that is read, whether any of its readers stays.
+  std::map<std::string_view, int> stays;
+  bool drops = false;
+  for (const Message& info : graph.messages(graph_field::kOutputs))
+    drops |= (stays[info.text(info_field::kName)] = oddity_of(info).empty() ? 1 : 0) == 0;
+  if (!drops) return nodes;
+  const Ints order = working_order(nodes);
+  std::vector<Message> kept;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    const Message& node = nodes[order[i]];
+    int most = -1;
+    for (const std::string_view name : node.texts(node_field::kOutputs)) {
+      if (const auto found = stays.find(name); found != stays.end())
+        most = std::max(most, found->second);
+    }
+    each_read(node, 0, [&](std::string_view name) { stays[name] |= most != 0 ? 1 : 0; });
+    if (most != 0) kept.push_back(node);
+  }
+  std::ranges::reverse(kept);
+  return kept;
 }
 
 }  // namespace kestrel::models::onnx

@@ -143,7 +143,7 @@ void Parser::add_main_graph() {
     }
   }
   main.graph = &program.graph(slots, [&] {
-    add_nodes(graph.messages(graph_field::kNodes));
+    add_nodes(nodes_for_numbers(graph));
     Ints results;
     for (const Message& info : graph.messages(graph_field::kOutputs)) {
       if (!oddity_of(info).empty()) continue;
@@ -161,12 +161,13 @@ void Parser::add_main_graph() {
 
 Subgraph Parser::subgraph(const Message& graph) {
   const Scope& scope = open_graph(graph);
+  Subgraph body{};
   Ints slots;
   for (const Message& info : graph.messages(graph_field::kInputs)) {
     const std::string_view name = info.text(info_field::kName);
-    if (!scope.names.contains(name)) slots.push_back(add_input(name, port_of(info)));
+    if (!scope.names.contains(name))
+      slots.push_back(add_input(name, body.inputs.emplace_back(port_of(info))));
   }
-  Subgraph body{};
   body.graph = &model.program.graph(slots, [&] {
     add_nodes(graph.messages(graph_field::kNodes));
     Ints results;
@@ -245,7 +246,14 @@ Ints Parser::add_op(Node& node, const Op& op, const std::vector<std::string_view
       fail("it has the wrong inputs: it takes at most %d.", work.arity());
   };
   // Nested messages would crowd out the cause.
-  node.has("body") || node.has("then_branch") ? define() : within(node.label, define);
+  const bool has_graphs = node.has("body") || node.has("then_branch");
+  try {
+    has_graphs ? define() : within(node.label, define);
+  } catch (const Error&) {
+    // What is unsupported may well look damaged, and must not cut the list of it short.
+    if (has_graphs || model.program.is_supported()) throw;
+    return model.program.new_slots(node.output_count);
+  }
   node.close();
   if (!work) return node.outputs;
   Instruction instruction{node.label, std::move(work), node.inputs, {}, node.graphs};

@@ -42,7 +42,8 @@ Tensors attend(In q, In k, In v, const Scoring& how) {
   const auto grouped = [&](In x) {
     if (groups == 1 || x.rank() < 3) return x;
     const int own = x.size(-3) == q.size(1) ? groups : 1;
-    return reshape(x, x.shape().part(0, -3) + Ints{x.size(-3) / own, own} + x.shape().part(-2));
+    return reshape(
+        x, x.shape().part(0, -3) + Ints{quotient(x.size(-3), own), own} + x.shape().part(-2));
   };
   const Tensor scaled = matmul(grouped(q), grouped(k), false, true) *
                         (how.scale != 0 ? how.scale : 1 / std::sqrt(q.size(-1)));
@@ -116,11 +117,21 @@ Work define_standard(Node& n) {
               : pad(term, Ints::filled(2 * term.rank(), 0).with(-1, keys - term.size(-1)),
                     -FLT_MAX));
     }
-    if (is_causal)
-      add(penalty(distances(q.size(2), keys, past_key ? past_key.size(2) : 0) <= 0, -INFINITY));
-    if (lengths) add(penalty(counting(keys) < along(cast(lengths, kInt32), 0, 4), -INFINITY));
+    const int queries = q.size(2);
+    const Tensor ends = lengths ? along(cast(lengths, kInt32), 0, 4) : Tensor();
+    // With lengths, the queries are the last of the keys that count.
+    if (is_causal && (queries > 1 || !past_key)) {
+      const Tensor ahead = distances(queries, keys, past_key ? past_key.size(2) : 0);
+      add(penalty(ends ? ahead <= ends - queries : ahead <= 0, -INFINITY));
+    }
+    if (ends) add(penalty(counting(keys) < ends, -INFINITY));
     const Tensors all = attend(q, k, v, scoring);
-    Tensors results{is_joined ? join_heads(all[0]) : all[0], k, v};
+    // A query that may see no key gives zeros.
+    const Tensor y =
+        mask || ends
+            ? select(reduce(KESTREL_REDUCE_MAX, scoring.bias, {-1}, true) <= -FLT_MAX, 0, all[0])
+            : all[0];
+    Tensors results{is_joined ? join_heads(y) : y, k, v};
     if (stage >= 0) results.push_back(reshape(all[1 + stage], q.shape().with(-1, keys)));
     return results;
   };

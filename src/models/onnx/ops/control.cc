@@ -23,14 +23,19 @@ Work define_loop(Node& n) {
   const int carried = std::max(n.inputs.size() - 2, 0);
   if (std::ssize(body.outputs) <= carried)
     fail("%s: its body has too few outputs.", n.label.c_str());
+  if (body.inputs.size() < 2) fail("%s: its body has too few inputs.", n.label.c_str());
   return [body = std::move(body), carried](const Tensors& in) {
     const int trips = in[0] ? int_of(in[0]) : INT_MAX;
-    Tensors state = in[1] ? in[1] : scalar(1, kBool);
+    // The body says whether its count and its condition are scalars or vectors.
+    const auto shaped = [&](In x, int place) {
+      return reshape(x, body.inputs[place].shape.empty() ? Ints() : Ints{1});
+    };
+    Tensors state = shaped(in[1] ? in[1] : scalar(1, kBool), 1);
     state.append(in.part(2));
     std::vector<Tensors> scans(body.outputs.size() - 1 - carried);
     for (int i = 0; i < trips && real_of(state[0]) != 0; ++i) {
       count_iteration(i);
-      Tensors arguments = scalar(i, kInt64);
+      Tensors arguments = shaped(scalar(i, kInt64), 0);
       arguments.append(std::exchange(state, {}));
       const Tensors outputs = body.graph->call(arguments);
       state = outputs.part(0, 1 + carried);

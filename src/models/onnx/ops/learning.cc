@@ -36,7 +36,7 @@ Work define_linear_classifier(Node& n) {
       return Tensors{gather(labels, index_of_extreme(scores, 1, false), 0), transform(scores)};
     const Tensor choice = cast(0 < flatten(scores), kInt64);
     if (labels.count() != 2) return Tensors{choice, scores};
-    return Tensors{gather(labels, choice, 0), concat({1 - scores, scores}, 1)};
+    return Tensors{gather(labels, choice, 0), transform.with_opposite(scores, false)};
   };
 }
 
@@ -106,10 +106,15 @@ constexpr Op kOps[] = {
 }  // namespace
 
 Tensor Transform::operator()(In scores) const {
-  if (kind_ == 4) return probit(scores);
-  if (kind_ == 0 || scores.size(1) == 1) return scores;
-  if (is_logistic()) return sigmoid(scores);
-  return softmax(kind_ == 1 ? scores : select(abs(scores) <= 1e-7, -INFINITY, scores));
+  if (kind_ == kProbit) return probit(scores);
+  if (kind_ == kRaw || scores.size(1) == 1) return scores;
+  if (kind_ == kLogistic) return sigmoid(scores);
+  return softmax(kind_ == kSoftmax ? scores : select(abs(scores) <= 1e-7, -INFINITY, scores));
+}
+
+Tensor Transform::with_opposite(In score, bool is_margin) const {
+  const Tensor both = concat({is_margin || kind_ == kLogistic ? -score : 1 - score, score}, 1);
+  return kind_ == kLogistic || kind_ == kProbit ? (*this)(both) : both;
 }
 
 Tensor labels_of(Node& n, const char* name) {

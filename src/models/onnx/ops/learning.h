@@ -11,11 +11,14 @@ class Transform {
   explicit Transform(Node& n)
       : kind_(n.choice("post_transform", "NONE SOFTMAX LOGISTIC SOFTMAX_ZERO PROBIT")) {}
 
-  [[nodiscard]] bool is_logistic() const { return kind_ == 2; }
   // Of [rows, targets].
   Tensor operator()(In scores) const;
+  // The scores of two classes, from a column of the second's: a margin, or else a probability.
+  [[nodiscard]] Tensor with_opposite(In score, bool is_margin) const;
 
  private:
+  enum Kind : uint8_t { kRaw, kSoftmax, kLogistic, kSoftmaxZero, kProbit };
+
   int kind_;
 };
 

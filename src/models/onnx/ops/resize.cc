@@ -67,9 +67,11 @@ struct Resizing {
     Ints places = Ints::up_to(axis.to);
     for (int& place : places) {
       const float at = position(axis, static_cast<float>(place));
-      const bool is_up = rounding == kCeil || (rounding == kOld && axis.scale < 1);
-      const bool is_down =
-          rounding >= kFloor || (rounding == kHalfDown && at == std::trunc(at) + 0.5F);
+      // onnxruntime takes what is that near to a half for a tie.
+      const bool is_tie = std::abs(at - std::floor(at) - 0.5F) <= 1e-6F;
+      const bool is_up = rounding == kCeil || (rounding == kOld && axis.scale < 1) ||
+                         (rounding == kHalfUp && is_tie);
+      const bool is_down = rounding >= kFloor || is_tie;
       const float whole = is_up ? std::ceil(at) : is_down ? std::floor(at) : std::round(at);
       const bool is_outside =
           mapping == kCrop && (at < 0 || at > static_cast<float>(axis.from - 1));

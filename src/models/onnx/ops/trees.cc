@@ -1,5 +1,6 @@
 // Forests of decision trees. All rows go down all trees together, one level at a time.
 #include <algorithm>
+#include <cmath>
 
 #include "models/onnx/ops/learning.h"
 
@@ -23,15 +24,16 @@ int mode_named(std::string_view name) {
 
 class Forest {
  public:
-  // The attributes of the leaves' weights start with `prefix`.
-  Forest(Node& n, const std::string& prefix, int targets) {
+  // The attributes of the leaves' weights start with `prefix`. A leaf gives `absent` to the
+  // targets that it does not weigh.
+  Forest(Node& n, const std::string& prefix, int targets, double absent = 0) {
     n.ignore("nodes_hitrates nodes_hitrates_as_tensor");
     const Ints trees = n.ints("nodes_treeids");
     const Ints ids = n.ints("nodes_nodeids");
     for (int node = 0; node < trees.size(); ++node)
       places_.emplace(key_of(trees[node], ids[node]), node);
     link(n, trees);
-    weigh(n, prefix, trees.size(), targets);
+    weigh(n, prefix, trees.size(), targets, absent);
     places_.clear();
   }
 
@@ -112,7 +114,7 @@ class Forest {
     fail_limit("a tree has a cycle, or is deeper than the limit of %d.", kDeepest);
   }
 
-  void weigh(Node& n, const std::string& prefix, int nodes, int targets) {
+  void weigh(Node& n, const std::string& prefix, int nodes, int targets, double absent) {
     const Ints trees = n.ints((prefix + "_treeids").c_str());
     const Ints ids = n.ints((prefix + "_nodeids").c_str());
     const Ints columns = n.ints((prefix + "_ids").c_str());
@@ -125,9 +127,9 @@ class Forest {
     }
     if (!columns.empty() && columns == Ints::filled(columns.size(), columns[0]))
       only_target = columns[0];
-    weights_ = scatter_nd(fill(kFloat32, {nodes, targets}, 0),
+    weights_ = scatter_nd(fill(kFloat32, {nodes, targets}, absent),
                           reshape(tensor_of(places, kInt32), {places.size() / 2, 2}),
-                          tensor_of(weights), true);
+                          tensor_of(weights), absent == 0);
     static_cast<void>(weights_.elements());
   }
 
@@ -142,10 +144,12 @@ class Forest {
 
 Work define_regressor(Node& n) {
   const int aggregate = n.choice("aggregate_function", "SUM AVERAGE MIN MAX");
-  return [forest = Forest(n, "target", n.integer("n_targets")),
+  const double absent = aggregate < 2 ? 0 : aggregate == 2 ? INFINITY : -INFINITY;
+  return [forest = Forest(n, "target", n.integer("n_targets"), absent), absent,
           base = tensor_of(n.reals("base_values")),
           op = aggregate == 1 ? KESTREL_REDUCE_MEAN : aggregate, transform = Transform(n)](In x) {
-    const Tensor y = reduce(op, forest.leaves_for(x), {1}, false);
+    Tensor y = reduce(op, forest.leaves_for(x), {1}, false);
+    if (absent != 0) y = select(equal(y, absent), 0, y);
     return transform(base.count() > 0 ? y + base : y);
   };
 }
@@ -157,17 +161,15 @@ Work define_classifier(Node& n) {
   return [labels, forest = Forest(n, "class", labels.count()),
           base = tensor_of(n.reals("base_values")), transform = Transform(n)](In x) {
     const Tensor sums = sum(forest.leaves_for(x), {1}, false);
-    if (labels.count() != 2 || forest.only_target < 0) {
-      const Tensor scores = base.count() > 0 ? sums + base : sums;
+    const Tensor scores = sums + pad_axis(base, 0, 0, labels.count() - base.count());
+    if (labels.count() != 2 || forest.only_target < 0)
       return Tensors{gather(labels, index_of_extreme(scores, 1, false), 0), transform(scores)};
-    }
-    Tensor score = slice_axis(sums, 1, forest.only_target, 1);
-    if (base.count() > 0) score = score + slice_axis(base, 0, base.count() - 1, 1);
-    const bool is_margin = forest.has_negative_weights || transform.is_logistic();
-    const Tensor choice = cast((is_margin ? 0 : 0.5) < flatten(score), kInt32);
-    const Tensor both = concat({is_margin || base.count() == 2 ? -score : 1 - score, score}, 1);
-    return Tensors{gather(labels, choice, 0),
-                   transform.is_logistic() || base.count() == 2 ? transform(both) : both};
+    const Tensor score = slice_axis(scores, 1, forest.only_target, 1);
+    const bool is_margin = forest.has_negative_weights;
+    const Tensor label = gather(labels, cast((is_margin ? 0 : 0.5) < flatten(score), kInt32), 0);
+    if (forest.only_target == 0 && base.count() < 2)
+      return Tensors{label, transform.with_opposite(score, is_margin)};
+    return Tensors{label, transform(select(equal(counting(2), forest.only_target), scores, 0))};
   };
 }
 

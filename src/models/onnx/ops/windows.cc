@@ -249,12 +249,15 @@ Work define_conv(Node& n) {
 }
 
 Work define_average_pool(Node& n) {
-  return [pooling = Pooling(n), counts_pads = n.flag("count_include_pad")](In input) {
+  return [pooling = Pooling(n), counts_pads = n.flag("count_include_pad"),
+          is_old = n.opset < 19](In input) {
     const Tensor x = channels_last(input);
     const Window window = pooling.stated(x);
+    const Window fitted = pooling.fitted(x, window);
+    if (!counts_pads) return channels_first(average_pool(x, pooling.attributes.sizes, fitted));
+    // Before opset 19, onnxruntime counts all of a window that is larger than the padded input.
     return channels_first(
-        counts_pads ? pooling.average_padded(x, window)
-                    : average_pool(x, pooling.attributes.sizes, pooling.fitted(x, window)));
+        pooling.average_padded(x, is_old && !pooling.rounds_up ? fitted : window));
   };
 }
 
