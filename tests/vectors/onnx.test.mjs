@@ -5,6 +5,7 @@ import {test} from 'node:test';
 
 import {ONNX_TYPES, onnx} from '../../scripts/lib/onnx-file.mjs';
 import {assertAlike, loadOnnxModel, runHere} from '../js/formats/support.mjs';
+import {opsOf} from '../js/formats/tables.mjs';
 
 const FOLDER = process.env.ONNX_VECTORS ?? '/usr/share/libonnx-testdata/data/node';
 
@@ -38,9 +39,11 @@ function readTensor(file) {
   };
 }
 
+const tried = new Set();
+
 async function verdictOf(name) {
   const bytes = fs.readFileSync(`${FOLDER}/${name}/model.onnx`);
-  const {input, output} = onnx.ModelProto.decode(bytes).graph;
+  const {input, output, node} = onnx.ModelProto.decode(bytes).graph;
   if (
     RANDOM.test(name) ||
     ![...input, ...output].every(({type}) => typeOf(type.tensorType?.elemType))
@@ -54,6 +57,7 @@ async function verdictOf(name) {
       read('output', output),
       1e-4,
     );
+    for (const {opType} of node) tried.add(opType);
     return 'passed';
   } catch (error) {
     return /^Cannot load .* not supported/.test(error.message)
@@ -72,4 +76,18 @@ test('each vector passes, or is refused at loading', async (t) => {
   t.diagnostic(JSON.stringify(counts));
   assert.deepEqual(Object.keys(wrong), CONTRADICTING, JSON.stringify(wrong, null, 1));
   assert.ok(counts.passed >= 848);
+});
+
+test('every op is in a vector that passed, or is named by a test', () => {
+  const folder = new URL('../js/formats/', import.meta.url);
+  const sources = fs
+    .readdirSync(folder)
+    .filter((file) => /^onnx-.*test/.test(file))
+    .map((file) => fs.readFileSync(new URL(file, folder), 'utf8'))
+    .join();
+  const isNamed = (op) => new RegExp(`'${op}'|\\b${op}: `).test(sources);
+  assert.deepEqual(
+    opsOf('onnx').filter((op) => !tried.has(op) && !isNamed(op)),
+    [],
+  );
 });

@@ -64,21 +64,24 @@ function tfliteFile(change = () => {}) {
 
 test('one message lists all that is missing', async () => {
   const file = onnxFile((g) => {
+    g.op('StringSplit', []);
+    // A damaged node does not end the list.
     g.op('Det', []);
-    g.op('Attention', []);
-    g.proto.node.at(-1).domain = 'com.example';
+    g.op('com.example.Attention', []);
     g.op('Relu', [g.input([1], 'string')], {slope: 2});
     g.op('Pad', [g.proto.input[0].name], {mode: 'mirror'});
-  }, 22);
+  }, 26);
   const missing = [
-    'opset 22',
+    'opset 26',
     'the type string',
-    'the op Det',
+    'the op StringSplit',
     'com.example.Attention',
     'Relu with the attribute slope',
     "Pad with mode 'mirror'",
   ];
   await assert.rejects(loadOnnxModel(file), new RegExp(missing.join('.*')));
+  const many = onnxFile((g) => Array.from({length: 99}, (_, i) => g.op(`Unheard${i}`, [])));
+  await assert.rejects(loadOnnxModel(many), /Unheard30;.*; and perhaps more\.$/);
   const lite = tfliteFile((g) => ['SVDF', 'Mine'].map((op) => g.op(op, [0], [], {type: 'string'})));
   await assert.rejects(loadTFLiteModel(lite), /the type string; the op SVDF; the op custom Mine/);
 });

@@ -219,8 +219,8 @@ agrees(
         reduction: r.pick('add', 'mul', 'min', 'max'),
       }),
       g.op('DFT', [g.some([2, 6, 1]), '', g.scalar(1, 'int64')], {onesided: r.int(0, 1)}),
-      ...['And', 'Or', 'Xor'].map((op) =>
-        g.op(`Bitwise${op}`, [n, g.weights([5], 'int32', -9, 9)]),
+      ...['BitwiseAnd', 'BitwiseOr', 'BitwiseXor'].map((op) =>
+        g.op(op, [n, g.weights([5], 'int32', -9, 9)]),
       ),
       g.op('BitwiseNot', [n]),
     ];
