@@ -69,16 +69,21 @@ void Node::sign_hybrid_weights() {
   }
 }
 
-Graph* Node::graph(int index, int first) {
+Ints Node::resources_from(int first) const {
   Ints resources;
-  for (int place = first; place < read.size(); ++place) resources.push_back(operand(place).state);
-  return graphs_.emplace_back(&parser_.subgraph(index, resources));
+  for (int place = first; place < read.size(); ++place)
+    resources.push_back(has(place) ? operand(place).state : -1);
+  return resources;
+}
+
+Graph* Node::graph(int index, int first) {
+  return graphs_.emplace_back(&parser_.subgraph(index, resources_from(first)));
 }
 
 Work Node::inline_graph(int index) {
   Ints slots;
   for (int place = 0; place < read.size(); ++place) slots.push_back(slot(place));
-  const Ints results = parser_.add_inline(index, slots, frame_.states);
+  const Ints results = parser_.add_inline(index, slots, resources_from(0), frame_.states);
   for (int place = 0; place < written.size(); ++place)
     result(place).assign(results[place], As::kReal);
   return {};

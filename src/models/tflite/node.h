@@ -65,6 +65,8 @@ class Node {
 
  private:
   [[nodiscard]] std::string label() const;
+  // The state that each input names, or -1.
+  [[nodiscard]] Ints resources_from(int first) const;
 
   Parser& parser_;
   Frame& frame_;

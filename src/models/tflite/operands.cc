@@ -10,6 +10,35 @@ namespace kestrel::models::tflite {
 
 using namespace tensor_field;
 
+namespace {
+
+// From blockwise weights to real numbers. The last block of an axis may be short.
+Work by_blocks(const Table& details, const Ints& shape) {
+  Ints block = details.ints(blockwise_field::kShape);
+  if (block.empty())
+    block = Ints::filled(shape.size(), 1).with(-1, details.integer(blockwise_field::kSize));
+  return [block](In x, In scales, In zeros) {
+    Ints counts;
+    Ints split;
+    Ints each;
+    Ints pads;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const int size = std::min(block[axis], x.size(axis));
+      const int count = quotient(x.size(axis) - 1, size) + 1;
+      split = split + (size == 1 ? Ints{count} : Ints{count, size});
+      each = each + (size == 1 ? Ints{count} : Ints{count, 1});
+      counts.push_back(count * size);
+      pads = pads + Ints{0, count * size - x.size(axis)};
+    }
+    const Tensor blocks = reshape(pad(x, pads), split);
+    const Tensor y = centred(blocks, zeros ? reshape(zeros, each) : zeros) * reshape(scales, each);
+    return slice(reshape(y, counts), Ints::filled(x.rank(), 0), x.shape(),
+                 Ints::filled(x.rank(), 1));
+  };
+}
+
+}  // namespace
+
 Ints Operand::shape() const { return table.ints(kShape); }
 
 Port Operand::port() const {
@@ -95,13 +124,7 @@ void Operands::load(Operand& operand) {
     };
     slot = program_.derive(
         operand.name, {slot, slot_at(blockwise_field::kScales), slot_at(blockwise_field::kZeros)},
-        [](In x, In scales, In zeros) {
-          const Ints each{scales.count(), 1};
-          const Tensor blocks = reshape(x, each.with(1, -1));
-          return reshape(
-              centred(blocks, zeros ? reshape(zeros, each) : zeros) * reshape(scales, each),
-              x.shape());
-        });
+        by_blocks(quantization.table(quantization_field::kDetails), shape));
     operand.assign(slot, As::kStored);
   }
   operand.data = data;

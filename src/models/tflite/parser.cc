@@ -25,11 +25,16 @@ std::string name_of_op(const Table& opcode) {
 std::vector<Port> ports_of(Operands& operands, const Ints& numbers, const char* kind) {
   std::vector<Port> ports;
   std::set<std::string> names{""};
-  for (const int number : numbers) {
-    Port& port = ports.emplace_back(operands[number].port());
-    while (!names.insert(port.name).second) {
-      port.name = (port.name.empty() ? kind : port.name) + "_" + std::to_string(ports.size() - 1);
-    }
+  Ints nameless;
+  for (int place = 0; place < numbers.size(); ++place) {
+    const Port& port = ports.emplace_back(operands[numbers[place]].port());
+    if (!names.insert(port.name).second) nameless.push_back(place);
+  }
+  // Only now, so that no made-up name takes that of a later tensor.
+  for (const int place : nameless) {
+    std::string& name = ports[place].name;
+    while (!names.insert(name).second)
+      name = (name.empty() ? kind : name) + "_" + std::to_string(place);
   }
   return ports;
 }
@@ -43,6 +48,12 @@ std::vector<Port> aliased(const std::vector<Table>& aliases, const Ints& numbers
     ports.emplace_back(entry(own, places[-1])).name = alias.bytes(alias_field::kName);
   }
   return ports;
+}
+
+// Tells a subgraph's inputs which states they name.
+void pass_resources(const Table& subgraph, const Ints& resources, Operands& operands) {
+  for (int i = 0; const int number : subgraph.ints(subgraph_field::kInputs))
+    operands[number].state = resources.at_or(i++, -1);
 }
 
 }  // namespace
@@ -93,7 +104,7 @@ void Parser::find_states() {
     fail_limit("it has more than the limit of %d variables.", kMostStates);
   if (states.empty()) return;
   model_.first_states = &program.graph({}, [&] {
-    for (const int index : initializers_) add_inline(index, {}, states);
+    for (const int index : initializers_) add_inline(index, {}, {}, states);
     return states;
   });
 }
@@ -150,18 +161,17 @@ Graph& Parser::subgraph(int index, const Ints& resources) {
   const Table& table = entry(subgraphs_, index);
   Frame frame{{storage_, table},
               program.new_slots(static_cast<int>(resources_.size()) + variables_.size())};
-  const Ints numbers = table.ints(subgraph_field::kInputs);
-  for (int i = 0; i < numbers.size(); ++i)
-    frame.operands[numbers[i]].state = resources.at_or(i, -1);
-  const Ints inputs = program.new_slots(numbers.size());
+  pass_resources(table, resources, frame.operands);
+  const Ints inputs = program.new_slots(table.ints(subgraph_field::kInputs).size());
   return program.graph(inputs + frame.states, [&] {
     const Ints outputs = add_body(index, frame, inputs, As::kReal);
     return outputs + frame.states;
   });
 }
 
-Ints Parser::add_inline(int index, const Ints& inputs, Ints& states) {
+Ints Parser::add_inline(int index, const Ints& inputs, const Ints& resources, Ints& states) {
   Frame frame{{storage_, entry(subgraphs_, index)}, states};
+  pass_resources(subgraphs_[index], resources, frame.operands);
   Ints outputs = add_body(index, frame, inputs, As::kReal);
   states = frame.states;
   return outputs;

@@ -19,7 +19,7 @@ class Parser {
   // inputs names, or -1.
   Graph& subgraph(int index, const Ints& resources);
   // Adds its ops to the open graph, and returns the slots of its outputs.
-  Ints add_inline(int index, const Ints& inputs, Ints& states);
+  Ints add_inline(int index, const Ints& inputs, const Ints& resources, Ints& states);
   int state_named_by(const Table& options);
 
   Program& program;

@@ -12,7 +12,7 @@ namespace subgraph_field { enum { kTensors = 0, kInputs = 1, kOutputs = 2, kOper
 namespace operator_field { enum { kOpcode = 0, kInputs = 1, kOutputs = 2, kOptions = 4, kCustomOptions = 5, kMoreOptions = 12 }; }
 namespace tensor_field { enum { kShape = 0, kType = 1, kBuffer = 2, kName = 3, kQuantization = 4, kIsVariable = 5, kSparsity = 6, kSignature = 7, kExternalBuffer = 10 }; }
 namespace quantization_field { enum { kScales = 2, kZeros = 3, kDetailsType = 4, kDetails = 5, kAxis = 6 }; }
-namespace blockwise_field { enum { kScales = 0, kZeros = 1 }; }
+namespace blockwise_field { enum { kScales = 0, kZeros = 1, kSize = 2, kShape = 3 }; }
 namespace sparsity_field { enum { kOrder = 0, kBlockMap = 1, kLevels = 2 }; }
 namespace level_field { enum { kIsSparse = 0, kSize = 1, kSegmentsType = 2, kIndicesType = 4 }; }
 namespace buffer_field { enum { kData = 0, kOffset = 1, kSize = 2 }; }

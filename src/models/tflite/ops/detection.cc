@@ -36,23 +36,29 @@ class Detection {
     const Tensor scores =
         slice_axis(pick(predictions, 0, 0), 1, predictions.size(2) - classes_, classes_);
     const Tensors found = is_by_class_ ? by_class(boxes, scores) : by_best(boxes, scores);
-    const int count = found[0].count();
+    const int places = Ints{most_, classes_of_box_}.product();
     const auto padded = [&](In list) {
-      return unsqueeze(pad_axis(as_float(list), 0, 0, most_ * classes_of_box_ - count), {0});
+      return unsqueeze(pad_axis(as_float(list), 0, 0, places - list.size(0)), {0});
     };
-    return {padded(gather(boxes, found[0], 0)), padded(found[1]), padded(found[2]),
-            fill(kFloat32, {1}, count)};
+    return {padded(found[0]), padded(found[1]), padded(found[2]), found[3]};
   }
 
  private:
-  // Both give the number of each detection's box, its class and its score.
+  // Both give the results without their last zeros.
 
+  // A box counts once, but has a place for each class that it may have.
   [[nodiscard]] Tensors by_best(In boxes, In scores) const {
     const Tensor picked = suppress_above(boxes, reduce(KESTREL_REDUCE_MAX, scores, {1}, false),
                                          most_, overlap_, least_)[0];
     const Tensors best = top_k(gather(scores, picked, 0), std::min(classes_of_box_, classes_));
-    return {flatten(broadcast_to(unsqueeze(picked, {1}), best[0].shape())), flatten(best[1]),
-            flatten(best[0])};
+    const int count = picked.count();
+    const int kept = best[0].size(1);
+    const auto spaced = [&](In list) {
+      return reshape(pad_axis(list, 1, 0, classes_of_box_ - kept),
+                     Ints{Ints{count, classes_of_box_}.product()} + list.shape().part(2));
+    };
+    return {spaced(broadcast_to(gather(boxes, unsqueeze(picked, {1}), 0), {count, kept, 4})),
+            spaced(best[1]), spaced(best[0]), fill(kFloat32, {1}, count)};
   }
 
   [[nodiscard]] Tensors by_class(In boxes, In scores) const {
@@ -67,8 +73,8 @@ class Detection {
     }
     const Tensor all = concat(lists[2], 0);
     const Tensors best = top_k(all, std::min(most_, all.count()));
-    return {gather(concat(lists[0], 0), best[1], 0), gather(concat(lists[1], 0), best[1], 0),
-            best[0]};
+    return {gather(boxes, gather(concat(lists[0], 0), best[1], 0), 0),
+            gather(concat(lists[1], 0), best[1], 0), best[0], fill(kFloat32, {1}, best[0].count())};
   }
 
   int most_;

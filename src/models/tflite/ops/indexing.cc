@@ -53,7 +53,7 @@ Work define_segments(Node& n) {
     if (op == KESTREL_REDUCE_SUM) return segment_sum(x, ids, count);
     const Ints inner = x.shape().part(ids.rank());
     const Tensor rows = reshape(x, {ids.count(), inner.product()});
-    const double largest = is_float(x.dtype()) ? FLT_MAX : INT_MAX;
+    const double largest = is_float(x.dtype()) ? double{FLT_MAX} : INT_MAX;
     const double first = op == KESTREL_REDUCE_PROD  ? 1
                          : op == KESTREL_REDUCE_MIN ? largest
                                                     : -largest - 1;

@@ -94,7 +94,7 @@ Work define_fully_connected(Node& n) {
   const FusedActivation activate(n, 0);
   if (n.options.flag(1)) n.lack("shuffled weights");
   const auto rows = [keeps_axes = n.options.flag(2)](In x, int depth) {
-    return keeps_axes ? x : reshape(x, {-1, depth});
+    return reshape(x, keeps_axes ? x.shape().with(-1, depth) : Ints{-1, depth});
   };
   if (is_of_bytes(n, 2, 0, activate)) {
     return byte_layer(n, activate, packed_weights(n),
@@ -116,9 +116,9 @@ Work define_batch_matmul(Node& n) {
   const auto multiply = [a_flips = n.options.flag(0), b_flips = n.options.flag(1)](In a, In b) {
     return matmul(a, b, a_flips, b_flips);
   };
-  if (n.result().form.type->dtype != kInt32 || !n.operand(0).form.is_quantized()) return multiply;
-  // A product of bytes into int32 gives the sums themselves.
-  n.works_on(As::kCentred);
+  if (n.result().form.type->dtype != kInt32) return multiply;
+  // A product of bytes into int32 gives the sums themselves, and ignores the zero points.
+  n.works_on(As::kStored);
   return [multiply](In a, In b) { return multiply(cast(a, kInt32), cast(b, kInt32)); };
 }
 
