@@ -72,14 +72,8 @@ function download(responses: Response[], report?: (share: number) => void): Prom
 /** It keeps the query. Some stores write the slashes of a path as %2F. */
 function urlBeside(url: string, name: string): string {
   const [, folder = '', slash, query = ''] = /^([^?#]*(\/|%2F))?[^?#]*(\?[^#]*)?/i.exec(url)!;
-  return (
-    folder +
-    name
-      .split('/')
-      .map(encodeURIComponent)
-      .join(slash ?? '/') +
-    query
-  );
+  const parts = name.split('/').filter((part) => part !== '.' && part !== '');
+  return folder + parts.map(encodeURIComponent).join(slash ?? '/') + query;
 }
 
 export async function fetchFile(url: string, options: LoadOptions): Promise<Response> {

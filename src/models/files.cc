@@ -16,7 +16,8 @@ const char* impostor(std::string start) {
   start.erase(0, start.find_first_not_of("\xef\xbb\xbf \t\r\n"));
   for (char& letter : start)
     letter = static_cast<char>(letter >= 'A' && letter <= 'Z' ? letter + 32 : letter);
-  for (const char* tag : {"<!doctype", "<html", "<head", "<?xml", "<!-- "}) {
+  for (const char* tag :
+       {"<!doctype", "<html", "<head", "<body", "<meta ", "<title", "<script", "<?xml", "<!-- "}) {
     if (start.starts_with(tag)) return "an HTML page. Check the URL.";
   }
   return nullptr;
