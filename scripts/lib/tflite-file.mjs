@@ -11,7 +11,7 @@ const SCHEMA = fs.readFileSync(
 const OP_NAMES = [...(/kOpNames =([^;]*)/.exec(SCHEMA)?.[1]?.match(/\w+/g) ?? [])];
 OP_NAMES[Number(/kCompositeCode = (\d+)/.exec(SCHEMA)?.[1])] = 'STABLEHLO_COMPOSITE';
 
-/** @type {Record<string, [code: number, list: any]>} A float16 is given by its bits. */
+/** @type {Record<string, [code: number, list: any]>} A float16 is given by its bits, and int4 in pairs. */
 const TYPES = {
   float32: [0, Float32Array],
   float16: [1, Uint16Array],
@@ -23,9 +23,15 @@ const TYPES = {
   int16: [7, Int16Array],
   complex64: [8, Float32Array],
   int8: [9, Int8Array],
+  resource: [13, Uint8Array],
+  uint32: [15, Uint32Array],
+  int4: [17, Uint8Array],
 };
 
-/** The place of each op's options in their union, and their fields: bytes, ints, floats and vectors. */
+/**
+ * The place of each op's options in their union, and their fields: bytes, ints, floats, strings,
+ * and vectors of ints, of reals and of unsigned bytes.
+ */
 const OPTIONS = /** @type {const} */ ([
   [/^CONV_2D/, 1, 'biibii'],
   [/^DEPTHWISE/, 2, 'biiibii'],
@@ -36,6 +42,7 @@ const OPTIONS = /** @type {const} */ ([
   [/^ADD$/, 11, 'b'],
   [/^L2_N/, 12, 'b'],
   [/^LOCAL/, 13, 'ifff'],
+  [/^LSTM/, 14, 'bffb'],
   [/BILINEAR/, 15, 'iibb'],
   [/^SPACE_TO_D/, 19, 'i'],
   [/^MUL/, 21, 'b'],
@@ -65,8 +72,13 @@ const OPTIONS = /** @type {const} */ ([
   [/^DEPTH_TO/, 94, 'i'],
   [/MATMUL/, 101, 'bb'],
   [/^CUMSUM/, 102, 'bb'],
+  [/^CALL_ONCE/, 103, 'i'],
   [/^CONV_3D/, 106, 'biiibiii'],
+  [/^VAR_HANDLE/, 111, 'ss'],
+  [/^BUCKETIZE/, 115, 'r'],
   [/^GELU/, 116, 'b'],
+  // In the second union.
+  [/COMPOSITE/, 21, 'siu'],
 ]);
 
 /**
@@ -80,6 +92,16 @@ const OPTIONS = /** @type {const} */ ([
  * @property {number} [axis]
  * @property {ArrayLike<number | bigint>} [values]
  * @property {boolean} [isVariable]
+ * @property {[scales: number, zeros: number, size: number, shape?: number[]]} [blockwise]
+ * @property {Sparsity} [sparsity]
+ */
+
+/**
+ * @typedef {object} Sparsity
+ * @property {number[]} order
+ * @property {number[]} blocked
+ * @property {(number | number[][])[]} levels The size of a dense one, or segments and indices.
+ * @property {number} width The code of the indices' type: int32, uint16 or uint8, from 1 on.
  */
 
 /**
@@ -96,9 +118,11 @@ class Writer extends Builder {
    * @param {any[]} values
    */
   table(layout, ...values) {
-    const fields = values.map((value, i) =>
-      layout[i] === 'v' ? this.vector(listOf(value, 'int32')) : value,
-    );
+    const fields = values.map((value, i) => {
+      if (layout[i] === 's') return this.createString(value);
+      const type = {v: 'int32', r: 'float32', u: 'uint8'}[layout[i]];
+      return type ? this.vector(listOf(value, type)) : value;
+    });
     this.startObject(layout.length);
     fields.forEach((value, i) => {
       if (value === undefined) return;
@@ -125,6 +149,20 @@ class Writer extends Builder {
     for (const place of [...places].reverse()) this.addOffset(place);
     return this.endVector();
   }
+
+  /** @param {Sparsity} sparsity */
+  sparsity({order, blocked, levels, width}) {
+    const type = ['int32', 'float16', 'uint8'][width - 1];
+    const tables = levels.map((level) => {
+      if (typeof level === 'number') return this.table('bi', 0, level);
+      const lists = level.flatMap((list) => [
+        width,
+        this.table('o', this.vector(listOf(list, type))),
+      ]);
+      return this.table('bibobo', 1, 0, ...lists);
+    });
+    return this.table('vvo', order, blocked, this.tables(tables));
+  }
 }
 
 /** Tensors are known by their indices. */
@@ -137,6 +175,8 @@ export class TFLiteGraph {
   inputs = [];
   /** @type {number[]} */
   outputs = [];
+  /** @type {{key: string, inputs: Record<string, number>, outputs: Record<string, number>} | undefined} */
+  signature;
 
   /** @param {Form} form */
   tensor = (form) => this.tensors.push({type: 'float32', shape: [1], ...form}) - 1;
@@ -157,7 +197,7 @@ export class TFLiteGraph {
   ints = (values, shape = [values.length]) => this.constant(values, shape, {type: 'int32'});
 
   /**
-   * @param {string} name Of a built-in op, or else of a custom one, whose options are then ints.
+   * @param {string} name Of a built-in op, or else of a custom one, whose options are then ints or bytes.
    * @param {number[]} inputs
    * @param {any[]} options
    * @param {Form[]} forms
@@ -197,15 +237,15 @@ export class TFLiteGraph {
       const data = values && writer.vector(new Uint8Array(listOf(values, type).buffer));
       const buffer = data ? buffers.push(writer.table('o', data)) - 1 : 0;
       const steps =
-        scales &&
+        (scales || form.blockwise) &&
         writer.table(
           'ooooboi',
           0,
           0,
           writer.vector(listOf(scales, 'float32')),
           writer.vector(listOf(zeros, 'int64')),
-          0,
-          0,
+          form.blockwise && 2,
+          form.blockwise && writer.table('iiiv', ...form.blockwise),
           form.axis,
         );
       const name = writer.createString(form.name ?? `t${index}`);
@@ -217,25 +257,21 @@ export class TFLiteGraph {
         name,
         steps,
         form.isVariable,
-        0,
+        form.sparsity && writer.sparsity(form.sparsity),
         form.signature,
       );
     };
     /** @param {TFLiteGraph['operators'][0]} operator */
     const operatorOf = ({name, inputs, outputs, options}) => {
       const [, kind, layout] = OPTIONS.find(([pattern]) => pattern.test(name)) ?? [];
-      const custom = OP_NAMES.includes(name)
-        ? 0
-        : writer.vector(new Uint8Array(Int32Array.from(options).buffer));
-      return writer.table(
-        'ivvboo',
-        names.indexOf(name),
-        inputs,
-        outputs,
-        kind,
-        layout && writer.table(layout, ...options),
-        custom,
-      );
+      const bytes = () =>
+        options instanceof Uint8Array
+          ? options.slice()
+          : new Uint8Array(Int32Array.from(options).buffer);
+      const custom = OP_NAMES.includes(name) ? 0 : writer.vector(bytes());
+      const union = [kind, layout && writer.table(layout, ...options)];
+      const rest = name === 'STABLEHLO_COMPOSITE' ? [...Array(8), ...union] : [...union, custom];
+      return writer.table('ivvboobooiibo', names.indexOf(name), inputs, outputs, ...rest);
     };
     const subgraphs = graphs.map(({tensors, inputs, outputs, operators}) =>
       writer.table(
@@ -258,14 +294,25 @@ export class TFLiteGraph {
         code,
       );
     });
+    /** @param {Record<string, number>} tensors */
+    const aliasesOf = (tensors) =>
+      writer.tables(Object.entries(tensors).map((alias) => writer.table('si', ...alias)));
+    const signatures = graphs.flatMap(({signature: own}, index) =>
+      own
+        ? [writer.table('oosoi', aliasesOf(own.inputs), aliasesOf(own.outputs), own.key, 0, index)]
+        : [],
+    );
     writer.finish(
       writer.table(
-        'ioooo',
+        'iooooooo',
         3,
         writer.tables(opcodes),
         writer.tables(subgraphs),
         0,
         writer.tables(buffers),
+        0,
+        0,
+        signatures.length && writer.tables(signatures),
       ),
       'TFL3',
     );

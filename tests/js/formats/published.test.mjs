@@ -41,7 +41,7 @@ for (const [file, ...inputs] of [
     const results = [await runHere(load, bytes, feeds), await runOnPeer(bytes, feeds)];
     assert.deepEqual(...results.map((outputs) => outputs.map(({shape}) => shape)));
     const error = difference(...results.map((outputs) => outputs.map(({values}) => values)));
-    assert.ok(error < 1e-3, `It differs by ${error}.`);
+    assert.ok(error < 1e-4, `It differs by ${error}.`);
   });
 }
 

@@ -1,73 +1,20 @@
 // Every TFLite op against LiteRT.js, in floats and quantized.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import {test} from 'node:test';
 
 import {
   OnnxGraph,
   Random,
   TFLiteGraph,
-  assertAlike,
-  assertWithinStep,
   feedOf,
-  inferShapes,
   loadTFLiteModel,
   outcome,
-  runHere,
-  runOnLiteRt,
   runOnOrt,
   tensorOf,
 } from './support.mjs';
 import {opsOf} from './tables.mjs';
-
-const [INT, BOOL] = [{type: 'int32'}, {type: 'bool'}];
-const tried = new Set();
-
-class Case extends TFLiteGraph {
-  feeds = [];
-  others = [];
-
-  constructor(random) {
-    super();
-    this.random = random;
-  }
-
-  some(shape, type = 'float32', ...range) {
-    this.feeds.push(feedOf(this.random, shape, type, ...range));
-    return this.input(shape, {type});
-  }
-
-  weights = (shape, size = 1) =>
-    this.constant(feedOf(this.random, shape, 'float32', -size, size).values, shape);
-  flags = (shape) => this.op('LESS', [this.some(shape), this.constant([0], [])], [], BOOL);
-  int = (value) => this.ints([value], []);
-}
-
-/** `build` returns the outputs. With a `step`, they are quantized. */
-function agrees(name, build, {rounds = 4, step} = {}) {
-  test(`${name} agrees with LiteRT.js`, async () => {
-    for (let seed = 0; seed < rounds; seed++) {
-      const g = new Case(new Random(seed));
-      const readable = (y) =>
-        g.tensors[y].type === 'bool'
-          ? g.op('CAST', [y], [], INT)
-          : g.tensors[y].scales
-            ? g.op('DEQUANTIZE', [y])
-            : y;
-      g.output(...[build(g, g.random)].flat().map(readable));
-      const bytes = await inferShapes(g, g.others, g.feeds);
-      const [actual, expected] = [
-        await runHere(loadTFLiteModel, bytes, g.feeds),
-        await runOnLiteRt(bytes, g.feeds),
-      ];
-      if (step) assertWithinStep(actual, expected, step, `seed ${seed}:`);
-      else assertAlike(actual, expected, 1e-4, `seed ${seed}:`);
-      for (const operator of g.operators) tried.add(operator.name);
-    }
-  });
-}
-
-const each = (names, build, options) =>
-  names.split(' ').forEach((op) => agrees(op, (g, r) => build(g, r, op), options));
+import {BOOL, Case, INT, agrees, assertClose, each, tried} from './tflite-cases.mjs';
 
 each(
   'ABS CEIL COS ELU EXP FLOOR LOGISTIC NEG RELU RELU6 ROUND SIGN SIN SQUARE TANH RELU_N1_TO_1 RELU_0_TO_1 HARD_SWISH LOG_SOFTMAX L2_NORMALIZATION ZEROS_LIKE',
@@ -300,8 +247,87 @@ each('DYNAMIC_UPDATE_SLICE', (g, r, op) =>
 each('SEGMENT_SUM', (g, r, op) =>
   g.op('SUM', [g.op(op, [g.some([4, 2]), g.ints([0, 0, 1, 2])]), g.ints([1])]),
 );
-each('UNSORTED_SEGMENT_SUM', (g, r, op) =>
-  g.op(op, [g.some([4, 2]), g.ints([2, 0, 2, -1]), g.ints([3])]),
+each(
+  'UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_MAX',
+  (g, r, op) => [
+    g.op(op, [g.some([4, 2]), g.ints([1, 0, 1, -1]), g.ints([2])]),
+    // One segment is empty.
+    g.op('SIGN', [g.op(op, [g.some([2, 2, 3]), g.ints([2, 0, 2, -1], [2, 2]), g.ints([3])])]),
+    g.op(op, [g.some([4, 2], 'int32', -9, 9), g.ints([2, 0, 2, -1]), g.ints([3])], [], INT),
+  ],
+);
+each('MATRIX_DIAG', (g, r, op) => g.op(op, [g.some([2, r.int(1, 4)])]));
+each(
+  'MATRIX_SET_DIAG',
+  (g, r, op) => g.op(op, [g.some([2, ...r.pick([3, 3], [3, 5], [5, 3])]), g.some([2, 3])]),
+  {rounds: 8},
+);
+each('BUCKETIZE', (g, r, op) =>
+  ['float32', 'int32'].map((type) => g.op(op, [g.some([3, 9], type)], [[-1, 0, 0.5, 1]], INT)),
+);
+each('RIGHT_SHIFT', (g, r, op) =>
+  g.op(op, [g.some([40], 'int32', -1e9, 1e9), g.some([40], 'int32', -3, 35)], [], INT),
+);
+each('SUM MEAN REDUCE_PROD', (g, r, op) =>
+  g.op(op, [g.some([9, 3], 'int32', -9, 9), g.ints([1])], [], INT),
+);
+agrees('POW and CUMSUM of integers that no float holds', (g) => {
+  const LONG = {type: 'int64'};
+  const large = g.op('CAST', [g.some([9], 'int32', 2e9, 2.1e9)], [], LONG);
+  const sums = g.op('CUMSUM', [large, g.int(0)], [], LONG);
+  return [
+    g.op('POW', [g.some([9], 'int32', -7, 7), g.ints([11])], [], INT),
+    g.op(
+      'CAST',
+      [
+        g.op(
+          'SUB',
+          [
+            sums,
+            g.constant(
+              [1, 2, 3, 4, 5, 6, 7, 8, 9].map((n) => n * 2e9),
+              [9],
+              LONG,
+            ),
+          ],
+          [],
+          LONG,
+        ),
+      ],
+      [],
+      INT,
+    ),
+  ];
+});
+agrees(
+  'STRIDED_SLICE with random masks',
+  (g, r) => {
+    const lists = [r.list(3, () => r.int(-5, 1)), r.list(3, () => r.int(2, 7)), steps(r, 3)];
+    const masks = [r.int(0, 7), r.int(0, 7), r.pick(0, 0, 1, 2), r.pick(0, 0, 4), 0];
+    return g.op(
+      'STRIDED_SLICE',
+      [g.some([3, 4, 3]), ...lists.map((list) => g.ints(list.map((n) => (n === -1 ? 0 : n))))],
+      masks,
+    );
+  },
+  {rounds: 20},
+);
+agrees(
+  'STRIDED_SLICE with offsets',
+  (g, r) =>
+    g.op(
+      'STRIDED_SLICE',
+      [
+        g.some([6, 7]),
+        ...[
+          [r.int(-4, 2), 1],
+          [2, 3],
+          [1, 1],
+        ].map((list) => g.ints(list)),
+      ],
+      [r.int(0, 3), r.int(0, 3), 0, 0, 0, true],
+    ),
+  {rounds: 12},
 );
 each('ONE_HOT', (g, r, op) =>
   g.op(
@@ -397,7 +423,7 @@ test('UNIDIRECTIONAL_SEQUENCE_LSTM agrees with onnxruntime, and keeps its state 
   const call = () => outcome(() => model.predict(tensorOf(g.feeds[0])));
   for (let round = 0; round < 3; round++, model.resetStates()) {
     const first = call();
-    assertAlike(first, expected);
+    assertClose(first, expected);
     assert.notDeepEqual(call(), first);
   }
   model.dispose();
@@ -517,10 +543,10 @@ agrees(
   {step: 0.05},
 );
 
-test('every op has been tried, here or in a published file', async () => {
-  const {OPS} = await importSource('js/formats/tflite/ops/index.ts');
+test('every op has been tried, here or among the features', () => {
+  const features = fs.readFileSync(new URL('tflite-features.test.mjs', import.meta.url), 'utf8');
   assert.deepEqual(
-    [...OPS.keys()].filter((name) => !tried.has(name)),
-    ['DENSIFY', 'custom Convolution2DTransposeBias'],
+    opsOf('tflite').filter((name) => !tried.has(name) && !features.includes(`'${name}'`)),
+    [],
   );
 });
