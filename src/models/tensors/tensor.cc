@@ -133,6 +133,8 @@ Tensor Tensor::create(DType dtype, const Ints& shape, void*& data) {
 }
 
 Tensor Tensor::sequence(const Tensors& items) {
+  // A loop could nest sequences so deep that freeing them would overflow the stack.
+  for (In item : items) static_cast<void>(item.body());
   Tensor x;
   x.body_ = new Body{Body::Kind::kSequence};
   x.body_->items = items;
