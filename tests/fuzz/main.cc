@@ -1,4 +1,5 @@
-// Runs random sequences of calls of kestrel.h until the time is up. See docs/testing.md.
+// Runs random sequences of calls of kestrel.h, and then damaged model files, until the time is up.
+// See docs/testing.md.
 #include <sanitizer/common_interface_defs.h>
 
 #include <atomic>
@@ -10,6 +11,7 @@
 #include <thread>
 
 #include "reliability/episode.h"
+#include "reliability/model_trial.h"
 
 namespace {
 
@@ -22,10 +24,14 @@ constexpr auto kHang = 60s;
 struct Options {
   uint64_t seed = 1;
   uint64_t seconds = 60;
+  uint64_t files_percent = 50;  // of the time
   std::optional<uint64_t> episode;
+  std::optional<uint64_t> file;
 };
 
+// The number of the episode, or of the file.
 std::atomic<uint64_t> episode = 0;
+std::atomic<bool> is_at_files = false;
 std::atomic<bool> finished = false;
 
 std::optional<Options> parse(int count, char** words) {
@@ -41,6 +47,10 @@ std::optional<Options> parse(int count, char** words) {
       options.seconds = value;
     } else if (name == "--episode") {
       options.episode = value;
+    } else if (name == "--file") {
+      options.file = value;
+    } else if (name == "--files-percent" && value <= 100) {
+      options.files_percent = value;
     } else {
       return std::nullopt;
     }
@@ -49,7 +59,8 @@ std::optional<Options> parse(int count, char** words) {
 }
 
 void print_replay() {
-  std::fprintf(stderr, "To see the calls: npm run fuzz -- --episode %llu\n", episode.load());
+  std::fprintf(stderr, "To see it: npm run fuzz -- --%s %llu\n", is_at_files ? "file" : "episode",
+               episode.load());
 }
 
 [[noreturn]] void report(const char* finding) {
@@ -65,7 +76,7 @@ void watch_for_hangs() {
       seen = episode;
       since = Clock::now();
     }
-    if (Clock::now() - since > kHang) report("An episode does not end.");
+    if (Clock::now() - since > kHang) report("It does not end.");
   }
 }
 
@@ -94,7 +105,9 @@ bool print_coverage(const Coverage& coverage, uint64_t episodes) {
 int main(int count, char** words) {
   const std::optional<Options> options = parse(count, words);
   if (!options) {
-    std::fprintf(stderr, "Usage: npm run fuzz -- [--seed N] [--seconds N] [--episode N]\n");
+    std::fprintf(stderr,
+                 "Usage: npm run fuzz -- [--seed N] [--seconds N] [--files-percent N] "
+                 "[--episode N] [--file N]\n");
     return 2;
   }
 #if __has_feature(address_sanitizer)
@@ -104,14 +117,24 @@ int main(int count, char** words) {
   std::thread worker(serve, std::ref(coverage.at("kestrel_threads_serve")));
   std::thread watchdog(watch_for_hangs);
 
-  const uint64_t first = options->episode.value_or(options->seed * 1'000'000'000);
-  const auto end = Clock::now() + std::chrono::seconds(options->seconds);
-  episode = first;
+  const bool replays = options->episode || options->file;
+  // Returns how many it has done.
+  const auto repeat = [&](std::optional<uint64_t> only, uint64_t percent, const auto& work) {
+    const uint64_t first = only.value_or(options->seed * 1'000'000'000);
+    const auto end = Clock::now() + options->seconds * percent * 10ms;
+    for (episode = first; replays ? episode == only : Clock::now() < end; ++episode) work();
+    return episode - first;
+  };
+  uint64_t episodes = 0;
+  uint64_t files = 0;
+  uint64_t sound_files = 0;
   try {
-    do {
-      run_episode(episode, coverage, options->episode.has_value());
-      ++episode;
-    } while (!options->episode && Clock::now() < end);
+    episodes = repeat(options->episode, 100 - options->files_percent,
+                      [&] { run_episode(episode, coverage, replays); });
+    kestrel_threads_use(1);
+    is_at_files = true;
+    files = repeat(options->file, options->files_percent,
+                   [&] { sound_files += fuzz_file(episode, coverage, replays) ? 1 : 0; });
   } catch (const std::runtime_error& finding) {
     report(finding.what());
   }
@@ -120,5 +143,8 @@ int main(int count, char** words) {
   kestrel_threads_stop();
   worker.join();
   watchdog.join();
-  return options->episode || print_coverage(coverage, episode - first) ? 0 : 1;
+  if (replays) return 0;
+  std::printf("No finding in %llu files, of which %llu ran.\n", files, sound_files);
+  // Neither half reaches every function by itself.
+  return episodes == 0 || print_coverage(coverage, episodes) || files == 0 ? 0 : 1;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "reliability/model_trial.h"
 #include "reliability/recipes.h"
 #include "support/threaded.h"
 
@@ -21,7 +22,7 @@ bool is_exempt(std::string_view function) {
       "last_error",       "release",         "describe",      "reshape",         "compute",
       "compute_all",      "threads_use",     "threads_serve", "threads_stop",    "winograd_use",
       "tiles_use",        "infer_rounding",  "compute_some",  "threads_advance", "trace_cancel",
-      "function_release", "function_digest", "drop_caches"};
+      "function_release", "function_digest", "drop_caches",   "model_describe",  "model_release"};
   function.remove_prefix(std::string_view("kestrel_").size());
   return std::ranges::count(kNames, function) > 0;
 }
@@ -56,8 +57,30 @@ int fail_each_allocation(const Recipe& recipe, uint64_t seed, Coverage& coverage
   }
 }
 
+// Between them, these ops have weights to prepare, two results, subgraphs and variables.
+void fail_each_allocation_of_models(uint64_t seed, Coverage& coverage) {
+  const std::set<std::string> ops{"Gemm", "TopK", "If", "CONV_2D", "CALL_ONCE"};
+  for (const auto& [format, op, text] : examples()) {
+    if (!ops.contains(op)) continue;
+    Dice dice(seed);
+    Sketch sketch(text, dice);
+    if (op != "CALL_ONCE") sketch.values[0].role = Sketch::Value::Role::kInput;
+    const std::string file = sketch.file(format);
+    const uint64_t expected = try_model(format, sketch, file, {}, coverage).digest;
+    // A reset recovers from a single failure by itself.
+    const bool stays_full = seed % 2 == 0 || op == "CALL_ONCE";
+    for (HeapRules heap{.junk = 0xff, .grants = 0, .stays_full = stays_full};; ++heap.grants) {
+      const auto [digest, error, ran_out] = try_model(format, sketch, file, heap, coverage);
+      ASSERT_EQ(error, "") << text << ", when allocation " << heap.grants << " fails";
+      ASSERT_EQ(digest, expected) << text << ", when allocation " << heap.grants << " fails";
+      if (!ran_out) break;
+    }
+  }
+}
+
 TEST_P(Allocations, EachCanFailWithoutHarm) {
   Coverage coverage = declared_functions();
+  fail_each_allocation_of_models(GetParam(), coverage);
   for (const Recipe& recipe : all_recipes()) {
     for (int i = 0, allocations = 0; i < kMostSeeds; ++i) {
       const int seed = i + 100 * GetParam();

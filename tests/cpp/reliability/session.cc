@@ -24,20 +24,6 @@ DType part_of(const Operand& x) {
   return x.dtype == KESTREL_COMPLEX64 ? DType::kFloat32 : x.type();
 }
 
-// Engines choose the bits of a NaN freely, so all hash alike.
-uint64_t hash_of(const Operand& x, const void* data) {
-  const DType part = part_of(x);
-  const Element infinity = highest_of(part);
-  const Element magnitude = is_float(part) ? infinity | (infinity - 1) : 0;
-  uint64_t hash = 1;
-  with_element_size(size_of(part), [&]<class T>(T) {
-    for (const T bits : std::span(static_cast<const T*>(data), bytes_of(x) / sizeof(T))) {
-      hash = mix(hash, (bits & magnitude) > infinity ? UINT64_MAX : bits);
-    }
-  });
-  return hash;
-}
-
 // Whether a read failed for indices that were pending when an op took them.
 bool is_about_indices(std::string_view message) {
   return std::ranges::any_of(
@@ -54,6 +40,19 @@ void grow_handle_table() {
 }
 
 }  // namespace
+
+uint64_t hash_of(const Operand& x, const void* data) {
+  const DType part = part_of(x);
+  const Element infinity = highest_of(part);
+  const Element magnitude = is_float(part) ? infinity | (infinity - 1) : 0;
+  uint64_t hash = 1;
+  with_element_size(size_of(part), [&]<class T>(T) {
+    for (const T bits : std::span(static_cast<const T*>(data), bytes_of(x) / sizeof(T))) {
+      hash = mix(hash, (bits & magnitude) > infinity ? UINT64_MAX : bits);
+    }
+  });
+  return hash;
+}
 
 Session::Session(const Options& options, Coverage& coverage)
     : dice(options.seed), options_(options), coverage_(coverage) {

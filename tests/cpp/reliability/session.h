@@ -15,6 +15,9 @@ namespace kestrel::test {
 // Thrown when the library turns down a call whose result was needed.
 struct Refusal {};
 
+// Of the elements. Engines choose the bits of a NaN freely, so all hash alike.
+uint64_t hash_of(const Operand& x, const void* data);
+
 class Session {
  public:
   // Larger blocks are refused, which bounds the time that a damaged size can cost.
