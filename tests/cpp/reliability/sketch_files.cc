@@ -208,6 +208,7 @@ class Writer {
     const size_t start = map.StartMap();
     for (const Sketch::Attribute& given : step.attributes) {
       std::vector<int> words;
+      words.reserve(given.numbers.size());
       for (const double number : given.numbers) {
         words.push_back(given.is_real ? std::bit_cast<int>(static_cast<float>(number))
                                       : static_cast<int>(nearest_integer(number)));
