@@ -19,8 +19,7 @@ kestrel_fetch(pthreadpool Maratyszcza/pthreadpool 560c60d342a76076f0557a3946924c
 kestrel_fetch(protozero mapbox/protozero refs/tags/v1.8.1)
 kestrel_fetch(flatbuffers google/flatbuffers refs/tags/v23.5.26)
 
-# Of XNNPACK, only the micro-kernels that src/kernels/conv/xnnpack.cc and
-# src/kernels/bytes/xnnpack_tiles.cc call.
+# Of XNNPACK, only the micro-kernels that src/kernels/conv/xnnpack.cc and src/kernels/bytes call.
 set(architecture wasmsimd)
 set(byte_tiles 4c2s4-minmax-wasmsimd-dot16x2-ld128)
 if(KESTREL_RELAXED_SIMD)
@@ -34,6 +33,13 @@ foreach(tile ${byte_tiles})
     list(APPEND microkernels qd8-f32-qc8w-gemm/gen/qd8-f32-qc8w-gemm-${rows}x${tile}.c)
   endforeach()
 endforeach()
+foreach(byte s8 u8)
+  list(APPEND microkernels
+    q${byte}-vadd/gen/q${byte}-vadd-minmax-wasmsimd-u16.c
+    q${byte}-vmul/gen/q${byte}-vmul-minmax-fp32-wasmsimd-mul32-ld64-u8.c
+    ${byte}-ibilinear/gen/${byte}-ibilinear-wasmsimd-dot16x2-c8.c)
+endforeach()
+list(APPEND microkernels x8-lut/gen/x8-lut-scalar-u4.c)
 list(TRANSFORM microkernels PREPEND ${xnnpack_SOURCE_DIR}/src/)
 
 add_library(xnnpack STATIC ${microkernels})

@@ -588,7 +588,7 @@ enum {
   KESTREL_INTERPOLATION_BILINEAR = 1,
 };
 
-/* float32, or int32 by the nearest neighbour. The flags are those of TensorFlow's resize ops, and
+/* float32; int32 by the nearest neighbour; or int8 and uint8 bilinearly, which round as in LiteRT. The flags are those of TensorFlow's resize ops, and
  * at most one may be set. */
 KESTREL_API kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t width,
                                           kestrel_interpolation interpolation, bool align_corners,
@@ -778,8 +778,8 @@ KESTREL_API kestrel_status kestrel_grouped_conv(kestrel_tensor x, kestrel_tensor
 KESTREL_API kestrel_status kestrel_dilation2d(kestrel_tensor x, kestrel_tensor filter,
                                               const kestrel_window* window, kestrel_tensor* out);
 
-/* float32 or int32, of rank 4 or 5. Padding and NaN never win: a window that holds nothing else
- * gives -infinity, or the least int32. */
+/* float32 or int32 of rank 4 or 5, or int8 or uint8 of rank 4. Padding and NaN never win: a window
+ * that holds nothing else gives -infinity, or the least integer. */
 KESTREL_API kestrel_status kestrel_max_pool(kestrel_tensor x, const kestrel_window* window,
                                             kestrel_tensor* out);
 
@@ -792,35 +792,49 @@ KESTREL_API kestrel_status kestrel_avg_pool(kestrel_tensor x, const kestrel_wind
 KESTREL_API kestrel_status kestrel_max_pool_argmax(kestrel_tensor x, const kestrel_window* window,
                                                    bool include_batch, kestrel_tensor* out);
 
-/* ---- Products of bytes ---------------------------------------------------------------------- */
+/* ---- Quantization --------------------------------------------------------------------------- */
 
-/* Packs weights of 8 bits for this CPU, as an int32 vector that is about as large. The bytes of the
- * int32 `words` are an array of `shape`. With its axes in `order`, as for kestrel_transpose, that
- * is a matrix or a filter. A weight is its byte less one of the int32 `zero_points`, of which there
- * is one, or one for each place along the last axis. */
-KESTREL_API kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_signed,
-                                              const int32_t* shape, int32_t rank,
-                                              const int32_t* order, int32_t order_count,
-                                              kestrel_tensor zero_points, kestrel_tensor* out);
+/* Bytes are int8 or uint8, and stand for (byte - zero point) * scale. A tensor of zero points is
+ * int32, and one beyond the dtype of its bytes counts as the nearest. Ties round to even. */
 
-/* The scalars with which 256 levels just span 0 and the elements of the float32 `x`, as in dynamic
- * quantization. The scale is float32, and 1 if all are 0. The int32 zero point is from -128 to 127.
- */
-KESTREL_API kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,
-                                             kestrel_tensor* zero_point);
+/* The scalars with which uint8 just spans 0 and the elements of the float32 `x`, as in dynamic
+ * quantization. The scale is float32, and 1 if all are 0. */
+KESTREL_API kestrel_status kestrel_fit_quantization(kestrel_tensor x, kestrel_tensor* scale,
+                                                    kestrel_tensor* zero_point);
 
-/* The exact int32 sums of the last axis of `x` times a `packed` matrix. `x` is int32, or float32
- * that is rounded, and its elements are clamped so that each plus the int32 `zero_point` is from
- * -128 to 127. So is that itself. NaN counts as the least. */
-KESTREL_API kestrel_status kestrel_byte_matmul(kestrel_tensor x, kestrel_tensor zero_point,
-                                               kestrel_tensor packed, int32_t columns,
-                                               kestrel_tensor* out);
+/* The bytes nearest to round(x / scale) + zero_point, for a float32 `x` and one of each of the
+ * others. NaN gives the least. */
+KESTREL_API kestrel_status kestrel_quantize(kestrel_tensor x, kestrel_tensor scale,
+                                            kestrel_tensor zero_point, kestrel_dtype dtype,
+                                            kestrel_tensor* out);
 
-/* The same for kestrel_conv2d, with a `packed` filter of `filter_shape`. Padding counts as 0. */
-KESTREL_API kestrel_status kestrel_byte_conv2d(kestrel_tensor x, kestrel_tensor zero_point,
-                                               kestrel_tensor packed, const int32_t* filter_shape,
-                                               int32_t rank, const kestrel_window* window,
-                                               kestrel_tensor* out);
+/* The exact int32 sums of the last axis of the bytes `x` times a matrix of bytes, each less its zero
+ * point. The weights have one, or one for each column. */
+KESTREL_API kestrel_status kestrel_integer_matmul(kestrel_tensor x, kestrel_tensor x_zero_point,
+                                                  kestrel_tensor weights,
+                                                  kestrel_tensor zero_points, kestrel_tensor* out);
+
+/* The same for kestrel_grouped_conv in two dimensions. Padding counts as the zero point. */
+KESTREL_API kestrel_status kestrel_integer_conv2d(kestrel_tensor x, kestrel_tensor x_zero_point,
+                                                  kestrel_tensor filter, kestrel_tensor zero_points,
+                                                  int32_t groups, const kestrel_window* window,
+                                                  kestrel_tensor* out);
+
+/* round(float32(sums + bias) * factor) + zero_point, as bytes from `low` to `high`. The int32 `bias`
+ * and the float32 `factor` have one element, or one for each place along the last axis. */
+KESTREL_API kestrel_status kestrel_requantize(kestrel_tensor sums, kestrel_tensor bias,
+                                              kestrel_tensor factor, kestrel_tensor zero_point,
+                                              kestrel_dtype dtype, int32_t low, int32_t high,
+                                              kestrel_tensor* out);
+
+/* Add, sub or mul of bytes of one dtype, which broadcast, to bytes from `low` to `high`. It rounds as
+ * LiteRT does. Over the result's scale, each operand's must be from 2^-10 to below 256, or for mul
+ * their product from 2^-16. */
+KESTREL_API kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, double a_scale, int32_t a_zero_point, kestrel_tensor b, double b_scale, int32_t b_zero_point, double scale, int32_t zero_point, int32_t low, int32_t high, kestrel_tensor* out);
+
+/* Any function of a byte: the entry of a `table` of 256 bytes that its bits number. */
+KESTREL_API kestrel_status kestrel_look_up(kestrel_tensor x, kestrel_tensor table,
+                                           kestrel_tensor* out);
 
 /* ---- Gradients of the windowed ops --------------------------------------------------------- */
 

@@ -20,10 +20,10 @@ void check(kestrel_status status) {
 }
 
 // An integer multiplication takes as long whatever the numbers.
-kestrel_tensor zeros(int rows, int columns) {
+kestrel_tensor zeros(kestrel_dtype dtype, int rows, int columns) {
   const std::array shape{rows, columns};
   kestrel_tensor x = 0;
-  check(kestrel_fill(KESTREL_INT32, shape.data(), 2, 0, &x));
+  check(kestrel_fill(dtype, shape.data(), 2, 0, &x));
   check(kestrel_compute(x));
   return x;
 }
@@ -34,28 +34,24 @@ int main(int count, char** arguments) {
   if (count != 4) return 1;
   const auto size = [&](int i) { return static_cast<int>(std::strtol(arguments[i], nullptr, 10)); };
   const std::array shape{size(2), size(3)};
-  const std::array order{0, 1};
-  const kestrel_tensor x = zeros(size(1), size(2));
-  const kestrel_tensor words = zeros(size(2), size(3) / 4);
-  const kestrel_tensor zero = zeros(1, 1);
+  const kestrel_tensor x = zeros(KESTREL_UINT8, size(1), size(2));
+  const kestrel_tensor weights = zeros(KESTREL_INT8, size(2), size(3));
+  const kestrel_tensor zero = zeros(KESTREL_INT32, 1, 1);
+  const kestrel_tensor zero_points = zeros(KESTREL_INT32, 1, size(3));
   const auto tiles = kestrel::bytes::usable_tiles();
   std::vector<double> best(tiles.size());
   for (int round = 0; round < 20; ++round) {
     for (size_t i = 0; i < tiles.size(); ++i) {
       kestrel::bytes::chosen_tile() = tiles[i];
-      kestrel_tensor packed = 0;
-      check(kestrel_pack_bytes(words, true, shape.data(), 2, order.data(), 2, zero, &packed));
-      check(kestrel_compute(packed));
       for (const double end = emscripten_get_now() + 20; emscripten_get_now() < end;) {
         kestrel_tensor y = 0;
         const double start = emscripten_get_now();
-        check(kestrel_byte_matmul(x, zero, packed, shape[1], &y));
+        check(kestrel_integer_matmul(x, zero, weights, zero_points, &y));
         check(kestrel_compute(y));
         const double milliseconds = emscripten_get_now() - start;
         best[i] = std::max(best[i], 1e-6 * size(1) * shape[0] * shape[1] / milliseconds);
         check(kestrel_release(y));
       }
-      check(kestrel_release(packed));
     }
   }
   for (size_t i = 0; i < tiles.size(); ++i) std::printf("%s\t%.1f\n", tiles[i]->name, best[i]);

@@ -59,7 +59,7 @@ struct Scratch {
   }
 };
 
-// How to rearrange float32 weights for a kernel. The result depends on nothing but the weights,
+// How to rearrange weights for a kernel. The result depends on nothing but the weights,
 // `pack` and `key`, so it can be kept for as long as the weights live.
 struct Packing {
   // Its one input is the weights.
@@ -71,6 +71,8 @@ struct Packing {
   // `scratch` has `rearranging_bytes`.
   void (*rearrange)(const Dims& key, float* weights, std::byte* scratch, bool unpacks) = nullptr;
   int64_t rearranging_bytes = 0;
+  // For a form that is larger than the weights, and may yet be their only copy.
+  void (*unpack)(const Dims& key, const void* packed, void* weights) = nullptr;
 
   friend bool operator==(const Packing& a, const Packing& b) {
     return a.pack == b.pack && a.key == b.key;

@@ -229,6 +229,10 @@ bool Program::load(const Files& files, double milliseconds) {
     }
     loading_.pop_front();
   }
+  for (; !unpacked_.empty(); unpacked_.pop_back()) {
+    const double left = deadline - emscripten_get_now();
+    if (left < 0 || turns-- == 0 || !slots_[unpacked_.back()].value.pack_bytes(left)) return false;
+  }
   for (Slot& slot : slots_) {
     if (slot.readers == 0) slot.value = {};
     slot.value.allow_packing_in_place();

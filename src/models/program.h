@@ -88,6 +88,9 @@ class Program {
   // only once.
   int derive(const std::string& label, const Ints& inputs, Work work);
 
+  // The constant in that slot is the weights of products of bytes, and is held in just their form.
+  void pack_bytes(int slot) { unpacked_.push_back(slot); }
+
   // Notes what the model needs and we lack, so that one message can list it all.
   void lack(const std::string& what);
   [[nodiscard]] bool is_supported() const { return missing_.empty(); }
@@ -122,6 +125,7 @@ class Program {
   std::map<std::string, int> derived_;
 
   std::list<Instruction> loading_;
+  std::vector<int> unpacked_;
   std::unique_ptr<ConstantReader> reader_;
   bool is_computing_ = false;
   // Why some constants could not be computed. A branch that is never taken may make no sense.

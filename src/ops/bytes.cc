@@ -1,93 +1,173 @@
-// Products and convolutions with weights of 8 bits.
+// Quantization, and arithmetic on int8 and uint8.
+#include <cmath>
+
 #include "graph/record/record.h"
-#include "kernels/bytes/weights.h"
 #include "ops/abi.h"
+#include "ops/groups.h"
 #include "ops/window.h"
 
-namespace kestrel {
+using namespace kestrel;
+using enum DType;
+
 namespace {
 
-// Bytes may be more than a tensor has elements.
-bytes::Layout layout_of(const Shape& shape) {
-  if (shape.size() < 2) fail("the weights are %s, but need two axes.", text(shape).data());
-  checked_count(shape, DType::kBool);
-  return {*bytes::chosen_tile(), shape.slice(0, shape.size() - 1).product(), shape.back()};
+const Tensor& bytes_arg(kestrel_tensor handle, const char* name) {
+  return tensor_arg(handle, name, {kInt8, kUint8});
 }
 
-Tensor record_product(const Tensor& x, kestrel_tensor zero_point, kestrel_tensor packed,
-                      const Shape& weights, const Geometry& geometry, const Shape& shape) {
-  const Tensor& zero = tensor_arg(zero_point, "zero_point", {DType::kInt32});
-  if (zero.count() != 1) fail("zero_point is %s, but must be one number.", text(zero.shape).data());
-  const Tensor& words = tensor_arg(packed, "packed", {DType::kInt32});
-  if (words.count() != layout_of(weights).words) {
-    fail("packed is not what kestrel_pack_bytes makes of weights of %s.", text(weights).data());
-  }
-  if (x.count() == 0) return fill(DType::kInt32, shape, 0);
-  return record(DType::kInt32, shape, ByteProduct{geometry, weights.back()}, {x, words, zero});
+DType byte_dtype_arg(kestrel_dtype code) {
+  const DType dtype = dtype_arg(code);
+  if (!is_byte(dtype)) fail("dtype is %s, but must be int8 or uint8.", name_of(dtype));
+  return dtype;
+}
+
+// It has one element or `count`, and comes back with `count`.
+Tensor vector_arg(kestrel_tensor handle, const char* name, DType dtype, int count) {
+  const Tensor& x = tensor_arg(handle, name, {dtype});
+  if (x.count() == count) return {x.value, {count}};
+  if (x.count() != 1) fail("%s has %d elements, but must have 1 or %d.", name, x.count(), count);
+  return tile({x.value, {1}}, {count});
+}
+
+int byte_arg(int value, DType dtype, const char* name) {
+  const auto [low, high] = bytes::Clamp::whole(dtype);
+  if (value < low || value > high) fail("%s is %d, which is beyond %s.", name, value, name_of(dtype));
+  return value;
+}
+
+bytes::Clamp clamp_arg(int low, int high, DType dtype) {
+  require_at_least(high, low, "high");
+  return {byte_arg(low, dtype, "low"), byte_arg(high, dtype, "high")};
+}
+
+Tensor record_product(std::vector<Tensor> inputs, const Geometry& geometry, const Shape& shape,
+                      bool is_depthwise = false) {
+  if (inputs[0].count() == 0) return fill(kInt32, shape, 0);
+  const ByteProduct product{
+      geometry, shape.back(), is_depthwise, {inputs[0].dtype(), inputs[1].dtype()}};
+  return record(kInt32, shape, product, std::move(inputs));
+}
+
+Tensor broadcast_to(const Tensor& x, const Shape& shape) {
+  const Shape own = joined(Dims::filled(shape.size() - x.rank(), 1), x.shape);
+  Dims repeats = shape;
+  for (int axis = 0; axis < own.size(); ++axis) repeats[axis] = own[axis] == 1 ? shape[axis] : 1;
+  return own == shape ? x : tile({x.value, own}, repeats);
 }
 
 }  // namespace
-}  // namespace kestrel
 
-using namespace kestrel;
-
-kestrel_status kestrel_pack_bytes(kestrel_tensor words, bool is_signed, const int32_t* shape,
-                                  int32_t rank, const int32_t* order, int32_t order_count,
-                                  kestrel_tensor zero_points, kestrel_tensor* out) {
-  return produce(__func__, out, [&] {
-    const Tensor& from = tensor_arg(words, "words", {DType::kInt32});
-    const Tensor& zeros = tensor_arg(zero_points, "zero_points", {DType::kInt32});
-    const Shape stored = dims_arg(shape, rank, "shape");
-    const int count = checked_count(stored, DType::kBool);
-    if (from.count() != ceil_div(count, 4)) {
-      fail("%d words do not hold the bytes of %s.", from.count(), text(stored).data());
-    }
-    const Dims axes = order_arg(order, order_count, stored);
-    const bytes::Source source{stored.permuted(axes), dense_strides(stored).permuted(axes),
-                               is_signed, zeros.count() == 1};
-    const bytes::Layout layout = layout_of(source.shape);
-    if (!source.has_one_zero_point && zeros.count() != layout.columns) {
-      fail("got %d zero points for %d columns.", zeros.count(), layout.columns);
-    }
-    if (count == 0) return fill(DType::kInt32, {layout.words}, 0);
-    return record(DType::kInt32, {layout.words}, op::PackBytes{source}, {from, zeros});
-  });
-}
-
-kestrel_status kestrel_fit_bytes(kestrel_tensor x, kestrel_tensor* scale,
-                                 kestrel_tensor* zero_point) {
+kestrel_status kestrel_fit_quantization(kestrel_tensor x, kestrel_tensor* scale,
+                                        kestrel_tensor* zero_point) {
   return produce(__func__, {scale, zero_point}, [&] {
-    return record({{{DType::kFloat32, {}}, {DType::kInt32, {}}}}, op::FitBytes{},
-                  {float_arg(x, "x")});
+    return record({{{kFloat32, {}}, {kInt32, {}}}}, op::FitQuantization{}, {float_arg(x, "x")});
   });
 }
 
-kestrel_status kestrel_byte_matmul(kestrel_tensor x, kestrel_tensor zero_point,
-                                   kestrel_tensor packed, int32_t columns, kestrel_tensor* out) {
+kestrel_status kestrel_quantize(kestrel_tensor x, kestrel_tensor scale, kestrel_tensor zero_point,
+                                kestrel_dtype dtype, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
-    const Tensor& left = numeric_arg(x, "x");
+    const Tensor& in = float_arg(x, "x");
+    return record(byte_dtype_arg(dtype), in.shape, op::Quantize{},
+                  {in, vector_arg(scale, "scale", kFloat32, 1),
+                   vector_arg(zero_point, "zero_point", kInt32, 1)});
+  });
+}
+
+kestrel_status kestrel_requantize(kestrel_tensor sums, kestrel_tensor bias, kestrel_tensor factor,
+                                  kestrel_tensor zero_point, kestrel_dtype dtype, int32_t low,
+                                  int32_t high, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& in = tensor_arg(sums, "sums", {kInt32});
+    const int columns = in.rank() > 0 ? in.shape.back() : 1;
+    const DType result = byte_dtype_arg(dtype);
+    return record(result, in.shape, op::Requantize{clamp_arg(low, high, result)},
+                  {in, vector_arg(bias, "bias", kInt32, columns),
+                   vector_arg(factor, "factor", kFloat32, columns),
+                   vector_arg(zero_point, "zero_point", kInt32, 1)});
+  });
+}
+
+kestrel_status kestrel_integer_matmul(kestrel_tensor x, kestrel_tensor x_zero_point,
+                                      kestrel_tensor weights, kestrel_tensor zero_points,
+                                      kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& left = bytes_arg(x, "x");
+    const Tensor& right = bytes_arg(weights, "weights");
     const int depth = last_axis(left, "x").size;
-    require_at_least(columns, 0, "columns");
+    require_rank(right.shape, "weights", 2);
+    require_shape(right, "weights", {depth, right.shape[1]});
     Shape shape = left.shape;
-    shape.back() = columns;
+    shape.back() = right.shape[1];
     Geometry geometry;
     geometry.batch = depth > 0 ? left.count() / depth : 0;
     geometry.channels = depth;
-    return record_product(left, zero_point, packed, {depth, columns}, geometry, shape);
+    return record_product({left, right, vector_arg(x_zero_point, "x_zero_point", kInt32, 1),
+                           vector_arg(zero_points, "zero_points", kInt32, shape.back())},
+                          geometry, shape);
   });
 }
 
-kestrel_status kestrel_byte_conv2d(kestrel_tensor x, kestrel_tensor zero_point,
-                                   kestrel_tensor packed, const int32_t* filter_shape, int32_t rank,
-                                   const kestrel_window* window, kestrel_tensor* out) {
+kestrel_status kestrel_integer_conv2d(kestrel_tensor x, kestrel_tensor x_zero_point,
+                                      kestrel_tensor filter, kestrel_tensor zero_points,
+                                      int32_t groups, const kestrel_window* window,
+                                      kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Window moving(window, 4);
-    const Tensor in = moving.channels_last(numeric_arg(x, "x"), "x");
-    const Shape filter = dims_arg(filter_shape, rank, "filter_shape");
-    checked_count(filter, DType::kBool);
-    require_filter(filter, in.shape);
-    const Geometry geometry = moving.over(in.shape, filter);
-    return moving.restore_layout(record_product(in, zero_point, packed, filter, geometry,
-                                                moving.output_shape(geometry, filter.back())));
+    Tensor in = moving.channels_last(bytes_arg(x, "x"), "x");
+    const Tensor& weights = bytes_arg(filter, "filter");
+    const bool is_depthwise = group_of(in.shape, weights.shape, groups).back() == 1 && groups > 1;
+    const int columns = weights.shape.back();
+    const Tensor zero = vector_arg(x_zero_point, "x_zero_point", kInt32, 1);
+    const Tensor zeros = vector_arg(zero_points, "zero_points", kInt32, columns);
+    if (is_depthwise && columns != groups) {
+      const Tensor copies = tile({in.value, joined(in.shape, {1})}, {1, 1, 1, 1, columns / groups});
+      in = {copies.value, joined(in.shape.slice(0, 3), {columns})};
+    }
+    const int parts = is_depthwise ? 1 : groups;
+    return moving.restore_layout(by_groups(parts, [&](int i) {
+      const Tensor part = part_of(in, i, parts);
+      const Geometry geometry = moving.over(part.shape, weights.shape);
+      return record_product({part, part_of(weights, i, parts), zero, part_of(zeros, i, parts)},
+                            geometry, moving.output_shape(geometry, columns / parts), is_depthwise);
+    }));
+  });
+}
+
+kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, double a_scale, int32_t a_zero_point, kestrel_tensor b, double b_scale, int32_t b_zero_point, double scale, int32_t zero_point, int32_t low,
+                                        int32_t high, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& left = bytes_arg(a, "a");
+    const Tensor& right = bytes_arg(b, "b");
+    require_same_dtype(right, "b", left, "a");
+    if (op != KESTREL_BINARY_ADD && op != KESTREL_BINARY_SUB && op != KESTREL_BINARY_MUL)
+      fail("op is %d, but must be add, sub or mul.", op);
+    const DType dtype = left.dtype();
+    const auto first = static_cast<float>(a_scale);
+    const auto second = static_cast<float>(b_scale);
+    const auto own = static_cast<float>(scale);
+    const bool multiplies = op == KESTREL_BINARY_MUL;
+    BytePair pair{multiplies,
+                  {(multiplies ? first * second : first) / own, multiplies ? 1 : second / own},
+                  {byte_arg(a_zero_point, dtype, "a_zero_point"),
+                   byte_arg(b_zero_point, dtype, "b_zero_point"),
+                   byte_arg(zero_point, dtype, "zero_point")},
+                  clamp_arg(low, high, dtype)};
+    for (const float ratio : pair.ratios) {
+      if (!(ratio >= (pair.multiplies ? 0x1p-16F : 0x1p-10F) && ratio < 256))
+        fail_limit("the ratio %g of the scales is beyond the limits.", ratio);
+    }
+    if (op == KESTREL_BINARY_SUB) pair.ratios[1] = -pair.ratios[1];
+    const Shape shape = broadcast(left.shape, right.shape);
+    return record(dtype, shape, pair, {broadcast_to(left, shape), broadcast_to(right, shape)});
+  });
+}
+
+kestrel_status kestrel_look_up(kestrel_tensor x, kestrel_tensor table, kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    const Tensor& in = bytes_arg(x, "x");
+    const Tensor& entries = bytes_arg(table, "table");
+    require_shape(entries, "table", {256});
+    return record(entries.dtype(), in.shape, op::LookUp{}, {in, entries});
   });
 }

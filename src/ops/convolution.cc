@@ -3,6 +3,7 @@
 
 #include "graph/record/record.h"
 #include "ops/abi.h"
+#include "ops/groups.h"
 #include "ops/settings.h"
 #include "ops/window.h"
 
@@ -42,36 +43,6 @@ Tensor forward(ConvolutionKind kind, kestrel_tensor x, kestrel_tensor filter,
 
 int window_rank(const Shape& shape) { return shape.size() == 5 ? 5 : 4; }
 
-// The shape of one group's input.
-Shape group_of(Shape input, const Shape& filter, int groups) {
-  constexpr int kMostGroups = 1 << 14;
-  require_at_least(groups, 1, "groups");
-  require_rank(filter, "filter", input.size());
-  if (input.back() % groups != 0 || filter.back() % groups != 0) {
-    fail("%d input and %d output channels do not part into %d groups.", input.back(), filter.back(),
-         groups);
-  }
-  if (groups > kMostGroups) fail_limit("%d groups are above the limit of %d.", groups, kMostGroups);
-  input.back() /= groups;
-  require_filter(filter, input);
-  return input;
-}
-
-// Joins the results of `op` on each group of the last axes of `in` and `weights`.
-Tensor by_groups(const Tensor& in, const Tensor& weights, int groups,
-                 FunctionRef<Tensor(const Tensor& in, const Tensor& weights)> op) {
-  const auto part = [&](const Tensor& x, int group) {
-    Shape size = x.shape;
-    Dims begin = Dims::filled(x.rank(), 0);
-    begin.back() = group * (size.back() /= groups);
-    return slice(x, begin, size, Dims::filled(x.rank(), 1));
-  };
-  std::vector<Tensor> results;
-  results.reserve(groups);
-  for (int i = 0; i < groups; ++i) results.push_back(op(part(in, i), part(weights, i)));
-  return concat(std::move(results), in.rank() - 1);
-}
-
 Tensor transposed(kestrel_tensor dy, kestrel_tensor filter, int groups, const Shape& input_shape,
                   const Window& window) {
   const Shape shape = window.channels_last(input_shape, "input_shape");
@@ -79,10 +50,9 @@ Tensor transposed(kestrel_tensor dy, kestrel_tensor filter, int groups, const Sh
   const Shape group = group_of(shape, weights.shape, groups);
   const Tensor in =
       window.gradient(float_arg(dy, "dy"), window.over(shape, weights.shape), weights.shape.back());
-  if (groups == 1) return window.restore_layout(spread(in, weights, shape, window));
-  return window.restore_layout(
-      by_groups(in, weights, groups,
-                [&](const Tensor& x, const Tensor& w) { return spread(x, w, group, window); }));
+  return window.restore_layout(by_groups(groups, [&](int i) {
+    return spread(part_of(in, i, groups), part_of(weights, i, groups), group, window);
+  }));
 }
 
 }  // namespace
@@ -132,9 +102,9 @@ kestrel_status kestrel_grouped_conv(kestrel_tensor x, kestrel_tensor filter, int
       const Shape shape{weights.shape[0], weights.shape[1], groups, weights.shape[3] / groups};
       return moving.restore_layout(convolve(kDepthwise, in, {weights.value, shape}, moving));
     }
-    return moving.restore_layout(by_groups(
-        in, weights, groups,
-        [&](const Tensor& part, const Tensor& w) { return convolve(kDense, part, w, moving); }));
+    return moving.restore_layout(by_groups(groups, [&](int i) {
+      return convolve(kDense, part_of(in, i, groups), part_of(weights, i, groups), moving);
+    }));
   });
 }
 

@@ -44,7 +44,11 @@ struct Pooled {
 
 kestrel_status kestrel_max_pool(kestrel_tensor x, const kestrel_window* window,
                                 kestrel_tensor* out) {
-  return produce(__func__, out, [&] { return Pooled(x, window).record(PoolingKind::kMaximum); });
+  return produce(__func__, out, [&] {
+    const Tensor& input = tensor_arg(x, "x");
+    const bool is_image = is_byte(input.dtype()) && input.rank() == 4;
+    return (is_image ? Pooled(input, window) : Pooled(x, window)).record(PoolingKind::kMaximum);
+  });
 }
 
 kestrel_status kestrel_avg_pool(kestrel_tensor x, const kestrel_window* window,

@@ -58,6 +58,7 @@ constexpr bool is_float(DType dtype) { return kind_of(dtype) == NumberKind::kFlo
 constexpr bool is_integer(DType dtype) {
   return kind_of(dtype) == NumberKind::kSigned || kind_of(dtype) == NumberKind::kUnsigned;
 }
+constexpr bool is_byte(DType dtype) { return dtype == DType::kInt8 || dtype == DType::kUint8; }
 
 // Calls `body` with the unsigned integer of `size` bytes, which is all that moving data needs.
 template <class Body>

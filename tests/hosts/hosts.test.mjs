@@ -154,7 +154,7 @@ test('products of bytes are exact on Arm, on each tile and compiler', LIMIT, asy
       const model = await loadOnnxModel('bytes.onnx');
       const x = tf.tensor([${x}], [${rows}, ${depth}], 'int32');
       const steps = profile(() => [x, tf.slice(x, 0, 1)].flatMap((input) => model.predict(input)));
-      const {kernel} = steps.find(({ops}) => ops.includes('byte_matmul'));
+      const {kernel} = steps.find(({ops}) => ops.includes('integer_matmul'));
       console.log(JSON.stringify({kernel, sums: steps.result.map((y) => [...y.dataSync()])}));`,
   });
   const deno = ['-L', '/usr/aarch64-linux-gnu', await programs.denoForArm(), ...DENO];

@@ -3,7 +3,8 @@
 
 #include "graph/record/strides.h"
 #include "kernels/attention.h"
-#include "kernels/bytes/left.h"
+#include "kernels/bytes/images.h"
+#include "kernels/bytes/quantize.h"
 #include "kernels/fft.h"
 #include "kernels/generate.h"
 #include "kernels/image/pixels.h"
@@ -221,14 +222,27 @@ KernelPtr kernel_for(const op::Recurrent& recurrent, const Vertex& v) {
                                              input_count(v, 3) > 0, input_count(v, 4) > 0});
 }
 
-KernelPtr kernel_for(const op::PackBytes& pack, const Vertex& /*v*/) {
-  const int columns = pack.source.shape.back();
-  const bytes::Layout layout(*bytes::chosen_tile(), pack.source.shape.product() / columns, columns);
-  return bytes::prepare_packing(layout, pack.source);
+// ---- Quantization ----
+
+KernelPtr kernel_for(const op::FitQuantization& /*fit*/, const Vertex& v) {
+  return bytes::prepare_fit(input_count(v));
 }
 
-KernelPtr kernel_for(const op::FitBytes& /*fit*/, const Vertex& v) {
-  return bytes::prepare_fit(input_count(v));
+KernelPtr kernel_for(const op::Quantize& /*quantize*/, const Vertex& v) {
+  return bytes::prepare_quantization(v.dtype, v.count);
+}
+
+KernelPtr kernel_for(const op::Requantize& requantize, const Vertex& v) {
+  const int columns = input_count(v, 1);
+  return bytes::prepare_requantization(v.dtype, requantize.clamp, v.count / columns, columns);
+}
+
+KernelPtr kernel_for(const op::LookUp& /*look_up*/, const Vertex& v) {
+  return prepare_lookup(v.count);
+}
+
+KernelPtr kernel_for(const BytePair& pair, const Vertex& v) {
+  return prepare_byte_pair(pair, v.dtype, v.count);
 }
 
 // ---- Along the last axis ----
@@ -268,7 +282,8 @@ KernelPtr kernel_for(const op::Multinomial& draws, const Vertex& v) {
 
 // ---- Images ----
 
-KernelPtr kernel_for(const op::Resize& resize, const Vertex& /*v*/) {
+KernelPtr kernel_for(const op::Resize& resize, const Vertex& v) {
+  if (is_byte(v.dtype)) return bytes::prepare_resize(resize.resizing, v.dtype);
   return prepare_resize(resize.resizing);
 }
 
@@ -316,8 +331,8 @@ KernelPtr kernel_for(const Convolution& convolution, const Vertex& /*v*/) {
   return prepare_convolution(convolution);
 }
 
-KernelPtr kernel_for(const ByteProduct& product, const Vertex& v) {
-  return prepare_byte_product(product, v.inputs[0].source->dtype, v.dtype);
+KernelPtr kernel_for(const ByteProduct& product, const Vertex& /*v*/) {
+  return prepare_byte_product(product);
 }
 
 KernelPtr kernel_for(const op::RowByRow& rows, const Vertex& /*v*/) {
@@ -328,7 +343,12 @@ KernelPtr kernel_for(const op::RowByRow& rows, const Vertex& /*v*/) {
        middle + 1 < layers.size() ? std::optional(layers.back()) : std::nullopt});
 }
 
+KernelPtr kernel_for(const ByteBottleneck& bottleneck, const Vertex& /*v*/) {
+  return prepare_byte_bottleneck(bottleneck);
+}
+
 KernelPtr kernel_for(const Pooling& pooling, const Vertex& v) {
+  if (is_byte(v.dtype)) return bytes::prepare_max_pooling(pooling.geometry, v.dtype);
   return prepare_pooling(pooling, v.dtype);
 }
 

@@ -37,7 +37,6 @@ bool add_through_gather(Draft& draft, Vertex& vertex);
 
 // rules/pads.cc
 bool pad_convolution(Draft& draft, Vertex& vertex);
-bool pad_byte_product(Draft& draft, Vertex& vertex);
 bool pad_max_pool(Draft& draft, Vertex& vertex);
 
 // rules/sequences.cc
@@ -47,8 +46,8 @@ bool attend_in_bands(Draft& draft, Vertex& vertex);
 bool multiply_whole_sequence(Draft& draft, Vertex& vertex);
 
 // rules/epilogue.cc
-bool skip_rounding(Draft& draft, Vertex& vertex);
 bool fold_cast(Draft& draft, Vertex& vertex);
+bool fold_requantization(Draft& draft, Vertex& vertex);
 bool fold_into_registers(Draft& draft, Vertex& vertex);
 
 // rules/tails.cc

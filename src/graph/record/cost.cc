@@ -18,6 +18,11 @@ int64_t multiply_adds_of(const Convolution& convolution) {
   return weights_of(convolution) * convolution.geometry.out_pixels();
 }
 
+int64_t multiply_adds_of(const ByteProduct& product) {
+  const Geometry& g = product.geometry;
+  return int64_t{g.out_pixels()} * product.columns * g.taps() * (product.is_depthwise ? 1 : g.channels);
+}
+
 template <class... Ops>
 bool is_any_of(const Op& op) {
   return (std::holds_alternative<Ops>(op) || ...);
@@ -31,15 +36,16 @@ int64_t multiply_adds_of(const Op& op, const Shape& first_input, const Shape& re
   if (std::holds_alternative<op::MatrixProduct>(op)) {
     return int64_t{result.product()} * first_input.back();
   }
-  if (const auto* product = std::get_if<ByteProduct>(&op)) {
-    return int64_t{result.product()} * product->geometry.taps() * product->geometry.channels;
-  }
+  if (const auto* product = std::get_if<ByteProduct>(&op)) return multiply_adds_of(*product);
   if (const auto* attention = std::get_if<op::Attention>(&op)) {
     return int64_t{attention->scores.product()} * (first_input.back() + result.back());
   }
   int64_t sum = 0;
   if (const auto* rows = std::get_if<op::RowByRow>(&op)) {
     for (const Layer& layer : rows->layers) sum += multiply_adds_of(layer.convolution);
+  }
+  if (const auto* rows = std::get_if<ByteBottleneck>(&op)) {
+    for (const ByteProduct& layer : rows->layers) sum += multiply_adds_of(layer);
   }
   return sum;
 }
@@ -79,7 +85,7 @@ int64_t cycles_of(const Node& node) {
   if (is_any_of<op::Fft, op::TopIndices, op::SearchSorted, op::Multinomial, op::GridSample>(op)) {
     return cycles + 4 * input + 40 * count;
   }
-  if (is_any_of<op::View, op::Pad, op::Concat, op::Gather, ByteProduct>(op)) return cycles;
+  if (is_any_of<op::View, op::Pad, op::Concat, op::Gather, ByteProduct, BytePair, op::Quantize, op::Requantize, op::LookUp>(op)) return cycles;
   if (is_any_of<op::Scatter>(op)) return cycles + 2 * int64_t{node.inputs[2].count()};
   return cycles + (is_any_of<op::Reduce>(op) ? input / 2 : 4 * (count + input));
 }

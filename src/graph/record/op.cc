@@ -26,7 +26,8 @@ const char* name(const Convolution& op) {
   return op.kind == ConvolutionKind::kDepthwise ? "depthwise_conv" : "transposed_conv";
 }
 const char* name(const ByteProduct& op) {
-  return op.geometry.out_pixels() == op.geometry.batch ? "byte_matmul" : "byte_conv";
+  if (op.is_depthwise) return "integer_depthwise_conv";
+  return op.geometry.out_pixels() == op.geometry.batch ? "integer_matmul" : "integer_conv";
 }
 const char* name(const Pooling& op) {
   return op.kind == PoolingKind::kMaximum ? "max_pool" : "avg_pool";

@@ -7,7 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "kernels/bytes/product.h"
+#include "kernels/bytes/bottleneck.h"
+#include "kernels/bytes/elements.h"
 #include "kernels/conv/bottleneck.h"
 #include "kernels/elementwise/formula.h"
 #include "kernels/image/filters.h"
@@ -146,14 +147,27 @@ struct Recurrent {
   RecurrentCell cell;
 };
 
-struct PackBytes {
-  static constexpr const char* kName = "pack_bytes";
-  bytes::Source source;
-};
+// ---- Quantization. ByteProduct and BytePair are their kernels' own structs. ----
 
 // It gives the scale and the zero point.
-struct FitBytes {
-  static constexpr const char* kName = "fit_bytes";
+struct FitQuantization {
+  static constexpr const char* kName = "fit_quantization";
+};
+
+// Of floats, a scale and a zero point.
+struct Quantize {
+  static constexpr const char* kName = "quantize";
+};
+
+// Of sums, a bias and a factor for each place along their last axis, and a zero point.
+struct Requantize {
+  static constexpr const char* kName = "requantize";
+  bytes::Clamp clamp;
+};
+
+// Of bytes and a table of 256.
+struct LookUp {
+  static constexpr const char* kName = "look_up";
 };
 
 // ---- Along the last axis ----
@@ -320,13 +334,13 @@ using Op =
     std::variant<op::View, op::Pad, op::MirrorPad, op::Concat, op::CheckIndices, op::SliceNumbers,
                  op::ElementNumbers, op::Gather, op::Scatter, op::Bincount, op::OneHot,
                  op::Sequence, op::Elementwise, op::Reduce, op::ScanAxis, op::IndexOfExtreme,
-                 op::MatrixProduct, op::Recurrent, op::PackBytes, op::FitBytes, op::Softmax,
+                 op::MatrixProduct, op::Recurrent, op::FitQuantization, op::Quantize, op::Requantize, op::LookUp, BytePair, op::Softmax,
                  op::NeighbourSum, op::Fft, op::TopIndices, op::SearchSorted, op::Multinomial,
                  op::Resize, op::ResizeGradient, op::Crop, op::Project, op::Rotate, op::GridSample,
                  op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation, op::Winners,
                  op::ToWinners, op::MeanPoolGradient, op::FilterGradient,
                  op::DepthwiseInputGradient, op::Call, op::LaterResult, op::ElementwiseGroup,
-                 op::RowByRow, op::SumOfSquares, op::Attention>;
+                 op::RowByRow, ByteBottleneck, op::SumOfSquares, op::Attention>;
 
 const char* name_of(const Op& op);
 

@@ -68,11 +68,32 @@ std::shared_ptr<PackedWeights> Value::pack_in_place(const Packing& packing) {
   return only_copy_ = std::move(packed);
 }
 
+bool Value::pack_for_good(const Packing& packing) {
+  if (only_copy_) return true;
+  std::shared_ptr<PackedWeights> packed = weight_cache.find(packing);
+  if (!packed) {
+    packed = std::make_shared<PackedWeights>(packing, Buffer(packing.bytes));
+    weight_cache.add(packed);
+  }
+  if (!packed->advance(elements_.as(), nullptr)) return false;
+  packed->is_only_copy = true;
+  only_copy_ = std::move(packed);
+  weight_cache = {};
+  elements_ = {};
+  return true;
+}
+
 // A plan that holds the packed form may be under way, and keeps it.
 void Value::make_plain() {
   may_move_ = false;
   if (!only_copy_) return;
   const Packing& packing = only_copy_->packing;
+  if (packing.unpack != nullptr) {
+    elements_ = Buffer(bytes());
+    packing.unpack(packing.key, only_copy_->elements.as(), elements_.as());
+    only_copy_->is_only_copy = false;
+    return weight_cache.add(std::exchange(only_copy_, nullptr));
+  }
   const Buffer scratch(packing.rearranging_bytes);
   const bool is_shared = only_copy_.use_count() > 1;
   Buffer copy = is_shared ? Buffer(bytes()) : Buffer();

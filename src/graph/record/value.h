@@ -58,7 +58,10 @@ class Value {
   void allow_packing_in_place() { may_move_ = true; }
   // Hands the elements over to that form, which has yet to be advanced. Null if it cannot.
   std::shared_ptr<PackedWeights> pack_in_place(const Packing& packing);
-  // Undoes that, and keeps the elements where they are from then on. It may run out of memory, and
+  // The same for a form that is larger, in steps: it goes on until a pause is due, and returns
+  // whether it is done. No other thread may be running a plan.
+  bool pack_for_good(const Packing& packing);
+  // Undoes either, and keeps the elements where they are from then on. It may run out of memory, and
   // no other thread may be running a plan unless the value is plain already.
   void make_plain();
   // Null if that form is not at hand.

@@ -104,6 +104,12 @@ bool Engine::compute_some(Value& value, double milliseconds) {
   return value.is_stored();
 }
 
+bool Engine::pack_some(Value& value, const Packing& packing, double milliseconds) {
+  const BackgroundRun::Turn turn(background);
+  const pace::Slice slice(milliseconds);
+  return value.pack_for_good(packing);
+}
+
 void Engine::compute_all() {
   retry_through(INT64_MAX);
   if (!backlog.select([](const Backlog::Entry&) { return true; }).empty()) throw std::bad_alloc();

@@ -28,6 +28,10 @@ class Engine {
   // once.
   bool compute_some(Value& value, double milliseconds);
 
+  // Works for about that long towards holding a stored value in just that form, and returns whether
+  // it is. No plan may have met the value yet.
+  bool pack_some(Value& value, const Packing& packing, double milliseconds);
+
   // Stores every value that is held.
   void compute_all();
 

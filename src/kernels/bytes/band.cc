@@ -1,72 +1,11 @@
 #include "kernels/bytes/band.h"
 
+#include "runtime/parallel.h"
+
 namespace kestrel::bytes {
 namespace {
 
 using namespace simd;
-
-// Takes some rows of sums to the result, in panels from `columns.begin` on, of which `sums` and
-// `out` are the first. A tail that only rounds is applied here.
-template <int Rows, EpilogueParts Parts>
-[[gnu::noinline]] void finish_rows(const Run& run, const int32_t* sums, int first_pixel,
-                                   Range columns, float* out) {
-  const Epilogue epilogue = run.epilogue;  // a copy, which no store can change
-  const U32 lift = splat(static_cast<uint32_t>(run.form.lift()));
-  const bool is_float = run.is_float;
-  const bool rounds = epilogue.tail != nullptr && epilogue.tail->only_rounds();
-  const int out_stride = run.layout.columns;
-  const uint32_t* totals = run.packed + run.layout.column_sums + columns.begin;
-  for (int column = columns.begin; column < columns.end;
-       column += 8, pin(sums += 8), pin(totals += 8), out += 8) {
-    const std::array excess{load(totals) * lift, load(totals + 4) * lift};
-    std::array<std::array<F32, 2>, Rows> tile;
-    const auto each = [&](const auto& finish) __attribute__((always_inline)) {
-      unroll<2 * Rows>([&](auto n) { pin(tile[n / 2][n % 2] = finish(tile[n / 2][n % 2], n)); });
-    };
-    each([&](F32& /*unset*/, auto n) {
-      constexpr int kOffset = n / 2 * kBlockColumns + n % 2 * 4;
-      return as<F32>(as<U32>(load(sums + kOffset)) - excess[n % 2]);
-    });
-    if (Parts != EpilogueParts::kAny || is_float) {
-      each([](F32 sum, int) { return __builtin_convertvector(as<I32>(sum), F32); });
-      epilogue.template finish<Parts>(tile, column, [&](int i) { return first_pixel + i; });
-      if (rounds) each([](F32 x, int) { return __builtin_wasm_nearest_f32x4(x); });
-    }
-    float* row = out;
-    unroll<Rows>([&](int i) {
-      pin(row += i > 0 ? out_stride : 0);
-      unroll<2>([&](int j) { store(row + 4 * j, tile[i][j]); });
-    });
-  }
-}
-
-void finish_block(const Run& run, const Block& block, int first_pixel) {
-  using enum EpilogueParts;
-  const int stride = run.layout.columns;
-  const int end = std::min(block.columns.end, stride);
-  const Range whole{block.columns.begin, end & -8};
-  // A float stands for an int32 too.
-  float* const out = static_cast<float*>(run.out) + first_pixel * stride + whole.begin;
-  const auto finish = [&](auto kernel, int row) {
-    kernel(run, block.sums + row * kBlockColumns, first_pixel + row, whole, out + row * stride);
-  };
-  const bool is_usual = run.is_float && run.epilogue.parts() == kScale;
-  int row = 0;
-  for (; row + 4 <= block.rows; row += 4) {
-    finish(is_usual ? finish_rows<4, kScale> : finish_rows<4, kAny>, row);
-  }
-  for (; row < block.rows; ++row) finish(finish_rows<1, kAny>, row);
-  for (row = 0; whole.end < end && row < block.rows; ++row) {
-    std::array<float, 8> rest;
-    finish_rows<1, kAny>(run, block.sums + row * kBlockColumns + whole.size(), first_pixel + row,
-                         {whole.end, end}, rest.data());
-    copy_row(out + row * stride + whole.size(), rest.data(), end - whole.end);
-  }
-  const Tail* const tail = run.epilogue.tail;
-  if (tail == nullptr || tail->only_rounds()) return;
-  if (end - whole.begin == stride) return tail->apply(out, block.rows * stride);
-  for (row = 0; row < block.rows; ++row) tail->apply(out + row * stride, end - whole.begin);
-}
 
 // Takes each row's sum times each column's zero point off the sums.
 void centre_weights(const Block& block, const uint32_t* row_sums, const uint32_t* zero_points) {
@@ -80,9 +19,43 @@ void centre_weights(const Block& block, const uint32_t* row_sums, const uint32_t
 
 }  // namespace
 
-void multiply_band(const Run& run, const uint8_t* left, int left_stride, Range pixels,
-                   Range columns, int32_t* scratch) {
-  const Layout& layout = run.layout;
+KESTREL_COLD Bands::Bands(const ByteProduct& product, Kernel& kernel, int weights_input)
+    : layout(*chosen_tile(), product.geometry.taps() * product.geometry.channels, product.columns),
+      dtypes(product.dtypes),
+      weights_input_(weights_input),
+      finisher_(product, kernel.scratch, weights_input),
+      zero_points_(kernel.scratch.reserve<uint32_t>(layout.columns)),
+      left_(kernel.scratch.reserve<int16_t>(int64_t{kBlockRows} * product.geometry.channels,
+                                            thread_count())),
+      sums_(kernel.scratch.reserve<int32_t>(2 * kBlockRows * kBlockColumns, thread_count())) {
+  kernel.packed_inputs.push_back(
+      {weights_input, packing(dtypes.weights, layout.depth, layout.columns)});
+}
+
+Bands::Run Bands::bind(const Operands& operands) const {
+  Run run{finisher_.bind(operands),
+          operands.in<uint32_t>(weights_input_),
+          {layout.tile, dtypes.data, *operands.in<int32_t>(weights_input_ + kDataZero)},
+          nullptr};
+  const U32 lift = splat(static_cast<uint32_t>(run.form.lift()));
+  const int flip = unsigned_flip(dtypes.weights);
+  const int32_t* const given = operands.in<int32_t>(weights_input_ + kWeightZeros);
+  uint32_t* const zero_points = zero_points_.in(operands);
+  uint32_t* const offsets = run.finish.offsets;
+  I32 seen{};
+#pragma clang loop unroll(disable)
+  for (int i = 0; i < layout.columns; i += 4) {
+    store(offsets + i, load(offsets + i) - lift * load(run.packed + Layout::kColumnSums + i));
+    const I32 zeros = unsigned_zeros(load(given + i), flip) - 128;
+    store(zero_points + i, as<U32>(zeros));
+    seen |= zeros & (I32{0, 1, 2, 3} < layout.columns - i);
+  }
+  if (any(seen)) run.zero_points = zero_points;
+  return run;
+}
+
+void Bands::multiply(const Operands& operands, const Run& run, const uint8_t* left, int left_stride,
+                     Range pixels, Range columns, int thread) const {
   Block block{left,
               left_stride,
               pixels.size(),
@@ -90,18 +63,27 @@ void multiply_band(const Run& run, const uint8_t* left, int left_stride, Range p
               layout.padded_depth,
               layout.padded_columns,
               {},
-              scratch};
-  const bool has_zero_points = run.packed[kHasZeroPoints] != 0;
+              sums_.in(operands, thread)};
   std::array<uint32_t, kBlockRows> row_sums;
-  for (int row = 0; has_zero_points && row < block.rows; ++row) {
+  for (int row = 0; run.zero_points != nullptr && row < block.rows; ++row) {
     row_sums[row] = sum_row(run.form, left + row * left_stride, layout.depth);
   }
   for (int column = columns.begin; column < columns.end; column += kBlockColumns) {
     block.columns = {column, std::min(column + kBlockColumns, columns.end)};
     layout.tile_for(run.packed).multiply(block);
-    if (has_zero_points) centre_weights(block, row_sums.data(), run.packed + layout.zero_points);
-    finish_block(run, block, pixels.begin);
+    if (run.zero_points != nullptr) centre_weights(block, row_sums.data(), run.zero_points);
+    run.finish(block.sums, block.rows, block.columns, pixels.begin);
   }
+}
+
+void Bands::multiply_stored(const Operands& operands, const Run& run, const uint8_t* data,
+                            Range pixels, Range columns, int thread) const {
+  if (!run.form.is_as_stored()) {
+    auto* const left = reinterpret_cast<uint8_t*>(left_.in(operands, thread));
+    convert(run.form, data, pixels.size() * layout.depth, left);
+    data = left;
+  }
+  multiply(operands, run, data, layout.depth * run.form.element_bytes(), pixels, columns, thread);
 }
 
 }  // namespace kestrel::bytes

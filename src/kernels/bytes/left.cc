@@ -1,128 +1,42 @@
 #include "kernels/bytes/left.h"
 
-#include <cmath>
-
-#include "kernels/elementwise/math.h"
-#include "runtime/pace.h"
-#include "runtime/parallel.h"
-
 namespace kestrel::bytes {
 namespace {
 
 using namespace simd;
 
-// What the loops keep in registers.
-struct Constants {
-  // A sum near 1.5 * 2^23 has no bits left for a fraction, and holds an integer in its low ones.
-  F32 rounder = splat(0x1.8p23F);
-  F32 lowest = splat(-1024.0F);
-  v128_t lift;
-  v128_t low;
-  v128_t high;
-};
-
-KESTREL_INLINE I32 whole(I32 x, const Constants& /*constants*/) { return x; }
-KESTREL_INLINE I32 whole(F32 x, const Constants& constants) {
-  return as<I32>(max(constants.lowest, x) + constants.rounder) - as<I32>(constants.rounder);
-}
-
-template <class T>
-void narrow_run(LeftForm form, const T* from, int count, uint8_t* to) {
-  const auto shorts = [](int value) { return wasm_i16x8_splat(static_cast<int16_t>(value)); };
-  Constants constants{.lift = shorts(form.lift()),
-                      .low = shorts(-128 - form.zero_point),
-                      .high = shorts(127 - form.zero_point)};
-  pin(constants.rounder);
-  pin(constants.lowest);
-#pragma clang loop unroll(disable)
-  for (const T* const end = from + count; from < end; pin(from += 16), pin(to += 16)) {
-    std::array<v128_t, 2> halves;
-    unroll<2>([&](auto i) {
-      halves[i] = wasm_i16x8_narrow_i32x4(whole(load(from + 8 * i), constants),
-                                          whole(load(from + (8 * i + 4)), constants));
-    });
-    if (form.kind == Left::kCentred) {
-      for (v128_t& half : halves) {
-        half = wasm_i16x8_min(wasm_i16x8_max(half, constants.low), constants.high);
-      }
-      wasm_v128_store(to, halves[0]);
-      wasm_v128_store(to += 16, halves[1]);
-      continue;
-    }
-    for (v128_t& half : halves) half = wasm_i16x8_add_sat(half, constants.lift);
-    wasm_v128_store(to, form.kind == Left::kSigned ? wasm_i8x16_narrow_i16x8(halves[0], halves[1])
-                                                   : wasm_u8x16_narrow_i16x8(halves[0], halves[1]));
-  }
-}
-
-template <class T>
-uint32_t sum_as(const uint8_t* row, int count) {
-  uint32_t sum = 0;
-#pragma clang loop unroll(disable) interleave(disable)
-  for (int i = 0; i < count; ++i) sum += reinterpret_cast<const T*>(row)[i];
-  return sum;
-}
-
-// Of some floats and 0.
-struct Extent {
-  void include(const float* x, int count);
-  // The scale and the zero point.
-  [[nodiscard]] std::pair<float, int32_t> fit() const;
-
-  float least;
-  float most;
-  bool has_nan;
-};
-
-void Extent::include(const float* x, int count) {
-  std::array<F32, 2> low{splat(least)};
-  std::array<F32, 2> high{splat(most)};
-  I32 nans{};
-  const auto take = [&](int i, F32 value) {
-    low[i] = min(low[i], value);
-    high[i] = max(high[i], value);
-    nans |= math::is_nan(value);
+// Of the first `count` bytes, with what `widen` makes of sixteen.
+template <class Widen>
+KESTREL_INLINE uint32_t sum_bytes(const uint8_t* row, int count, const Widen& widen) {
+  constexpr U8 kPlaces{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  U32 sums{};
+  const auto add = [&](U8 bytes) {
+    sums += as<U32>(wasm_i32x4_extadd_pairwise_i16x8(widen(as<v128_t>(bytes))));
   };
 #pragma clang loop unroll(disable)
-  for (; count >= 8; count -= 8, pin(x += 8)) unroll<2>([&](int i) { take(i, load(x + 4 * i)); });
-  unroll<2>([&](int i) { take(i, math::only(math::first_lanes(count - 4 * i), load(x + 4 * i))); });
-  least = math::across(min(low[0], low[1]), [](F32 a, F32 b) { return min(a, b); })[0];
-  most = math::across(max(high[0], high[1]), [](F32 a, F32 b) { return max(a, b); })[0];
-  has_nan |= any(nans);
-}
-
-std::pair<float, int32_t> Extent::fit() const {
-  const float scale = has_nan ? NAN : most == least ? 1 : (most - least) / 255;
-  const float zero = std::nearbyint(-least / scale);
-  return {scale, (zero > 0 ? static_cast<int>(std::min(zero, 255.0F)) : 0) - 128};
+  for (; count >= 16; count -= 16, row += 16) add(load(row));
+  if (count > 0) add(load(row) & as<U8>(kPlaces < static_cast<uint8_t>(count)));
+  sums += __builtin_shufflevector(sums, sums, 2, 3, 0, 1);
+  return sums[0] + sums[1];
 }
 
 }  // namespace
 
-KESTREL_COLD KernelPtr prepare_fit(int count) {
-  Scratch scratch;
-  const auto extent = scratch.reserve<Extent>(1);
-  const auto find = [=](const Operands& io) {
-    clear_bytes(extent.in(io), sizeof(Extent));
-    serial_for(count, 1, [&](Range part) {
-      extent.in(io)->include(io.in<float>(0) + part.begin, part.size());
-    });
-    pace::run_whole(
-        [&] { std::tie(*io.out<float>(0), *io.out<int32_t>(1)) = extent.in(io)->fit(); });
-  };
-  return make_kernel(find, scratch);
-}
-
-void narrow(LeftForm form, DType dtype, const void* from, int count, uint8_t* to) {
-  constexpr int kRun = 2048;
-  parallel_for(ceil_div(count, kRun), kRun / 2, [&](int begin, int end, int) {
-    const int first = begin * kRun;
-    const int length = std::min(count - first, (end - begin) * kRun);
-    uint8_t* const out = to + first * form.element_bytes();
-    dtype == DType::kFloat32
-        ? narrow_run(form, static_cast<const float*>(from) + first, length, out)
-        : narrow_run(form, static_cast<const int32_t*>(from) + first, length, out);
-  });
+void convert(LeftForm form, const uint8_t* from, int count, uint8_t* to) {
+  const uint8_t* const end = from + count;
+  if (form.kind != Left::kCentred) {
+#pragma clang loop unroll(disable)
+    for (; from < end; from += 16, pin(to += 16)) store(to, load(from) ^ uint8_t{128});
+    return;
+  }
+  const U8 flip = splat(static_cast<uint8_t>(form.flip));
+  const v128_t zero = wasm_u16x8_splat(form.zero_point);
+#pragma clang loop unroll(disable)
+  for (; from < end; from += 16, pin(to += 32)) {
+    const auto x = as<v128_t>(load(from) ^ flip);
+    wasm_v128_store(to, wasm_i16x8_sub(wasm_u16x8_extend_low_u8x16(x), zero));
+    wasm_v128_store(to + 16, wasm_i16x8_sub(wasm_u16x8_extend_high_u8x16(x), zero));
+  }
 }
 
 void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image, Range pixels,
@@ -162,9 +76,10 @@ void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image,
 }
 
 uint32_t sum_row(LeftForm form, const uint8_t* row, int count) {
-  const uint32_t sum = form.kind == Left::kSigned     ? sum_as<int8_t>(row, count)
-                       : form.kind == Left::kUnsigned ? sum_as<uint8_t>(row, count)
-                                                      : sum_as<int16_t>(row, count);
+  if (form.kind == Left::kCentred) return sum_bytes(row, 2 * count, [](v128_t x) { return x; });
+  const uint32_t sum = form.kind == Left::kSigned
+                           ? sum_bytes(row, count, wasm_i16x8_extadd_pairwise_i8x16)
+                           : sum_bytes(row, count, wasm_u16x8_extadd_pairwise_u8x16);
   return sum - static_cast<uint32_t>(form.lift()) * count;
 }
 

@@ -1,37 +1,43 @@
-// The left-hand side of a product of bytes: how it is narrowed, and how windows become its rows.
+// The left-hand side of a product of bytes: the form in which a tile reads it, and how windows
+// become its rows.
 #pragma once
 
+#include "kernels/bytes/rounding.h"
 #include "kernels/bytes/tiles.h"
-#include "kernels/kernel.h"
 
 namespace kestrel::bytes {
 
 struct LeftForm {
-  LeftForm(const Tile& tile, int zero) : kind(tile.left), zero_point(std::clamp(zero, -128, 127)) {}
+  // A zero point beyond the dtype counts as its nearest.
+  LeftForm(const Tile& tile, DType dtype, int zero)
+      : kind(tile.left),
+        flip(unsigned_flip(dtype)),
+        zero_point(std::clamp(zero, -flip, 255 - flip) + flip) {}
 
   Left kind;
-  int zero_point;  // of the int8 form
+  int flip;
+  int zero_point;  // of the unsigned form
 
+  // Whether the tile reads the bytes as they are.
+  [[nodiscard]] bool is_as_stored() const {
+    return kind == (flip != 0 ? Left::kSigned : Left::kUnsigned);
+  }
   [[nodiscard]] int element_bytes() const { return kind == Left::kCentred ? 2 : 1; }
-  // What a narrowed element holds in place of 0.
+  // What an element of this form holds in place of 0.
   [[nodiscard]] int lift() const {
-    return kind == Left::kCentred ? 0 : kind == Left::kSigned ? zero_point : zero_point + 128;
+    return kind == Left::kCentred ? 0 : kind == Left::kSigned ? zero_point - 128 : zero_point;
   }
 };
 
-// The two results of kestrel_fit_bytes, for `count` floats. The scale is NaN if an element is.
-KernelPtr prepare_fit(int count);
+// For a form that is not as stored. It overshoots to a multiple of 16 elements.
+void convert(LeftForm form, const uint8_t* from, int count, uint8_t* to);
 
-// Rounds and clamps `count` float32 or int32 elements, in parallel. It overshoots to a multiple of
-// 16.
-void narrow(LeftForm form, DType dtype, const void* from, int count, uint8_t* to);
-
-// Copies the windows of some output pixels from a narrowed image to rows that are `stride` bytes
+// Copies the windows of some output pixels from an image of that form to rows that are `stride` bytes
 // apart. It may write 15 bytes past the end of each.
 void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image, Range pixels,
                   uint8_t* to, int stride);
 
-// Of the numbers that a narrowed row stands for.
+// Of the numbers that a row of that form stands for.
 uint32_t sum_row(LeftForm form, const uint8_t* row, int count);
 
 }  // namespace kestrel::bytes

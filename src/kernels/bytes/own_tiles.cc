@@ -8,8 +8,8 @@ namespace {
 
 using namespace simd;
 
-// The lanes that one turn of the loop takes from each row.
-constexpr int kWords = 4;
+// The depth is padded to a multiple of this.
+constexpr int kDepthUnit = 8;
 
 struct Widening {
   static constexpr int kTerms = 2;
@@ -37,8 +37,8 @@ struct UnsignedDot {
 #endif
 
 // Takes `Panels` at a time from `column` on, and returns the column at which too few are left. Rows
-// beyond the block's repeat its last.
-template <class Kind, int Rows, int Panels>
+// beyond the block's repeat its last. One turn of the loop takes `Words` lanes from each row.
+template <class Kind, int Rows, int Panels, int Words>
 [[gnu::noinline]] int multiply_panels(const Block& block, int first_row, int column) {
   constexpr int kVectorBytes = 4 * Kind::kTerms;
   const int panel_bytes = 8 * block.depth;
@@ -54,7 +54,7 @@ template <class Kind, int Rows, int Panels>
     std::array<std::array<U32, size_t{2} * Panels>, Rows> sums{};
 #pragma clang loop unroll(disable)
     do {
-      unroll<kWords>([&](auto word) {
+      unroll<Words>([&](auto word) {
         std::array<U32, size_t{2} * Panels> weights;
         unroll<2 * Panels>([&](auto n) {
           constexpr int kOffset = (2 * word + n % 2) * kVectorBytes;
@@ -67,8 +67,8 @@ template <class Kind, int Rows, int Panels>
               [&](int n) { pin(sums[i][n] = Kind::add(value, weights[n], sums[i][n])); });
         });
       });
-      unroll<Rows>([&](int i) { pin(left[i] += 4 * kWords); });
-      unroll<Panels>([&](int p) { pin(right[p] += 2 * kWords * kVectorBytes); });
+      unroll<Rows>([&](int i) { pin(left[i] += 4 * Words); });
+      unroll<Panels>([&](int p) { pin(right[p] += 2 * Words * kVectorBytes); });
     } while (right[0] != end);
     unroll<Rows>([&](int i) { pin(left[i] -= left_bytes); });
     int32_t* out = block.sums + first_row * kBlockColumns + column - block.columns.begin;
@@ -84,7 +84,7 @@ template <class Kind, int Rows, int Panels>
 
 // One row reads the weights as a single stream, which the CPU fetches ahead best. Each word has
 // sums of its own, so that none waits for the one before.
-template <class Kind>
+template <class Kind, int Words>
 [[gnu::noinline]] void multiply_row(const Block& block, int row) {
   constexpr int kVectorBytes = 4 * Kind::kTerms;
   const int8_t* right = block.weights + block.columns.begin * block.depth;
@@ -92,10 +92,10 @@ template <class Kind>
   for (int rest = block.columns.size(); rest > 0; rest -= 8, pin(out += 8)) {
     const uint8_t* left = block.left + row * block.left_stride;
     const int8_t* const end = right + 8 * block.depth;
-    std::array<std::array<U32, 2>, kWords> sums{};
+    std::array<std::array<U32, 2>, Words> sums{};
 #pragma clang loop unroll(disable)
-    for (; right != end; pin(left += 4 * kWords), pin(right += 2 * kWords * kVectorBytes)) {
-      unroll<kWords>([&](auto word) {
+    for (; right != end; pin(left += 4 * Words), pin(right += 2 * Words * kVectorBytes)) {
+      unroll<Words>([&](auto word) {
         const U32 value = as<U32>(wasm_v128_load32_splat(left + 4 * word));
         unroll<2>([&](auto j) {
           constexpr int kOffset = (2 * word + j) * kVectorBytes;
@@ -104,32 +104,39 @@ template <class Kind>
       });
     }
     unroll<2>([&](int j) {
-      store(out + 4 * j, as<I32>(sums[0][j] + sums[1][j] + sums[2][j] + sums[3][j]));
+      unroll<Words - 1>([&](int word) { sums[0][j] += sums[word + 1][j]; });
+      store(out + 4 * j, as<I32>(sums[0][j]));
     });
   }
 }
 
-template <class Kind, int Rows>
+template <class Kind, int Rows, int Words>
 void multiply_rows(const Block& block, int first_row) {
   int column = block.columns.begin;
-  if (uses_wide_tiles()) column = multiply_panels<Kind, Rows, 2>(block, first_row, column);
-  if (column < block.columns.end) multiply_panels<Kind, Rows, 1>(block, first_row, column);
+  if (uses_wide_tiles()) column = multiply_panels<Kind, Rows, 2, Words>(block, first_row, column);
+  if (column < block.columns.end) multiply_panels<Kind, Rows, 1, Words>(block, first_row, column);
 }
 
-template <class Kind>
-void multiply(const Block& block) {
+template <class Kind, int Words>
+void multiply_by(const Block& block) {
   static_assert(kBlockRows % Kind::kRows == 0);
   for (int row = 0; row < block.rows; row += Kind::kRows) {
     const int rest = block.rows - row;
-    rest == 1  ? multiply_row<Kind>(block, row)
-    : rest > 4 ? multiply_rows<Kind, Kind::kRows>(block, row)
-               : multiply_rows<Kind, 4>(block, row);
+    rest == 1  ? multiply_row<Kind, Words>(block, row)
+    : rest > 4 ? multiply_rows<Kind, Kind::kRows, Words>(block, row)
+               : multiply_rows<Kind, 4, Words>(block, row);
   }
 }
 
 template <class Kind>
+void multiply(const Block& block) {
+  block.depth % (4 * Kind::kTerms) == 0 ? multiply_by<Kind, 4>(block)
+                                        : multiply_by<Kind, kDepthUnit / Kind::kTerms>(block);
+}
+
+template <class Kind>
 constexpr Tile tile_of(const char* name, Left left) noexcept {
-  return {name, multiply<Kind>, left, kWords * Kind::kTerms, 8, Kind::kTerms};
+  return {name, multiply<Kind>, left, kDepthUnit, 8, Kind::kTerms};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "kernels/bytes/product.h"
 
 #include "kernels/bytes/band.h"
+#include "kernels/bytes/depthwise.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -13,107 +14,119 @@ constexpr int kGroupBytes = 192 << 10;
 constexpr int kGroupUnit = 32;
 constexpr int kProductsPerCycle = 16;
 
-class ByteKernel final : public Kernel {
+class DenseKernel final : public Kernel {
  public:
-  ByteKernel(const ByteProduct& product, DType data, DType result)
+  KESTREL_COLD explicit DenseKernel(const ByteProduct& product)
       : geometry_(product.geometry),
-        layout_(*chosen_tile(), geometry_.taps() * geometry_.channels, product.columns),
-        data_(data),
-        is_float_(result == DType::kFloat32),
+        bands_(product, *this, 1),
         has_windows_(!geometry_.height.is_pointwise() || !geometry_.width.is_pointwise()),
-        epilogue_(product.epilogue, product.columns, scratch),
-        bands_(ceil_div(geometry_.out_pixels(), kBlockRows)) {
-    const int element_bytes = LeftForm(layout_.tile, 0).element_bytes();
-    left_stride_ = checked_size(int64_t{element_bytes} *
-                                (has_windows_ ? layout_.padded_depth : layout_.depth));
-    image_ = scratch.reserve<uint8_t>(int64_t{element_bytes} * geometry_.in_pixels() *
-                                      geometry_.channels);
-    windows_ = scratch.reserve<uint8_t>(has_windows_ ? int64_t{kBlockRows} * left_stride_ : 0,
-                                        thread_count());
-    sums_ = scratch.reserve<int32_t>(kBandScratchWords, thread_count());
-
+        band_count_(ceil_div(geometry_.out_pixels(), kBlockRows)) {
+    const Layout& layout = bands_.layout;
+    const LeftForm form(layout.tile, product.dtypes.data, 0);
+    if (has_windows_) {
+      const int64_t image = int64_t{geometry_.in_pixels()} * geometry_.channels;
+      left_stride_ = checked_size(int64_t{form.element_bytes()} * layout.padded_depth);
+      image_ = scratch.reserve<uint8_t>(
+          form.is_as_stored() ? 0 : checked_size(form.element_bytes() * image));
+      windows_ = scratch.reserve<uint8_t>(int64_t{kBlockRows} * left_stride_, thread_count());
+    }
     const int64_t column_cycles = int64_t{std::clamp(geometry_.out_pixels(), 4, kBlockRows)} *
-                                  (layout_.padded_depth / kProductsPerCycle + 2);
-    const int threads = threads_for(column_cycles * layout_.padded_columns * bands_);
-    int groups = ceil_div(layout_.words, kGroupBytes / 4);
-    if (bands_ < 4 * threads) groups = round_up(groups, threads);
-    group_ = round_up(ceil_div(layout_.padded_columns, groups), kGroupUnit);
-    task_cycles_ = column_cycles * std::min(group_, layout_.padded_columns);
+                                  (layout.padded_depth / kProductsPerCycle + 2);
+    const int threads = threads_for(column_cycles * layout.padded_columns * band_count_);
+    int groups = ceil_div(layout.words, kGroupBytes / 4);
+    if (band_count_ < 4 * threads) groups = round_up(groups, threads);
+    group_ = round_up(ceil_div(layout.padded_columns, groups), kGroupUnit);
+    task_cycles_ = column_cycles * std::min(group_, layout.padded_columns);
   }
 
   void run(const Operands& operands) const override {
-    const Epilogue epilogue = epilogue_.bind(operands);
-    const Run run{layout_,
-                  operands.in<uint32_t>(1),
-                  {layout_.tile, *operands.in<int32_t>(2)},
-                  epilogue,
-                  is_float_,
-                  operands.out()};
-    narrow(run.form, data_, operands.in(0), geometry_.in_pixels() * geometry_.channels,
-           image_.in(operands));
-    parallel_for(ceil_div(layout_.padded_columns, group_) * bands_, task_cycles_,
+    const Bands::Run run = bands_.bind(operands);
+    const uint8_t* const data =
+        has_windows_ ? image_for(operands, run.form) : operands.in<uint8_t>(0);
+    parallel_for(ceil_div(bands_.layout.padded_columns, group_) * band_count_, task_cycles_,
                  [&](int begin, int end, int thread) {
                    for (int task = begin; task < end; ++task) {
-                     run_task(operands, run, task, thread);
+                     run_task(operands, run, data, task, thread);
                    }
                  });
   }
 
  private:
-  void run_task(const Operands& operands, const Run& run, int task, int thread) const {
-    const int first_pixel = task % bands_ * kBlockRows;
+  // Windows overlap, so their image is converted once.
+  [[nodiscard]] const uint8_t* image_for(const Operands& operands, LeftForm form) const {
+    if (form.is_as_stored()) return operands.in<uint8_t>(0);
+    constexpr int kRun = 4096;
+    const int count = geometry_.in_pixels() * geometry_.channels;
+    parallel_for(ceil_div(count, kRun), kRun / 8, [&](int begin, int end, int) {
+      const int first = begin * kRun;
+      convert(form, operands.in<uint8_t>(0) + first, std::min(count - first, (end - begin) * kRun),
+              image_.in(operands) + first * form.element_bytes());
+    });
+    return image_.in(operands);
+  }
+
+  void run_task(const Operands& operands, const Bands::Run& run, const uint8_t* data, int task,
+                int thread) const {
+    const int first_pixel = task % band_count_ * kBlockRows;
     const Range pixels{first_pixel, std::min(first_pixel + kBlockRows, geometry_.out_pixels())};
-    const uint8_t* const image = image_.in(operands);
+    const int column = task / band_count_ * group_;
+    const Range columns{column, std::min(column + group_, bands_.layout.padded_columns)};
+    if (!has_windows_) {
+      return bands_.multiply_stored(operands, run, data + first_pixel * geometry_.channels, pixels,
+                                    columns, thread);
+    }
     uint8_t* const windows = windows_.in(operands, thread);
-    if (has_windows_) copy_windows(run.form, geometry_, image, pixels, windows, left_stride_);
-    const int column = task / bands_ * group_;
-    multiply_band(run, has_windows_ ? windows : image + first_pixel * left_stride_, left_stride_,
-                  pixels, {column, std::min(column + group_, layout_.padded_columns)},
-                  sums_.in(operands, thread));
+    copy_windows(run.form, geometry_, data, pixels, windows, left_stride_);
+    bands_.multiply(operands, run, windows, left_stride_, pixels, columns, thread);
   }
 
   Geometry geometry_;
-  Layout layout_;
-  DType data_;
-  bool is_float_;
+  Bands bands_;
   bool has_windows_;
-  EpilogueBinder epilogue_;
-  int bands_;  // of kBlockRows pixels
+  int band_count_;  // of kBlockRows pixels
   int group_ = 0;
   int left_stride_ = 0;
   int64_t task_cycles_ = 0;
   ScratchArray<uint8_t> image_;
   ScratchArray<uint8_t> windows_;
-  ScratchArray<int32_t> sums_;
+};
+
+class DepthwiseKernel final : public Kernel {
+ public:
+  KESTREL_COLD explicit DepthwiseKernel(const ByteProduct& product)
+      : depthwise_(product, scratch, 1) {}
+
+  void run(const Operands& operands) const override {
+    const Depthwise::Run run = depthwise_.bind(operands);
+    const Geometry& g = depthwise_.geometry;
+    const int row_bytes = g.width.in * g.channels;
+    const int pieces = ceil_div(g.width.out, kPiece);
+    const int64_t cycles = depthwise_.cycles_per_pixel() * std::min(g.width.out, kPiece);
+    parallel_for(g.batch * g.height.out * pieces, cycles, [&](int begin, int end, int thread) {
+      for (int task = begin; task < end; ++task) {
+        const int row = task / pieces;
+        const int x = task % pieces * kPiece;
+        const uint8_t* const image =
+            operands.in<uint8_t>(0) + row / g.height.out * g.height.in * row_bytes;
+        depthwise_.run_row(
+            operands, run, [&](int y) { return image + y * row_bytes; }, row % g.height.out,
+            {x, std::min(x + kPiece, g.width.out)}, row * g.width.out, thread);
+      }
+    });
+  }
+
+ private:
+  // Of a row, which may be too long to wait for.
+  static constexpr int kPiece = 10 * kBlockRows;
+
+  Depthwise depthwise_;
 };
 
 }  // namespace
 
-ByteRows::ByteRows(int depth, int columns, int rows, Scratch& scratch)
-    : layout_(*chosen_tile(), depth, columns),
-      rows_(rows),
-      left_(scratch.reserve<int16_t>(int64_t{rows} * depth, thread_count())),
-      sums_(scratch.reserve<int32_t>(kBandScratchWords, thread_count())) {}
-
-void ByteRows::run(const Operands& operands, int weights_input, const float* in,
-                   const Epilogue& epilogue, int thread, float* out) const {
-  const Run run{layout_,
-                operands.in<uint32_t>(weights_input),
-                {layout_.tile, *operands.in<int32_t>(weights_input + 1)},
-                epilogue,
-                true,
-                out};
-  auto* const left = reinterpret_cast<uint8_t*>(left_.in(operands, thread));
-  const int stride = layout_.depth * run.form.element_bytes();
-  narrow(run.form, DType::kFloat32, in, rows_ * layout_.depth, left);
-  for (int row = 0; row < rows_; row += kBlockRows) {
-    multiply_band(run, left + row * stride, stride, {row, std::min(row + kBlockRows, rows_)},
-                  {0, layout_.padded_columns}, sums_.in(operands, thread));
-  }
-}
-
-KESTREL_COLD KernelPtr prepare_byte_product(const ByteProduct& product, DType data, DType result) {
-  return named(chosen_tile()->name, std::make_unique<ByteKernel>(product, data, result));
+KESTREL_COLD KernelPtr prepare_byte_product(const ByteProduct& product) {
+  if (product.is_depthwise) return named("bytes", std::make_unique<DepthwiseKernel>(product));
+  return named(chosen_tile()->name, std::make_unique<DenseKernel>(product));
 }
 
 }  // namespace kestrel

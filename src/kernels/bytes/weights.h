@@ -6,17 +6,16 @@
 
 namespace kestrel::bytes {
 
-// The first words of packed weights.
-enum HeadWord : uint8_t { kHasZeroPoints, kHasLeastWeight };
-
-// Where the other parts lie, in int32 words. Unsigned weights and their zero points are held less
-// 128.
+// Where the parts of packed weights lie, in words. Unsigned weights are held less 128.
 struct Layout {
+  // The first word tells whether a weight is the least that there is.
+  static constexpr int kColumnSums = 16;
+
   // Fails if no tensor could hold them.
   Layout(const Tile& tile, int depth, int columns);
 
   [[nodiscard]] const Tile& tile_for(const uint32_t* packed) const {
-    return tile.substitute != nullptr && packed[kHasLeastWeight] != 0 ? *tile.substitute : tile;
+    return tile.substitute != nullptr && packed[0] != 0 ? *tile.substitute : tile;
   }
 
   const Tile& tile;
@@ -24,21 +23,11 @@ struct Layout {
   int columns;
   int padded_depth;
   int padded_columns;
-  int column_sums;
-  int zero_points;
   int weights;
   int words;
 };
 
-struct Source {
-  // The last axis is the columns, and the others make up the depth.
-  Shape shape;
-  Dims strides;
-  bool is_signed;
-  bool has_one_zero_point;
-};
-
-// The inputs are the bytes and the int32 zero points.
-KernelPtr prepare_packing(const Layout& layout, const Source& source);
+// Of a matrix of int8 or uint8, for the tile that is chosen.
+Packing packing(DType dtype, int depth, int columns);
 
 }  // namespace kestrel::bytes

@@ -1,6 +1,5 @@
 #include "kernels/conv/bottleneck.h"
 
-#include "kernels/bytes/product.h"
 #include "kernels/conv/depthwise.h"
 #include "kernels/gemm/tiles.h"
 #include "runtime/parallel.h"
@@ -18,12 +17,7 @@ struct RowProduct {
                  layer.first_input),
         weights_input(layer.first_input),
         width(row_pixels) {
-    const gemm::Panels& panels = product.panels();
-    if (layer.is_bytes) {
-      bytes.emplace(panels.depth(), panels.columns(), width, kernel.scratch);
-    } else {
-      kernel.packed_inputs.push_back({weights_input, gemm::packing(panels)});
-    }
+    kernel.packed_inputs.push_back({weights_input, gemm::packing(product.panels())});
     kernel.table_bytes += product.table_bytes();
   }
 
@@ -32,15 +26,11 @@ struct RowProduct {
   }
 
   // `row` counts through the whole batch.
-  void run(const Operands& operands, const Epilogue& bound, const float* in, int row, int thread,
-           float* out) const {
-    const Epilogue part = bound.from_pixel(row * width);
-    if (bytes) return bytes->run(operands, weights_input, in, part, thread, out);
-    product.run(in, width, operands.in<float>(weights_input), part, out);
+  void run(const Operands& operands, const Epilogue& bound, const float* in, int row, float* out) const {
+    product.run(in, width, operands.in<float>(weights_input), bound.from_pixel(row * width), out);
   }
 
   gemm::DenseProduct product;
-  std::optional<ByteRows> bytes;
   EpilogueBinder epilogue;
   int weights_input;
   int width;
@@ -100,7 +90,7 @@ class BottleneckKernel final : public Kernel {
       const int place = row % ring_size_;
       float* const expanded = slots + (place + 1) * slot_;
       if (std::exchange(held[place], row) != row) {
-        expand_->run(operands, epilogues.expand, in, row, thread, expanded);
+        expand_->run(operands, epilogues.expand, in, row, expanded);
       }
       return expanded;
     };
@@ -114,7 +104,7 @@ class BottleneckKernel final : public Kernel {
       float* const result = operands.out<float>() + row * out_row;
       slide_.run_row(rows, y, operands.in<float>(filter_input_),
                      epilogues.depthwise.from_pixel(row * width.out), project_ ? slots : result);
-      if (project_) project_->run(operands, epilogues.project, slots, row, thread, result);
+      if (project_) project_->run(operands, epilogues.project, slots, row, result);
     }
   }
 

@@ -11,7 +11,6 @@ namespace kestrel {
 struct Layer {
   Convolution convolution;
   int first_input;  // the kernel input that is its weights, from which its epilogue's inputs count
-  bool is_bytes = false;  // whether a 1x1 layer is a ByteProduct, from floats to floats
 };
 
 struct Bottleneck {

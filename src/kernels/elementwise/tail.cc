@@ -175,9 +175,7 @@ class GateMatcher {
 
 }  // namespace
 
-KESTREL_COLD Tail::Tail(const Formula& formula, int first)
-    : only_rounds_(first + 1 == std::ssize(formula.terms) &&
-                   formula.terms[first].code.function == kRound) {
+KESTREL_COLD Tail::Tail(const Formula& formula, int first) {
   const int count = static_cast<int>(formula.terms.size());
   int gated = count;
   for (; gated > first; --gated) {

@@ -16,8 +16,6 @@ class Tail {
   // constants, each other and the result of the terms before them.
   Tail(const Formula& formula, int first);
 
-  [[nodiscard]] bool only_rounds() const { return only_rounds_; }
-
   // Works in place on the calling thread, and touches nothing beyond `count`.
   void apply(float* x, int count) const;
 
@@ -33,7 +31,6 @@ class Tail {
 
   std::vector<Stage> stages_;
   std::vector<float> constants_;
-  bool only_rounds_;
 };
 
 }  // namespace kestrel

@@ -141,6 +141,8 @@ void Node::close() const {
 
 Facts& Node::facts(int slot) const { return parser_.facts(slot); }
 
+void Node::pack_bytes(int slot) const { parser_.model.program.pack_bytes(slot); }
+
 int Node::constant(In value) const { return parser_.model.program.constant(value); }
 
 int Node::derive(const Ints& slots, Work work) const {

@@ -18,18 +18,17 @@ struct Facts {
   // Whether it has one element.
   bool is_scalar = false;
 
-  // Of quantized values: the same centred, if their zero point is `zero`.
-  int centred = kNone;
-  // Or floats that a product rounds to that, with the signed form of the zero point.
-  int unrounded = kNone;
-  int signed_zero = kNone;
-  int zero = kNone;
-
-  // Of floats from DequantizeLinear: its input, which is `centred` if it has the zero point `zero`,
-  // and its scale along `axis`.
+  // Of floats from DequantizeLinear: its input, its zero point, and its scale along `axis`.
   int quantized = kNone;
+  int zero = kNone;
   int scale = kNone;
   int axis = 0;
+
+  // Of floats that are `sums` of bytes, channels-last, times `factor`, plus a real `bias`.
+  int sums = kNone;
+  int factor = kNone;
+  int bias = kNone;
+  bool is_image = false;  // whether they are then made channels-first
 };
 
 struct Attribute {
@@ -78,6 +77,8 @@ class Node {
   [[nodiscard]] int input(int place) const { return inputs.at_or(place, kNone); }
   [[nodiscard]] Facts& facts(int slot) const;
   [[nodiscard]] int constant(In value) const;
+  // As Program::pack_bytes.
+  void pack_bytes(int slot) const;
   // The slot of what `work` makes of some others. Of constants, that is done once, at loading.
   [[nodiscard]] int derive(const Ints& slots, Work work) const;
   [[nodiscard]] Ints derive(const Ints& slots, int count, Work work) const;

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "graph/run/engine.h"
+#include "kernels/bytes/weights.h"
 #include "kernels/elementwise/table.h"
 
 namespace kestrel::models {
@@ -197,6 +198,12 @@ const void* Tensor::elements() const {
 
 void Tensor::allow_packing_in_place() const {
   if (is_plain() && !body_->value->has_packed_form()) body_->value->allow_packing_in_place();
+}
+
+bool Tensor::pack_bytes(double milliseconds) const {
+  if (!is_plain() || !body_->value->is_stored() || !is_byte(dtype()) || count() == 0) return true;
+  const Packing packing = bytes::packing(dtype(), count() / size(-1), size(-1));
+  return engine().pack_some(*body_->value, packing, milliseconds);
 }
 
 int64_t surprises() { return surprise_count; }

@@ -86,6 +86,9 @@ class Tensor {
   [[nodiscard]] const void* elements() const;
   // Lets it be held in just the form in which a kernel reads it.
   void allow_packing_in_place() const;
+  // For a computed matrix or filter of bytes: works towards that form, and returns whether it is
+  // done.
+  [[nodiscard]] bool pack_bytes(double milliseconds) const;
 
  private:
   struct Body;

@@ -10,10 +10,12 @@ namespace {
 
 Tensor lifted(In x, int place) { return reshape(x, lifted(x.shape(), place)); }
 
-// Narrow integers are pooled as int32, and all else as float32.
+// Narrow integers are pooled as int32 unless a kernel takes them, and all else as float32.
 Tensor pool(decltype(kestrel_max_pool) op, In x, const Ints& sizes, const Window& window) {
   const kestrel_window moving = window_for(window, sizes);
-  const Tensor input = lifted(cast(x, arithmetic_of(x.dtype()) == kInt32 ? kInt32 : kFloat32), 1);
+  const bool stays = op == kestrel_max_pool && is_byte(x.dtype()) && x.rank() <= 4;
+  const DType wide = arithmetic_of(x.dtype()) == kInt32 ? kInt32 : kFloat32;
+  const Tensor input = lifted(stays ? x : cast(x, wide), 1);
   Call c;
   return lowered(c.give(op(c(input), &moving, c.out)), x.rank());
 }
@@ -103,7 +105,8 @@ Tensor max_pool_indices(In x, const Ints& sizes, const Window& window) {
 
 Tensor resize_images(In x, int height, int width, bool is_bilinear, bool aligns_corners,
                      bool is_centred) {
-  const Tensor input = x.dtype() == kInt32 && !is_bilinear ? x : as_float(x);
+  const bool stays = is_bilinear ? is_byte(x.dtype()) : x.dtype() == kInt32;
+  const Tensor input = stays ? x : as_float(x);
   const kestrel_interpolation how =
       is_bilinear ? KESTREL_INTERPOLATION_BILINEAR : KESTREL_INTERPOLATION_NEAREST;
   Call c;

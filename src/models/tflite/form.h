@@ -12,13 +12,11 @@ struct Form {
   [[nodiscard]] bool is_bytes(int along_axis = -1, int count = 1) const;
   // Of one that has one scale.
   [[nodiscard]] double zero() const { return zeros.empty() ? 0 : zeros[0]; }
-  [[nodiscard]] Bounds centred_bounds() const;
+  // The stored integers that stand for the real numbers within `reals`.
+  [[nodiscard]] Bounds bounds(Bounds reals) const;
 
-  // Between the stored integers, their centred floats, and the real numbers.
-  [[nodiscard]] Tensor centred_from_stored(In x) const;
-  [[nodiscard]] Tensor real_from_centred(In x) const;
-  [[nodiscard]] Tensor centred_from_real(In x) const;
-  [[nodiscard]] Tensor stored_from_centred(In x) const;
+  [[nodiscard]] Tensor real_from_stored(In x) const;
+  [[nodiscard]] Tensor stored_from_real(In x) const;
 
   friend bool operator==(const Form&, const Form&) = default;
 

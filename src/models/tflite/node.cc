@@ -38,7 +38,7 @@ void Node::moves() {
       return;
     has_bytes |= form.is_quantized();
   }
-  if (has_bytes) works_on(As::kCentred);
+  if (has_bytes) works_on(As::kStored);
 }
 
 void Node::takes(int place, As as) { inputs_[place] = slot(place, as); }
@@ -60,12 +60,17 @@ int Node::derive(const Ints& slots, Work work) const {
 
 int Node::constant(In value) const { return parser_.program.constant(value); }
 
+int Node::packed(int slot) const {
+  parser_.program.pack_bytes(slot);
+  return slot;
+}
+
 void Node::sign_hybrid_weights() {
   for (int place = 0; place < read.size() && is_float(result().form.type->dtype); ++place) {
     if (!has(place) || operand(place).data.length == 0) continue;
     Form& form = operand(place).form;
     if (form.type == find_type("uint8") && form.is_quantized())
-      form = {find_type("int8"), form.scales, {}, form.axis};
+      form = {find_type("int8"), form.scales, std::vector<double>(form.scales.size()), form.axis};
   }
 }
 
@@ -122,7 +127,7 @@ void Node::add(Work work) {
     y.assign(outputs[place], gives);
     // Whoever reads it must see it rounded.
     if (y.form.is_quantized() && gives == As::kReal)
-      y.assign(frame_.operands.slot_of(y, As::kCentred), As::kCentred);
+      y.assign(frame_.operands.slot_of(y, As::kStored), As::kStored);
   }
 }
 

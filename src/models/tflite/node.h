@@ -37,6 +37,8 @@ class Node {
   void prepare(int place, Work work);
   [[nodiscard]] int derive(const Ints& slots, Work work) const;
   [[nodiscard]] int constant(In value) const;
+  // Says that the constant in that slot is the weights of a product of bytes, and returns it.
+  [[nodiscard]] int packed(int slot) const;
   // Old converters typed the signed weights of a layer of floats as uint8.
   void sign_hybrid_weights();
 

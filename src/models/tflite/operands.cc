@@ -132,23 +132,14 @@ void Operands::load(Operand& operand) {
 
 int Operands::slot_of(Operand& operand, As as) {
   if (operand.is_resource) return kNone;
-  auto& [stored, centred, real] = operand.slots;
-  if (stored == kNone && centred == kNone && real == kNone) load(operand);
+  auto& [stored, real] = operand.slots;
+  if (stored == kNone && real == kNone) load(operand);
   int& slot = operand.slots[static_cast<int>(as)];
   if (slot != kNone) return slot;
-  const auto convert = [&](int from, Tensor (Form::*conversion)(In) const) {
-    return program_.derive(operand.name, {from}, [form = operand.form, conversion](In x) {
-      return (form.*conversion)(x);
-    });
-  };
-  if (centred == kNone) {
-    centred = stored != kNone ? convert(stored, &Form::centred_from_stored)
-                              : convert(real, &Form::centred_from_real);
-  }
-  if (as != As::kCentred)
-    slot =
-        convert(centred, as == As::kReal ? &Form::real_from_centred : &Form::stored_from_centred);
-  return slot;
+  return slot = program_.derive(
+             operand.name, {as == As::kReal ? stored : real}, [form = operand.form, as](In x) {
+               return as == As::kReal ? form.real_from_stored(x) : form.stored_from_real(x);
+             });
 }
 
 }  // namespace kestrel::models::tflite

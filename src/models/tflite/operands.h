@@ -1,5 +1,5 @@
-// The tensors of one subgraph. A quantized one is offered as its stored integers, as those centred,
-// and as real numbers. Each form gets its slot when it is first asked for.
+// The tensors of one subgraph. A quantized one is offered as its stored integers and as real
+// numbers. Each form gets its slot when it is first asked for.
 #pragma once
 
 #include "models/model.h"
@@ -8,7 +8,7 @@
 
 namespace kestrel::models::tflite {
 
-enum class As : uint8_t { kStored, kCentred, kReal };
+enum class As : uint8_t { kStored, kReal };
 
 template <class List>
 auto& entry(List& list, int index) {
@@ -27,7 +27,7 @@ struct Operand {
   Form form;
   // Where its elements lie in the file. The length is 0 unless it is a constant.
   Table::Extent data{};
-  std::array<int, 3> slots{kNone, kNone, kNone};
+  std::array<int, 2> slots{kNone, kNone};
   bool is_resource = false;
   // The state that a resource names.
   int state = -1;

@@ -131,25 +131,41 @@ Operand conv3d(Session& s) {
                   some_size(s, 12));
 }
 
+constexpr DTypes kBytes = {KESTREL_INT8, KESTREL_UINT8};
+
 Operand byte_product(Session& s) {
-  const auto [channels, taps, window, x] = Scene(s, 2, kNumeric);
-  const bool is_matrix = s.dice.flip();
-  const int columns = some_size(s);
-  const Sizes shape = is_matrix ? Sizes{x.shape.back(), columns} : taps + Sizes{channels, columns};
-  int count = 1;
-  Sizes order;
-  for (const int size : shape) {
-    count *= size;
-    order.push_back(static_cast<int>(order.size()));
-  }
-  const Operand packed =
-      s.op(ABI(pack_bytes), {tensor(s, kInt, {(count + 3) / 4}), s.dice.flip(), shape, order,
-                             tensor(s, kInt, {s.dice.flip() ? 1 : columns})});
+  const auto [channels, taps, window, x] = Scene(s, 2, kBytes);
+  const bool is_matrix = s.dice.one_in(3);
+  const int groups = is_matrix || s.dice.flip() ? 1 : channels % 2 == 0 ? s.dice.pick({2, channels}) : channels;
+  const int columns = groups * some_size(s, groups == 1 ? 40 : 2);
+  const Sizes shape = is_matrix ? Sizes{x.shape.back(), columns}
+                                : taps + Sizes{channels / std::max(groups, 1), columns};
+  const Operand weights = tensor(s, s.dice.pick(kBytes), shape);
+  const Operand zeros = tensor(s, kInt, {s.dice.flip() ? 1 : columns});
   const Operand zero = tensor(s, kInt, {});
-  s.op(ABI(fit_bytes), {some_tensor(s, {kFloat})});
-  const Operand y = is_matrix ? s.op(ABI(byte_matmul), {x, zero, packed, columns})
-                              : s.op(ABI(byte_conv2d), {x, zero, packed, shape, window});
-  return s.dice.flip() ? y : with_epilogue(s, s.op(ABI(cast), {y, Code{kFloat}}));
+  const Operand y =
+      is_matrix ? s.op(ABI(integer_matmul), {x, zero, weights, zeros})
+                : s.op(ABI(integer_conv2d), {x, zero, weights, zeros, std::max(groups, 1), window});
+  if (s.dice.flip()) return s.dice.flip() ? y : with_epilogue(s, s.op(ABI(cast), {y, Code{kFloat}}));
+  return s.op(ABI(requantize), {y, tensor(s, kInt, {y.shape.back()}), tensor(s, kFloat, {}), zero,
+                                Code{s.dice.pick(kBytes)}, 3, 120});
+}
+
+Operand byte_passes(Session& s) {
+  s.op(ABI(fit_quantization), {some_tensor(s, {kFloat})});
+  const auto [channels, taps, window, image] = Scene(s, 2, {kFloat});
+  const kestrel_dtype dtype = s.dice.pick(kBytes);
+  const Operand x =
+      s.op(ABI(quantize), {image, tensor(s, kFloat, {}), tensor(s, kInt, {}), Code{dtype}});
+  s.op(ABI(max_pool), {x, window});
+  if (x.shape[1] > 0 && x.shape[2] > 0) {
+    s.op(ABI(resize), {x, some_size(s), some_size(s), Code{KESTREL_INTERPOLATION_BILINEAR}, false,
+                       s.dice.flip()});
+  }
+  const Code op{s.dice.pick({KESTREL_BINARY_ADD, KESTREL_BINARY_SUB, KESTREL_BINARY_MUL})};
+  const Operand y = s.op(ABI(quantized_binary), {op, x, 0.3, 7, tensor(s, dtype, narrowed(s, x.shape)),
+                                                 0.02, 100, 0.5, 60, 0, 127});
+  return s.op(ABI(look_up), {y, tensor(s, s.dice.pick(kBytes), {256})});
 }
 
 Operand attention(Session& s) {
@@ -277,7 +293,7 @@ std::span<const Recipe> window_recipes() {
   static constexpr Recipe kRecipes[] = {
       RECIPE(matmul),        RECIPE(recurrent),
       RECIPE(conv2d),        RECIPE(conv3d),
-      RECIPE(byte_product),  RECIPE(attention),
+      RECIPE(byte_product), RECIPE(byte_passes),  RECIPE(attention),
       RECIPE(add_n),         RECIPE(grouped),
       RECIPE(depthwise),     RECIPE(depthwise_with_multiplier),
       RECIPE(shared_filter), RECIPE(upsampling),

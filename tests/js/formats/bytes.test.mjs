@@ -112,3 +112,58 @@ for (const [op, shape, options] of [
     assert.match(kernels, /bytes/);
   });
 }
+
+for (const [op, shape, options] of [
+  ['CONV_2D', [128, 2, 2, 256], [0, 1, 1, 0, 1, 1]],
+  ['FULLY_CONNECTED', [512, 256], [0, 0, 1]],
+]) {
+  test(`${op} of floats keeps its weights as bytes, and gives what their floats do`, async () => {
+    const random = new Random(1);
+    const feed = feedOf(random, [3, 3, 3, 256]);
+    feed.values.fill(0, 0, 9 * 256);
+    const {values} = feedOf(random, shape, 'int8', -127, 127);
+    const scales = random.list(shape[0], () => 2 ** -random.int(8, 10));
+    const fileOf = (...weights) => {
+      const g = new TFLiteGraph();
+      const operands = [g.input(feed.shape), g.constant(...weights), g.constant(scales)];
+      return g.output(g.op(op, operands, options)).encode();
+    };
+    const hybrid = fileOf(values, shape, {type: 'int8', scales, axis: 0});
+    const reals = values.map((value, i) => value * scales[Math.floor((i * shape[0]) / values.length)]);
+    const run = (file) => runHere(loadTFLiteModel, file, [feed]);
+    assertAlike(await run(hybrid), await run(fileOf(reals, shape)), 1e-4, op);
+    const {held} = await inspect(loadTFLiteModel, hybrid, [feed]);
+    assert.ok(held < 1.3 * 256 * 512, `it holds ${held} bytes`);
+    feed.values[feed.values.length - 1] = NaN;
+    assert.ok(Number.isNaN((await run(hybrid))[0].values.at(-1)));
+  });
+}
+
+for (const type of ['int8', 'uint8']) {
+  test(`a QDQ network in ${type} gives the integers of onnxruntime's fused ops`, async () => {
+    const [g, random] = [new OnnxGraph(), new Random(2)];
+    const feeds = [feedOf(random, [1, 16, 20, 20])];
+    const zero = g.scalar(type === 'int8' ? -11 : 117, type);
+    const rounded = (y, scale) =>
+      g.op('DequantizeLinear', [g.op('QuantizeLinear', [y, g.scalar(scale), zero]), g.scalar(scale), zero]);
+    const stored = (shape, dtype, most, scale) =>
+      g.op('DequantizeLinear', [
+        g.constant(feedOf(random, shape, dtype, -most, most).values, shape, dtype),
+        g.scalar(scale),
+        g.scalar(0, dtype),
+      ]);
+    let x = rounded(g.input(feeds[0].shape), 0.017);
+    for (const [shape, group, scale] of [
+      [[32, 16, 1, 1], 1, 0.0033],
+      [[32, 1, 3, 3], 32, 0.0047],
+      [[12, 8, 3, 3], 4, 0.0017],
+    ]) {
+      const bias = stored([shape[0]], 'int32', 9999, Math.fround(scale) * Math.fround(0.017));
+      x = rounded(g.op('Conv', [x, stored(shape, 'int8', 127, scale), bias], {group}), 0.017);
+    }
+    const bytes = g.output(x).encode();
+    const expected = await runOnOrt(bytes, feeds, 'all');
+    assertAlike(await runHere(loadOnnxModel, bytes, feeds), expected, 0, type);
+    assert.ok(new Set(expected[0].values).size > 100);
+  });
+}

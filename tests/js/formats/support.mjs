@@ -82,12 +82,12 @@ export async function runHere(load, bytes, feeds) {
   return first;
 }
 
-export async function runOnOrt(bytes, feeds) {
+export async function runOnOrt(bytes, feeds, graphOptimizationLevel = 'disabled') {
   const ort = require('onnxruntime-web');
   ort.env.wasm.numThreads = 1;
   const session = await ort.InferenceSession.create(bytes, {
     logSeverityLevel: 4,
-    graphOptimizationLevel: 'disabled',
+    graphOptimizationLevel,
   });
   const tensors = feeds.map(
     ({values, shape, type}) => new ort.Tensor(type, listOf(values, type), shape),

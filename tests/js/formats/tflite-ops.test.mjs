@@ -430,99 +430,7 @@ test('UNIDIRECTIONAL_SEQUENCE_LSTM agrees with onnxruntime, and keeps its state 
   tried.add('UNIDIRECTIONAL_SEQUENCE_LSTM');
 });
 
-// ---- Quantization ----
-
-const STEP = 0.0625;
-
-function quantized(name, build) {
-  for (const type of ['int8', 'uint8']) {
-    agrees(
-      `${name} in ${type}`,
-      (g, r) => {
-        const form = (scale, zero = r.int(-9, 9)) => ({
-          type,
-          scales: [scale],
-          zeros: [zero + (type === 'int8' ? 0 : 128)],
-        });
-        const input = (shape) => g.op('QUANTIZE', [g.some(shape)], [], form(0.02));
-        /** A filter and its bias. Only int8 has a scale for each channel. */
-        const layer = (shape, axis) => {
-          const scales = r.list(type === 'int8' ? shape[axis] : 1, () =>
-            Math.fround(0.003 * (1 + r.next())),
-          );
-          const {values} = feedOf(r, shape, type, ...(type === 'int8' ? [-127, 127] : [0, 255]));
-          const bias = {type: 'int32', scales: scales.map((scale) => scale * Math.fround(0.02))};
-          return [
-            g.constant(values, shape, type === 'int8' ? {type, scales, axis} : form(scales[0])),
-            g.constant(feedOf(r, [shape[axis]], 'int32', -9999, 9999).values, undefined, bias),
-          ];
-        };
-        return build({g, r, input, layer, form, out: form(STEP)});
-      },
-      {rounds: 8, step: STEP},
-    );
-  }
-}
-
-quantized('CONV_2D', ({g, r, input, layer, out}) => {
-  const depth = r.pick(1, 3, 8, 17);
-  return g.op(
-    'CONV_2D',
-    [input([2, 7, 9, depth]), ...layer([r.int(1, 20), r.int(1, 3), r.int(1, 3), depth], 0)],
-    [r.flip(), ...steps(r, 2), r.pick(0, 1, 3), ...steps(r, 2)],
-    out,
-  );
-});
-quantized('DEPTHWISE_CONV_2D', ({g, r, input, layer, out}) => {
-  const [depth, multiplier, size] = [r.pick(3, 8, 21), r.pick(1, 1, 2), r.pick(2, 3, 3, 5)];
-  return g.op(
-    'DEPTHWISE_CONV_2D',
-    [input([1, 9, 11, depth]), ...layer([1, size, size, depth * multiplier], 3)],
-    [r.flip(), ...steps(r, 2), multiplier, r.pick(0, 3), 1, 1],
-    out,
-  );
-});
-quantized('FULLY_CONNECTED', ({g, r, input, layer, out}) =>
-  g.op('FULLY_CONNECTED', [input([3, 37]), ...layer([11, 37], 0)], [r.int(0, 1)], out),
-);
-quantized('TRANSPOSE_CONV', ({g, input, layer, out}) => {
-  const [filter, bias] = layer([5, 3, 3, 4], 0);
-  return g.op(
-    'TRANSPOSE_CONV',
-    [g.ints([1, 6, 8, 5]), filter, input([1, 3, 4, 4]), bias],
-    [0, 2, 2],
-    out,
-  );
-});
-quantized('a run of other ops', ({g, input, form, out}) => {
-  const [x, y] = [input([1, 6, 6, 3]), input([1, 6, 6, 3])];
-  const same = {...g.tensors[x]};
-  return [
-    ...['ADD', 'SUB', 'MUL'].map((op) => g.op(op, [x, y], [0], out)),
-    g.op('MEAN', [x, g.ints([1, 2])], [true], out),
-    g.op('HARD_SWISH', [x], [], out),
-    g.op('QUANTIZE', [x], [], out),
-    g.op('LOGISTIC', [x], [], form(1 / 256, -128)),
-    g.op('SOFTMAX', [x], [1], form(1 / 256, -128)),
-    g.op('PAD', [x, g.ints([0, 0, 1, 1, 1, 1, 0, 0], [4, 2])], [], same),
-    ...['MAX_POOL_2D', 'AVERAGE_POOL_2D'].map((op) => g.op(op, [x], [0, 2, 2, 3, 3, 0], same)),
-    ...[1, 2, 3].map((activation) => g.op('MAX_POOL_2D', [x], [0, 1, 1, 2, 2, activation], same)),
-    g.op('RESIZE_BILINEAR', [x, g.ints([9, 12])], [0, 0, 0, 1], same),
-    g.op('CONCATENATION', [x, x], [3, 0], same),
-  ];
-});
-
-agrees('a model that takes and gives bytes', (g) => {
-  const x = g.some([2, 9], 'uint8', 0, 255);
-  Object.assign(g.tensors[x], {scales: [0.02], zeros: [100]});
-  const signed = g.op('QUANTIZE', [x], [], {type: 'int8', scales: [0.02], zeros: [-28]});
-  return g.op(
-    'CAST',
-    [g.op('QUANTIZE', [signed], [], {type: 'uint8', scales: [0.02], zeros: [90]})],
-    [],
-    INT,
-  );
-});
+// ---- Narrow weights ----
 
 // The runtime also rounds the activations to bytes, which the format does not ask for.
 agrees(
@@ -543,8 +451,10 @@ agrees(
   {step: 0.05},
 );
 
-test('every op has been tried, here or among the features', () => {
-  const features = fs.readFileSync(new URL('tflite-features.test.mjs', import.meta.url), 'utf8');
+test('every op has been tried, here or in a neighbouring file', () => {
+  const features = ['features', 'bytes']
+    .map((name) => fs.readFileSync(new URL(`tflite-${name}.test.mjs`, import.meta.url), 'utf8'))
+    .join();
   assert.deepEqual(
     opsOf('tflite').filter((name) => !tried.has(name) && !features.includes(`'${name}'`)),
     [],

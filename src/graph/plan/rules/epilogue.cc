@@ -84,18 +84,6 @@ bool fold_side(Draft& draft, Vertex& vertex, int side) {
 
 }  // namespace
 
-// A product of bytes rounds its input anyway.
-bool skip_rounding(Draft& draft, Vertex& vertex) {
-  if (vertex.as<ByteProduct>() == nullptr) return false;
-  Edge& input = vertex.inputs[0];
-  const auto* rounding = input.source->as<op::Elementwise>();
-  if (rounding == nullptr || rounding->code.function != kRound || input.source->uses != 1) {
-    return false;
-  }
-  draft.redirect(input, {input.source->inputs[0].source, input.shape});
-  return true;
-}
-
 // Integer sums become floats, on which the rest of an epilogue works.
 bool fold_cast(Draft& draft, Vertex& vertex) {
   const auto* cast = vertex.as<op::Elementwise>();
@@ -103,7 +91,27 @@ bool fold_cast(Draft& draft, Vertex& vertex) {
     return false;
   const Vertex& sums = *vertex.inputs[0].source;
   if (sums.as<ByteProduct>() == nullptr || sums.uses != 1) return false;
-  draft.rewrite(vertex, sums.shape, *sums.op, sums.inputs);
+  ByteProduct product = *sums.as<ByteProduct>();
+  product.dtypes.result = vertex.dtype;
+  draft.rewrite(vertex, sums.shape, std::move(product), sums.inputs);
+  return true;
+}
+
+// Or they become bytes, block by block.
+bool fold_requantization(Draft& draft, Vertex& vertex) {
+  const auto* requantize = vertex.as<op::Requantize>();
+  if (requantize == nullptr) return false;
+  const Vertex& sums = *vertex.inputs[0].source;
+  if (sums.as<ByteProduct>() == nullptr || sums.uses != 1 ||
+      sums.shape.back() != vertex.inputs[1].source->count) {
+    return false;
+  }
+  ByteProduct product = *sums.as<ByteProduct>();
+  product.dtypes.result = vertex.dtype;
+  product.clamp = requantize->clamp;
+  std::vector<Edge> inputs = sums.inputs;
+  inputs.insert(inputs.end(), vertex.inputs.begin() + 1, vertex.inputs.end());
+  draft.rewrite(vertex, sums.shape, std::move(product), std::move(inputs));
   return true;
 }
 

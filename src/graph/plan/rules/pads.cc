@@ -47,17 +47,6 @@ bool pad_convolution(Draft& draft, Vertex& vertex) {
   return true;
 }
 
-bool pad_byte_product(Draft& draft, Vertex& vertex) {
-  const auto* product = vertex.as<ByteProduct>();
-  // A matrix product has all its rows in the batch.
-  if (product == nullptr || !reads_pad(vertex, 0) || vertex.shape.size() != 4 ||
-      product->geometry.batch != vertex.shape[0]) {
-    return false;
-  }
-  absorb_pad(draft, vertex, *product);
-  return true;
-}
-
 bool pad_max_pool(Draft& draft, Vertex& vertex) {
   const auto* pooling = vertex.as<Pooling>();
   if (pooling == nullptr || pooling->kind != PoolingKind::kMaximum ||

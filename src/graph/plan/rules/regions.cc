@@ -16,16 +16,13 @@ bool is_pointwise(const Convolution& convolution) {
          std::ranges::all_of(convolution.geometry.axes(), &Axis::is_pointwise);
 }
 
-// A product of bytes counts as a convolution, if it takes and gives floats.
+// A product of bytes counts as a convolution if it gives bytes. So it never meets one of floats.
 std::optional<Convolution> layer_of(const Vertex* vertex) {
   if (const auto* convolution = vertex->as<Convolution>()) return *convolution;
   const auto* bytes = vertex->as<ByteProduct>();
-  if (bytes == nullptr || vertex->dtype != DType::kFloat32 ||
-      vertex->inputs[0].source->dtype != DType::kFloat32) {
-    return std::nullopt;
-  }
-  return Convolution{ConvolutionKind::kDense, bytes->geometry, bytes->columns, false,
-                     bytes->epilogue};
+  if (bytes == nullptr || !is_byte(vertex->dtype)) return std::nullopt;
+  return Convolution{bytes->is_depthwise ? ConvolutionKind::kDepthwise : ConvolutionKind::kDense,
+                     bytes->geometry, bytes->columns, false};
 }
 
 struct Link {
@@ -113,17 +110,22 @@ bool run_row_by_row(Draft& draft, Vertex& vertex) {
       !suits_bottleneck(middle.geometry, middle.out_channels, outer_channels)) {
     return false;
   }
+  // Bytes go through in bands of 12 pixels, of which a short row would leave too many unfilled.
+  const bool is_bytes = is_byte(vertex.dtype);
+  if (is_bytes && middle.geometry.width.out < 48) return false;
   op::RowByRow rows;
+  ByteBottleneck byte_rows;
   std::vector<Edge> inputs;
   for (const std::optional<Link>& link : {expand, depthwise, project}) {
     if (!link) continue;
     const std::vector<Edge>& own = link->vertex->inputs;
     if (inputs.empty()) inputs.push_back(own[0]);
     rows.layers.push_back(
-        {link->layer, static_cast<int>(inputs.size()), link->vertex->as<ByteProduct>() != nullptr});
+        {link->layer, static_cast<int>(inputs.size())});
+    if (is_bytes) byte_rows.layers.push_back(*link->vertex->as<ByteProduct>());
     inputs.insert(inputs.end(), own.begin() + 1, own.end());
   }
-  draft.rewrite(vertex, vertex.shape, std::move(rows), std::move(inputs));
+  draft.rewrite(vertex, vertex.shape, is_bytes ? Op(std::move(byte_rows)) : Op(std::move(rows)), std::move(inputs));
   return true;
 }
 

@@ -37,6 +37,7 @@ std::optional<Op> reordered(const Vertex& vertex, const Dims& order) {
     return op::Pad{pad->before.permuted(order), pad->value};
   if (const auto* concat = vertex.as<op::Concat>()) return op::Concat{inverse(order)[concat->axis]};
   if (const auto* elementwise = vertex.as<op::Elementwise>()) return *elementwise;
+  if (vertex.as<op::Quantize>()) return op::Quantize{};
   const auto* reduce = vertex.as<op::Reduce>();
   if (reduce == nullptr) return std::nullopt;
   if (is_integer(vertex.dtype)) return *reduce;
@@ -72,7 +73,7 @@ bool move_ahead_of_transposition(Draft& draft, Vertex& vertex) {
   const int rank = vertex.shape.size();
   if (rank < 3 || std::ranges::none_of(vertex.inputs, reads_view)) return false;
   if (!vertex.as<op::Pad>() && !vertex.as<op::Concat>() && !vertex.as<op::Elementwise>() &&
-      !vertex.as<op::Reduce>()) {
+      !vertex.as<op::Reduce>() && !vertex.as<op::Quantize>()) {
     return false;
   }
   std::vector<Origin> origins;

@@ -1,5 +1,7 @@
 #include "models/onnx/ops/bytes.h"
 
+#include "models/onnx/ops/windows.h"
+
 namespace kestrel::models::onnx {
 namespace {
 
@@ -13,19 +15,13 @@ int count_in(const Node& node, int slot) {
 
 Tensor lone(In x) { return x && x.count() == 1 ? reshape(x, {}) : x; }
 
-Bounds bounds_like(In zero, int bits) {
-  return zero ? bounds_of(zero.dtype(), bits != 0 ? bits : 8 * size_of(zero.dtype()))
-              : Bounds{0, 255};
-}
+Tensor or_uint8(In zero) { return zero ? zero : scalar(0, kUint8); }
 
-Ints filter_order(int rank) { return Ints::up_to(rank).part(2) + Ints{1, 0}; }
-
-int packed_slot(const Node& node, Quantized w, Weights kind) {
-  const Ints slots{w.stored, w.zero};
-  if (kind == Weights::kMatrix)
-    return node.derive(slots, [](In x, In zeros) { return pack_bytes(x, {0, 1}, zeros); });
-  return node.derive(slots,
-                     [](In x, In zeros) { return pack_bytes(x, filter_order(x.rank()), zeros); });
+// Notes that the integers in that slot have the type of `zero`.
+int typed_like(const Node& node, int slot, int zero) {
+  const Facts like = node.facts(zero);
+  node.facts(slot) = {nullptr, zero != kNone ? like.bits : 8, zero != kNone ? like.dtype : kUint8};
+  return slot;
 }
 
 }  // namespace
@@ -36,15 +32,7 @@ Tensor spread_over(In parameter, In x, int axis, int block) {
   return gather(parameter, counting(x.size(axis)) / block, axis);
 }
 
-int centred_slot(const Node& node, Quantized x) {
-  const Facts& facts = node.facts(x.stored);
-  if (facts.centred != kNone && facts.zero == x.zero && facts.quantized == kNone)
-    return facts.centred;
-  return node.derive({x.stored, x.zero},
-                     [](In stored, In zero) { return centred(stored, lone(zero)); });
-}
-
-std::optional<ByteLayer> byte_layer(const Node& node, Quantized x, Quantized w, Weights kind) {
+Ints byte_layer(const Node& node, Quantized x, Quantized w, Weights kind, int groups) {
   const std::shared_ptr<const Constant> weights = node.facts(w.stored).constant;
   if (!weights || weights->type->bits != 8 || !is_byte(weights->type->dtype) ||
       weights->bytes() == 0)
@@ -52,32 +40,21 @@ std::optional<ByteLayer> byte_layer(const Node& node, Quantized x, Quantized w, 
   const Ints& shape = weights->shape;
   if (kind == Weights::kFilter ? shape.size() != 3 && shape.size() != 4 : shape.size() != 2)
     return {};
-  ByteLayer layer{{}, kind == Weights::kMatrix ? shape : shape.part(2) + Ints{shape[1], shape[0]}};
+  const int columns = shape[kind == Weights::kMatrix ? 1 : 0];
   const int zeros = count_in(node, w.zero);
-  if (count_in(node, x.zero) != 1 || (zeros != 1 && zeros != layer.shape[-1])) return {};
-  const Facts facts = node.facts(x.stored);
-  if (facts.unrounded != kNone && facts.zero == x.zero) {
-    layer.slots = {facts.unrounded, facts.signed_zero};
-  } else {
-    // A zero point tells the dtype too, and then the integers themselves need not be made.
-    const int sample = x.zero != kNone ? x.zero : x.stored;
-    layer.slots = {centred_slot(node, x), node.derive({sample, x.zero}, [](In like, In zero) {
-                     if (!is_byte(like.dtype()))
-                       fail("its input is %s, but must be bytes.", name_of(like.dtype()));
-                     return signed_zero(like.dtype(), zero);
-                   })};
-  }
-  layer.slots.push_back(packed_slot(node, w, kind));
-  return layer;
+  if (count_in(node, x.zero) != 1 || (zeros != 1 && zeros != columns)) return {};
+  const int turned = kind == Weights::kMatrix ? w.stored : node.derive({w.stored}, [](In stored) {
+    return transpose(stored, Ints::up_to(stored.rank()).part(2) + Ints{1, 0});
+  });
+  if (groups == 1) node.pack_bytes(turned);
+  return {x.stored, node.derive({x.zero}, [](In zero) { return int32_vector(zero); }), turned,
+          node.derive({w.zero}, [columns](In zero) { return int32_vector(zero, columns); })};
 }
 
 int integer_product(const Node& node, Quantized a, Quantized b, Weights kind) {
-  if (const auto layer = byte_layer(node, a, b, kind)) {
-    return node.derive(layer->slots, [shape = layer->shape](In x, In zero, In packed) {
-      // Packing pads the depth, so the packed weights no longer tell it.
-      if (x.size(-1) != shape[0])
-        fail("%s cannot be multiplied by %s.", x.shape().text().c_str(), shape.text().c_str());
-      return multiply_bytes(x, zero, packed, shape[1]);
+  if (const Ints slots = byte_layer(node, a, b, kind); !slots.empty()) {
+    return node.derive(slots, [](In x, In zero, In w, In zeros) {
+      return multiply_bytes(x, zero, w, zeros);
     });
   }
   const int right =
@@ -112,53 +89,56 @@ std::optional<Dequantized> dequantized_inputs(const Node& node, int axis) {
   return Dequantized{{x.quantized, x.zero}, {w.quantized, w.zero}, factor};
 }
 
-Ints quantize_dynamically(const Node& node, int slot) {
-  const Ints fitted = node.derive({slot}, 2, [](In x) { return fit_bytes(x); });
-  const int zero = node.derive({fitted[1]}, [](In point) { return cast(point + 128, kUint8); });
-  const int ratios = node.derive({slot, fitted[0]}, [](In x, In scale) { return x / scale; });
-  const int stored = node.derive({ratios, zero}, [](In x, In point) {
-    return cast(clamp(round(x) + as_float(point), 0, 255), kUint8);
+int scaled_sums(const Node& node, int sums, int factor, int bias, bool is_image) {
+  const int slot = node.derive({sums, factor, bias}, [is_image](In x, In by, In term) {
+    const Tensor y = plus(as_float(x) * by, term);
+    return is_image ? channels_first(y) : y;
   });
-  node.facts(stored) = {.constant = {},
-                        .bits = 8,
-                        .dtype = kUint8,
-                        .unrounded = ratios,
-                        .signed_zero = fitted[1],
-                        .zero = zero};
-  node.facts(fitted[0]).is_scalar = true;
-  node.facts(zero) = {nullptr, 8, kUint8, true};
-  return {stored, fitted[0], zero};
-}
-
-int stored_slot(const Node& node, int centred, int zero, int axis, int block) {
-  const int slot = node.derive({centred, zero}, [axis, block](In x, In point) {
-    return point ? cast(x + as_float(spread_over(point, x, axis, block)), point.dtype())
-                 : cast(x, kUint8);
-  });
-  const int bits = zero != kNone ? node.facts(zero).bits : 8;
-  node.facts(slot) = {.constant = {},
-                      .bits = bits,
-                      .dtype = node.facts(zero).dtype,
-                      .centred = centred,
-                      .zero = zero};
+  node.facts(slot) = {
+      .constant = {}, .sums = sums, .factor = factor, .bias = bias, .is_image = is_image};
   return slot;
 }
 
-int quantized_slot(const Node& node, int reals, int scale, int zero) {
-  const int centred = node.derive({reals, scale, zero}, [](In x, In by, In point) {
-    return quantize_centred(x, lone(by), point ? as_float(lone(point)) : scalar(0),
-                            bounds_like(point, 0));
-  });
-  return stored_slot(node, centred, zero);
+Ints quantize_dynamically(const Node& node, int slot) {
+  const Ints fitted = node.derive({slot}, 2, [](In x) { return fit_quantization(x); });
+  node.facts(fitted[0]).is_scalar = true;
+  node.facts(fitted[1]) = {nullptr, 8, kUint8, true};
+  return Ints{quantized_slot(node, slot, fitted[0], fitted[1])} + fitted;
 }
 
-int requantized_slot(const Node& node, int sums, int factor, int zero) {
-  const int centred = node.derive({sums, factor, zero}, [](In x, In by, In point) {
-    const auto [low, high] = bounds_like(point, 0);
-    const Tensor shift = point ? as_float(lone(point)) : scalar(0);
-    return round(clamp(as_float(x) * by, low - shift, high - shift));
+int quantized_slot(const Node& node, int reals, int scale, int zero, int axis, int block) {
+  const Facts x = node.facts(reals);
+  const int bits = zero != kNone ? node.facts(zero).bits : 8;
+  // onnxruntime makes one integer op of such a product, whose bias is then an integer too.
+  if (x.sums != kNone && bits == 8 && node.facts(scale).constant && count_in(node, scale) == 1 &&
+      count_in(node, zero) == 1) {
+    const int bias = node.derive({x.bias, x.factor}, [](In real, In factor) {
+      return real ? saturating_cast(round(real / select(equal(factor, 0), 1, factor)), kInt32)
+                  : scalar(0, kInt32);
+    });
+    const int factor = node.derive({x.factor, scale}, [](In a, In b) { return a / lone(b); });
+    return requantized_slot(node, x.sums, bias, factor, zero, x.is_image);
+  }
+  const int slot = node.derive({reals, scale, zero}, [axis, block, bits](In y, In by, In point) {
+    return quantize(y, spread_over(by, y, axis, block),
+                    spread_over(or_uint8(point), y, axis, block), bits);
   });
-  return stored_slot(node, centred, zero);
+  return typed_like(node, slot, zero);
+}
+
+int requantized_slot(const Node& node, int sums, int bias, int factor, int zero, bool is_image) {
+  const int slot =
+      node.derive({sums, bias, factor, zero}, [is_image](In x, In term, In by, In given) {
+        const Tensor point = or_uint8(given);
+        const auto is_row = [](In v) { return !v || v.count() <= 1 || v.count() == v.size(-1); };
+        const Tensor y =
+            is_row(term) && is_row(by) && is_byte(point.dtype()) && point.count() == 1
+                ? requantize(x, term ? term : scalar(0, kInt32), by, cast(point, kInt32),
+                             point.dtype(), bounds_of(point.dtype()))
+                : quantize(as_float(plus(x, term)) * by, scalar(1), lone(point));
+        return is_image ? channels_first(y) : y;
+      });
+  return typed_like(node, slot, zero);
 }
 
 }  // namespace kestrel::models::onnx

@@ -6,11 +6,10 @@ namespace kestrel::models::onnx {
 namespace {
 
 // If both sides are dequantized bytes, the slot of their product. Otherwise kNone.
-int dequantized_product(const Node& n, Weights kind) {
+int dequantized_product(const Node& n, Weights kind, int bias = kNone) {
   const auto quantized = dequantized_inputs(n, kind == Weights::kMatrix ? 1 : 0);
   if (!quantized || n.facts(quantized->w.stored).constant->shape.size() != 2) return kNone;
-  return n.derive({integer_product(n, quantized->x, quantized->w, kind), quantized->factor},
-                  [](In sums, In factor) { return as_float(sums) * factor; });
+  return scaled_sums(n, integer_product(n, quantized->x, quantized->w, kind), quantized->factor, bias, false);
 }
 
 Work define_matmul(Node& n) {
@@ -121,16 +120,19 @@ Work define_gemm(Node& n) {
   if (n.opset < 7) n.ignore("broadcast");
   const bool transposes_a = n.flag("transA");
   const bool transposes_b = n.flag("transB");
-  int product = transposes_a ? kNone
-                             : dequantized_product(
-                                   n, transposes_b ? Weights::kTransposedMatrix : Weights::kMatrix);
+  const float alpha = n.real("alpha", 1);
+  const float beta = n.real("beta", 1);
+  const bool is_plain = alpha == 1 && beta == 1;
+  const Weights kind = transposes_b ? Weights::kTransposedMatrix : Weights::kMatrix;
+  int product = transposes_a ? kNone : dequantized_product(n, kind, is_plain ? n.input(2) : kNone);
+  if (product != kNone && is_plain) return n.gives({product});
   if (product == kNone) {
     if (transposes_b) n.prepare(1, [](In w) { return move_axis(w, -1, -2); });
     product = n.derive(n.inputs.part(0, 2),
                        [transposes_a](In a, In b) { return matmul(a, b, transposes_a); });
   }
   n.inputs = Ints{product} + n.inputs.part(2);
-  return [alpha = n.real("alpha", 1), beta = n.real("beta", 1)](In y, In c) {
+  return [alpha, beta](In y, In c) {
     const auto scaled = [](In x, float factor) { return factor == 1 ? x : x * factor; };
     return c && beta != 0 ? scaled(y, alpha) + scaled(c, beta) : scaled(y, alpha);
   };

@@ -17,18 +17,7 @@ Work define_quantize(Node& n) {
     zero = n.constant(scalar(0, type->wide()));
     n.facts(zero) = {nullptr, type->bits, type->dtype, true};
   }
-  const int centred =
-      n.derive({n.input(0), n.input(1), zero},
-               [axis, block, bits = n.facts(zero).bits](In x, In scale, In given) {
-                 const Tensor point = given ? given : scalar(0, kUint8);
-                 if (!is_integer(point.dtype()))
-                   fail("it cannot quantize to %s.", name_of(point.dtype()));
-                 return quantize_centred(
-                     as_float(x), as_float(spread_over(scale, x, axis, block)),
-                     as_float(spread_over(point, x, axis, block)),
-                     bounds_of(point.dtype(), bits != 0 ? bits : 8 * size_of(point.dtype())));
-               });
-  return n.gives({stored_slot(n, centred, zero, axis, block)});
+  return n.gives({quantized_slot(n, n.input(0), n.input(1), zero, axis, block)});
 }
 
 Work define_dequantize(Node& n) {
@@ -36,18 +25,12 @@ Work define_dequantize(Node& n) {
   const int axis = n.integer("axis", 1);
   const int block = n.integer("block_size", 0);
   const Quantized x = quantized_at(n, 0, 2);
-  const int centred =
-      x.zero == kNone || n.facts(x.zero).is_scalar
-          ? centred_slot(n, x)
-          : n.derive({x.stored, x.zero}, [axis, block](In stored, In zero) {
-              return models::centred(stored, spread_over(zero, stored, axis, block));
-            });
-  const int slot = n.derive({centred, n.input(1)}, [axis, block](In y, In scale) {
-    return y * spread_over(scale, y, axis, block);
+  const int slot = n.derive({x.stored, n.input(1), x.zero}, [axis, block](In y, In scale, In zero) {
+    return centred(y, spread_over(zero, y, axis, block)) * spread_over(scale, y, axis, block);
   });
   if (block == 0) {
     n.facts(slot) = {
-        .constant = {}, .zero = x.zero, .quantized = x.stored, .scale = n.input(1), .axis = axis};
+        .constant = {}, .quantized = x.stored, .zero = x.zero, .scale = n.input(1), .axis = axis};
   }
   return n.gives({slot});
 }
@@ -65,18 +48,13 @@ int factor_of(const Node& n, int a, int b, int c = kNone) {
 Work define_linear_matmul(Node& n) {
   const int sums = integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5));
   return n.gives(
-      {requantized_slot(n, sums, factor_of(n, n.input(1), n.input(4), n.input(6)), n.input(7))});
+      {requantized_slot(n, sums, kNone, factor_of(n, n.input(1), n.input(4), n.input(6)), n.input(7), false)});
 }
 
 Work define_linear_conv(Node& n) {
-  const int sums =
-      n.derive({integer_convolution(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5)), n.input(8)},
-               [](In y, In bias) {
-                 return channels_first(bias ? as_float(y) + as_float(bias) : as_float(y));
-               });
-  const int factor = n.derive({factor_of(n, n.input(1), n.input(4), n.input(6)), sums},
-                              [](In by, In y) { return along(by, 1, y.rank()); });
-  return n.gives({requantized_slot(n, sums, factor, n.input(7))});
+  const int sums = integer_convolution(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5));
+  const int factor = factor_of(n, n.input(1), n.input(4), n.input(6));
+  return n.gives({requantized_slot(n, sums, n.input(8), factor, n.input(7), true)});
 }
 
 constexpr Op kOps[] = {
@@ -92,15 +70,17 @@ constexpr Op kOps[] = {
     {"ConvInteger", 2,
      [](Node& n) {
        n.inputs = {integer_convolution(n, quantized_at(n, 0, 2), quantized_at(n, 1, 3))};
-       return [](In sums) { return channels_first(cast(sums, kInt32)); };
+       return [](In sums) { return channels_first(sums); };
      }},
     {"QLinearConv", 8, define_linear_conv},
 };
 
 // The slot of the real numbers of the input at `place`, which its scale and zero point follow.
 int dequantized_at(const Node& n, int place) {
-  return n.derive({centred_slot(n, quantized_at(n, place, place + 2)), n.input(place + 1)},
-                  [](In x, In scale) { return x * reshape(scale, {}); });
+  return n.derive({n.input(place), n.input(place + 1), n.input(place + 2)},
+                  [](In x, In scale, In zero) {
+                    return centred(x, zero ? reshape(zero, {}) : zero) * reshape(scale, {});
+                  });
 }
 
 // The op gives what `work` makes of `reals`, quantized by the scale at `place` and the zero point
@@ -135,13 +115,13 @@ Work scaled_product(Node& n, int sums, int factor, int bias) {
 Work define_linear_gemm(Node& n) {
   if (n.flag("transA")) n.prepare(0, [](In a) { return move_axis(a, -1, -2); });
   const Weights kind = n.flag("transB") ? Weights::kTransposedMatrix : Weights::kMatrix;
-  const int sums =
-      n.derive({integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5), kind), n.input(6)},
-               [](In y, In bias) { return bias ? as_float(y) + as_float(bias) : as_float(y); });
+  const int sums = integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5), kind);
   const int factor = n.derive({factor_of(n, n.input(1), n.input(4), n.input(7))},
                               [alpha = n.real("alpha", 1)](In by) { return by * alpha; });
-  if (n.input(7) == kNone) return scaled_product(n, sums, factor, kNone);
-  return n.gives({requantized_slot(n, sums, factor, n.input(8))});
+  if (n.input(7) != kNone)
+    return n.gives({requantized_slot(n, sums, n.input(6), factor, n.input(8), false)});
+  const int biased = n.derive({sums, n.input(6)}, [](In y, In bias) { return plus(y, bias); });
+  return scaled_product(n, biased, factor, kNone);
 }
 
 // Its weights are [directions, inputs, gates * units]. They are held as floats.

@@ -213,22 +213,22 @@ Window WindowAttributes::over(In x, const Ints& size) const {
 
 int integer_convolution(Node& node, Quantized x, Quantized w) {
   const Convolution convolution(node);
-  if (const auto layer =
-          convolution.groups == 1 ? byte_layer(node, x, w, Weights::kFilter) : std::nullopt) {
-    return node.derive(
-        layer->slots, [convolution, shape = layer->shape](In input, In zero, In packed) {
-          const Tensor image = channels_last(input);
-          return convolve_bytes(image, zero, packed, shape,
-                                convolution.attributes.over(image, shape.part(0, -2)));
-        });
+  if (const Ints slots = byte_layer(node, x, w, Weights::kFilter, convolution.groups);
+      !slots.empty()) {
+    return node.derive(slots, [convolution](In input, In zero, In filter, In zeros) {
+      const Tensor image = channels_last(input);
+      const Window window = convolution.attributes.over(image, filter.shape().part(0, -2));
+      return convolve_bytes(image, zero, filter, zeros, window, convolution.groups);
+    });
   }
   const int filter = node.derive(
       {w.stored, w.zero}, [](In stored, In zero) { return centred(filter_of(stored), zero); });
-  return node.derive({centred_slot(node, x), filter}, [convolution](In input, In weights) {
+  return node.derive({x.stored, x.zero, filter}, [convolution](In stored, In zero, In weights) {
+    const Tensor input = centred(stored, zero ? reshape(zero, {}) : zero);
     // No float32 holds a longer sum exactly, so then the weights are taken in two digits of
     // base 16.
     constexpr int kMostTerms = 256;
-    if (weights.shape().part(0, -1).product() <= kMostTerms) return convolution(input, weights);
+    if (weights.shape().part(0, -1).product() <= kMostTerms) return cast(convolution(input, weights), kInt32);
     const Tensor high = round(weights / 16);
     return cast(convolution(input, high), kInt32) * 16 +
            cast(convolution(input, weights - high * 16), kInt32);
@@ -237,10 +237,8 @@ int integer_convolution(Node& node, Quantized x, Quantized w) {
 
 Work define_conv(Node& n) {
   if (const auto quantized = dequantized_inputs(n, 0)) {
-    n.inputs = {integer_convolution(n, quantized->x, quantized->w), quantized->factor, n.input(2)};
-    return [](In sums, In factor, In bias) {
-      return channels_first(plus(as_float(sums) * factor, bias));
-    };
+    const int sums = integer_convolution(n, quantized->x, quantized->w);
+    return n.gives({scaled_sums(n, sums, quantized->factor, n.input(2), true)});
   }
   n.prepare(1, kFilterOf);
   return [convolution = Convolution(n)](In x, In filter, In bias) {

@@ -1,5 +1,7 @@
 // Elementwise ops and reductions.
-#include "models/tflite/ops/ops.h"
+#include <cmath>
+
+#include "models/tflite/ops/bytes.h"
 
 namespace kestrel::models::tflite {
 namespace {
@@ -8,7 +10,17 @@ namespace {
 constexpr int kSwapped = 64;
 
 Work of_one(Node& n) {
-  return [op = n.code](In x) { return unary(op, x); };
+  if (n.code == KESTREL_UNARY_RELU || n.code == KESTREL_UNARY_RELU6) {
+    const double most = n.code == KESTREL_UNARY_RELU6 ? 6 : INFINITY;
+    if (Work work = byte_clamp(n, {0, most})) return work;
+  }
+  return tabulated(n, [op = n.code](In x) { return unary(op, x); });
+}
+
+// The definition of another function of one number, from its work or from a definition.
+template <auto kDefine>
+Work curve(Node& n) {
+  return tabulated(n, Op("", 0, kDefine).define(n));
 }
 
 Work of_two(Node& n) {
@@ -18,12 +30,17 @@ Work of_two(Node& n) {
 }
 
 Work arithmetic(Node& n) {
-  return [op = n.code, activate = FusedActivation(n, 0)](In a, In b) {
+  const FusedActivation activate(n, 0);
+  if (Work work = byte_arithmetic(n, activate)) return work;
+  return [op = n.code, activate](In a, In b) {
     return activate(binary(op, a, b));
   };
 }
 
 Work reducing(Node& n) {
+  if (n.code == KESTREL_REDUCE_MEAN) {
+    if (Work work = byte_mean(n, n.options.flag(0))) return work;
+  }
   return [op = n.code, keeps = n.options.flag(0)](In x, In axes) {
     return op == KESTREL_REDUCE_MEAN ? mean(x, ints_of(axes), keeps)
                                      : reduce(op, x, ints_of(axes), keeps);
@@ -36,7 +53,9 @@ Work extreme(Node& n) {
 }
 
 // The conversions of the tensors on either side do the work.
-Work converting(Node& /*n*/) {
+Work converting(Node& n) {
+  if (Work work = byte_conversion(n, 1)) return work;
+  if (Work work = byte_clamp(n, {-INFINITY, INFINITY})) return work;
   return [](In x) { return as_float(x); };
 }
 
@@ -101,13 +120,17 @@ constexpr Op kOps[] = {
            condition.rank() == 1 && a.rank() > 1 ? along(condition, 0, a.rank()) : condition, a, b);
      }>},
     {"SELECT_V2", 3, moving<[](In condition, In a, In b) { return select(condition, a, b); }>},
-    {"RELU_N1_TO_1", 1, [](In x) { return clamp(x, -1, 1); }},
-    {"RELU_0_TO_1", 1, [](In x) { return clamp(x, 0, 1); }},
-    {"HARD_SWISH", 1, [](In x) { return hard_swish(x); }},
+    {"RELU_N1_TO_1", 1, curve<[](In x) { return clamp(x, -1, 1); }>},
+    {"RELU_0_TO_1", 1, curve<[](In x) { return clamp(x, 0, 1); }>},
+    {"HARD_SWISH", 1, curve<[](In x) { return hard_swish(x); }>},
     {"LEAKY_RELU", 1,
-     [](Node& n) { return [slope = n.options.real(0)](In x) { return prelu(x, slope); }; }},
+     [](Node& n) {
+       const float slope = n.options.real(0);
+       if (Work work = byte_conversion(n, slope)) return work;
+       return tabulated(n, [slope](In x) { return prelu(x, slope); });
+     }},
     {"GELU", 1,
-     [](Node& n) { return [by_tanh = n.options.flag(0)](In x) { return gelu(x, by_tanh); }; }},
+     curve<[](Node& n) { return [by_tanh = n.options.flag(0)](In x) { return gelu(x, by_tanh); }; }>},
     {"CAST", 1,
      [](Node& n) {
        n.works_on(As::kStored);

@@ -21,8 +21,8 @@ Work looking_up(Node& n, int table, int axis, int batch_axes) {
   }
   return [axis, zero = form.zero(),
           scales = n.gives == As::kReal ? tensor_of(form.scales) : Tensor()](In x, In indices) {
+    if (!scales) return gather(x, indices, axis);
     const Tensor y = as_float(gather(x, indices, axis)) - zero;
-    if (!scales) return y;
     if (scales.count() == 1) return y * reshape(scales, {});
     return y * reshape(gather(scales, indices, 0), indices.shape() + Ints::filled(x.rank() - 1, 1));
   };

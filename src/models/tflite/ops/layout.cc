@@ -51,18 +51,31 @@ Work define_strided_slice(Node& n) {
   };
 }
 
+// What stands for 0 in the op's result, as it gives that.
+double zero_of(const Node& n) { return n.gives == As::kStored ? n.result().form.zero() : 0; }
+
 Work define_blocks(Node& n) {
   n.moves();
-  return [op = n.code == 0 ? kestrel_space_to_batch : kestrel_batch_to_space](In x, In block_list,
-                                                                              In pad_list) {
+  return [gathers = n.code == 0, zero = zero_of(n)](In x, In block_list, In pad_list) {
     const Ints blocks = ints_of(block_list);
-    const Ints pads = ints_of(pad_list);
+    Ints pads = ints_of(pad_list);
+    Tensor input = x;
+    if (gathers && zero != 0) {
+      input = pad(x, Ints{0, 0} + pads + Ints::filled(2 * x.rank() - 2 - pads.size(), 0), zero);
+      pads = Ints::filled(pads.size(), 0);
+    }
+    const auto op = gathers ? kestrel_space_to_batch : kestrel_batch_to_space;
     Call c;
-    return c.give(op(c(x), blocks.begin(), blocks.size(), pads.begin(), pads.size(), c.out));
+    return c.give(op(c(input), blocks.begin(), blocks.size(), pads.begin(), pads.size(), c.out));
   };
 }
 
-constexpr auto kPad = [](In x, In pads, In value) { return pad_with(x, ints_of(pads), value); };
+Work define_pad(Node& n) {
+  n.moves();
+  return [zero = zero_of(n)](In x, In pads, In value) {
+    return value ? pad_with(x, ints_of(pads), value) : pad(x, ints_of(pads), zero);
+  };
+}
 
 Tensor is_diagonal(int rows, int columns) { return equal(counting(rows, 0, 2), counting(columns)); }
 
@@ -127,8 +140,8 @@ constexpr Op kOps[] = {
      [](In a, In b) {
        return tensor_of(broadcast_to(fill(kBool, ints_of(a), 0), ints_of(b)).shape(), a.dtype());
      }},
-    {"PAD", 2, moving<kPad>},
-    {"PADV2", 2, moving<kPad>},
+    {"PAD", 2, define_pad},
+    {"PADV2", 2, define_pad},
     {"MIRROR_PAD", 2, moving<[](Node& n) {
        return [repeats_edge = n.options.flag(0)](In x, In pads) {
          return mirror_pad(x, ints_of(pads), repeats_edge);
@@ -153,9 +166,9 @@ constexpr Op kOps[] = {
        return range(start, increment,
                     saturated(std::ceil(is_single ? real_of((limit - start) / increment) : count)));
      }},
-    {"MATRIX_DIAG", 1, moving<[](In x) {
+    {"MATRIX_DIAG", 1, [](In x) {
        return select(is_diagonal(x.size(-1), x.size(-1)), unsqueeze(x, {-1}), 0);
-     }>},
+     }},
     {"MATRIX_SET_DIAG", 2, moving<[](In x, In diagonal) {
        const Tensor column =
            unsqueeze(pad_axis(diagonal, -1, 0, x.size(-2) - diagonal.size(-1)), {-1});

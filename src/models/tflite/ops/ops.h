@@ -18,6 +18,7 @@ void each_op(FunctionRef<void(const Op& op)> visit);
 // The activation that a field of the options names.
 class FusedActivation {
  public:
+  FusedActivation() = default;
   FusedActivation(const Node& node, int field);
 
   [[nodiscard]] bool is_none() const { return code_ == 0; }
@@ -27,7 +28,7 @@ class FusedActivation {
   Tensor operator()(In x) const;
 
  private:
-  int code_;
+  int code_ = 0;
 };
 
 // The definition of an op that only moves elements, from its work or from another definition.

@@ -359,13 +359,44 @@ auto turns_of(int count) {
   };
 }
 
-kestrel_tensor byte_sums(Recorder& r, kestrel_tensor x, const Sizes& filter = {3, 3, 8, 10}) {
+// The recorder's fates suit no bytes, so those stay out of its sight.
+Owned quantized(kestrel_tensor x) {
+  return Owned::from(kestrel_quantize, x, Owned(Array({}, 0.01)),
+                     Owned(Array({}, 5, KESTREL_INT32)), KESTREL_INT8);
+}
+
+kestrel_tensor byte_sums(Recorder& r, int groups) {
   Random random;
-  const Owned packed = ByteWeights(random, filter).pack(random);
-  require_ok(kestrel_compute(packed));
-  const kestrel_window window = same_window(filter[0]);
-  return r.op(kestrel_byte_conv2d, x, Owned(Array({}, 5, KESTREL_INT32)), packed, filter.data(), 4,
-              &window);
+  const Bytes weights(random, {3, 3, 8 / groups, 16});
+  const kestrel_window window = same_window(3);
+  return r.op(kestrel_integer_conv2d, quantized(r.input(kImage)), Owned(Array({}, 5, KESTREL_INT32)),
+              weights.upload(), Owned(weights.zero_points), groups, &window);
+}
+
+auto requantized(int groups) {
+  return [groups](Recorder& r) {
+    Random random;
+    const Requantization requantization(random, Array({16}, 1e5));
+    r.op(kestrel_cast, requantization.of(byte_sums(r, groups)), KESTREL_INT32);
+  };
+}
+
+// Of one layer for each filter.
+auto byte_layers(const std::vector<Sizes>& filters, int stride) {
+  return [=](Recorder& r) {
+    Random random;
+    int channels = filters[0][2] == 1 ? filters[0][3] : filters[0][2];
+    Owned x = quantized(r.input({2, 17, 101, channels}));
+    for (const Sizes& filter : filters) {
+      const Bytes weights(random, filter, true);
+      const kestrel_window window = same_window(filter[0], filter[0] > 1 ? stride : 1);
+      const kestrel_tensor sums =
+          r.op(kestrel_integer_conv2d, x, Owned(Array({}, 5, KESTREL_INT32)), weights.upload(),
+               Owned(weights.zero_points), channels / filter[2], &window);
+      x = Requantization(random, Array({channels = filter[3]}, 1e5)).of(sums);
+    }
+    r.op(kestrel_cast, x, KESTREL_INT32);
+  };
 }
 
 std::vector<Pattern> sequence_patterns() {
@@ -398,25 +429,14 @@ std::vector<Pattern> sequence_patterns() {
       {"AttentionOfOneQuery", nullptr, 4, attention(1, false)},
       {"TheInputsOfAllTurns", "multiply_whole_sequence", 2, turns_of(5)},
       {"TheInputsOfAFewTurns", nullptr, 5, turns_of(2)},
-      {"APadBeforeBytes", "pad_byte_product", 1,
-       [](Recorder& r) { byte_sums(r, r.pad(r.input(kImage), kMargins)); }},
-      {"ABottleneckOfBytes", "skip_rounding", 1,
+      {"ALayerOfBytes", "fold_requantization", 3, requantized(1)},
+      {"ADepthwiseLayerOfBytes", "fold_requantization", 4, requantized(8)},
+      {"BytesThatAreQuantizedAgain", "fold_cast", 2,
        [](Recorder& r) {
-         const auto quantized = [&](kestrel_tensor sums, double factor) {
-           return r.unary(KESTREL_UNARY_ROUND, r.binary(kMul, sums, r.scalar(factor)));
-         };
-         const auto layer = [&](kestrel_tensor x, const Sizes& filter) {
-           return quantized(r.op(kestrel_cast, byte_sums(r, x, filter), KESTREL_FLOAT32), 0.01);
-         };
-         const auto wide = layer(r.input({1, 32, 29, 5}), {1, 1, 5, 36});
-         layer(quantized(r.depthwise(wide, 3), 0.3), {1, 1, 36, 9});
-       }},
-      {"BytesThatAreQuantizedAgain", "fold_cast", 1,
-       [](Recorder& r) {
-         const auto sums = r.op(kestrel_cast, byte_sums(r, r.input(kImage)), KESTREL_FLOAT32);
+         const auto sums = r.op(kestrel_cast, byte_sums(r, 1), KESTREL_FLOAT32);
          const auto real = r.per_channel(kAdd, r.per_channel(kMul, sums));
-         const auto quantized = r.unary(KESTREL_UNARY_ROUND, r.binary(kDiv, real, r.scalar(30)));
-         const auto raised = r.binary(KESTREL_BINARY_MAXIMUM, quantized, r.scalar(-100));
+         const auto steps = r.unary(KESTREL_UNARY_ROUND, r.binary(kDiv, real, r.scalar(30)));
+         const auto raised = r.binary(KESTREL_BINARY_MAXIMUM, steps, r.scalar(-100));
          r.binary(KESTREL_BINARY_MINIMUM, raised, r.scalar(155));
        }},
   };
@@ -427,6 +447,12 @@ std::vector<Pattern> region_patterns() {
       {"AnInvertedResidual", "run_row_by_row", 1, bottleneck(true, 3, 1, true)},
       {"AnExpansionAtStrideTwo", "run_row_by_row", 1, bottleneck(true, 5, 2, false)},
       {"ASeparableConvolution", "run_row_by_row", 1, bottleneck(false, 5, 1, true)},
+      {"AnInvertedResidualOfBytes", "run_row_by_row", 3,
+       byte_layers({{1, 1, 5, 43}, {3, 3, 1, 43}, {1, 1, 43, 9}}, 1)},
+      {"AnExpansionOfBytesAtStrideTwo", "run_row_by_row", 3,
+       byte_layers({{1, 1, 8, 48}, {5, 5, 1, 48}}, 2)},
+      {"ASeparableConvolutionOfBytes", "run_row_by_row", 3,
+       byte_layers({{3, 3, 1, 40}, {1, 1, 40, 16}}, 1)},
       {"AHardSwish", "group_elementwise", 1,
        [](Recorder& r) {
          const auto x = r.unary(KESTREL_UNARY_NEG, r.input({3, 20, 10, 6}));

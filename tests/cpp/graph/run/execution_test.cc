@@ -134,9 +134,9 @@ TEST(Execution, StopsBuildingAPlanWhoseTablesExceedItsRoom) {
 
 TEST(Execution, StoresAllResultsOfAnOpThatAreHeldWhenOneIsRead) {
   kestrel_tensor scale = 0;
-  const Owned zero_point = Owned::from(kestrel_fit_bytes, Owned(Array({9}, 255)), &scale);
+  const Owned zero_point = Owned::from(kestrel_fit_quantization, Owned(Array({9}, 255)), &scale);
   EXPECT_EQ(Planned(scale).plan->kernel_count, 1);
-  EXPECT_EQ(zero_point.read()[0], -128);
+  EXPECT_EQ(zero_point.read()[0], 0);
   ASSERT_TRUE(is_stored(scale));
   EXPECT_EQ(*value_of(scale).data<float>(), 1);
   kestrel_release(scale);
