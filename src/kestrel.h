@@ -588,8 +588,8 @@ enum {
   KESTREL_INTERPOLATION_BILINEAR = 1,
 };
 
-/* float32; int32 by the nearest neighbour; or int8 and uint8 bilinearly, which round as in LiteRT. The flags are those of TensorFlow's resize ops, and
- * at most one may be set. */
+/* float32; int32 by the nearest neighbour; or int8 and uint8 bilinearly, which round as in LiteRT.
+ * The flags are those of TensorFlow's resize ops, and at most one may be set. */
 KESTREL_API kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t width,
                                           kestrel_interpolation interpolation, bool align_corners,
                                           bool half_pixel_centers, kestrel_tensor* out);
@@ -808,8 +808,8 @@ KESTREL_API kestrel_status kestrel_quantize(kestrel_tensor x, kestrel_tensor sca
                                             kestrel_tensor zero_point, kestrel_dtype dtype,
                                             kestrel_tensor* out);
 
-/* The exact int32 sums of the last axis of the bytes `x` times a matrix of bytes, each less its zero
- * point. The weights have one, or one for each column. */
+/* The exact int32 sums of the last axis of the bytes `x` times a matrix of bytes, each less its
+ * zero point. The weights have one, or one for each column. */
 KESTREL_API kestrel_status kestrel_integer_matmul(kestrel_tensor x, kestrel_tensor x_zero_point,
                                                   kestrel_tensor weights,
                                                   kestrel_tensor zero_points, kestrel_tensor* out);
@@ -820,21 +820,38 @@ KESTREL_API kestrel_status kestrel_integer_conv2d(kestrel_tensor x, kestrel_tens
                                                   int32_t groups, const kestrel_window* window,
                                                   kestrel_tensor* out);
 
-/* round(float32(sums + bias) * factor) + zero_point, as bytes from `low` to `high`. The int32 `bias`
- * and the float32 `factor` have one element, or one for each place along the last axis. */
+/* round(float32(sums + bias) * factor) + zero_point, as bytes from `low` to `high`. The int32
+ * `bias` and the float32 `factor` have one element, or one for each place along the last axis. */
 KESTREL_API kestrel_status kestrel_requantize(kestrel_tensor sums, kestrel_tensor bias,
                                               kestrel_tensor factor, kestrel_tensor zero_point,
                                               kestrel_dtype dtype, int32_t low, int32_t high,
                                               kestrel_tensor* out);
 
-/* Add, sub or mul of bytes of one dtype, which broadcast, to bytes from `low` to `high`. It rounds as
- * LiteRT does. Over the result's scale, each operand's must be from 2^-10 to below 256, or for mul
- * their product from 2^-16. */
-KESTREL_API kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, double a_scale, int32_t a_zero_point, kestrel_tensor b, double b_scale, int32_t b_zero_point, double scale, int32_t zero_point, int32_t low, int32_t high, kestrel_tensor* out);
+/* Add, sub or mul of bytes of one dtype, which broadcast, to bytes from `low` to `high`. It rounds
+ * as LiteRT does. Over the result's scale, each operand's must be from 2^-10 to below 256, or for
+ * mul their product from 2^-16. */
+KESTREL_API kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a,
+                                                    double a_scale, int32_t a_zero_point,
+                                                    kestrel_tensor b, double b_scale,
+                                                    int32_t b_zero_point, double scale,
+                                                    int32_t zero_point, int32_t low, int32_t high,
+                                                    kestrel_tensor* out);
 
 /* Any function of a byte: the entry of a `table` of 256 bytes that its bits number. */
 KESTREL_API kestrel_status kestrel_look_up(kestrel_tensor x, kestrel_tensor table,
                                            kestrel_tensor* out);
+
+/* The last axis of the float32 `x` times weights of 4 or 8 `bits`, which stand for (level - zero
+ * point) * scale. Each `block` of them along that axis, a multiple of 16, has one scale and one
+ * zero point. The other inputs have a row for each column of the result: the `levels` of whole
+ * blocks, float32 `scales`, and `zero_points`, padded to a multiple of 4 bytes. Levels and zero
+ * points are bytes of one dtype. With 4 bits that is uint8, whose low half comes first. If the
+ * handle `zero_points` is 0, each is the middle level: 8, 128, or 0 for int8. The elements of `x`
+ * keep 16 bits of the largest in their block. The few that dwarf the rest, NaN and infinity stay
+ * floats. */
+KESTREL_API kestrel_status kestrel_block_matmul(kestrel_tensor x, kestrel_tensor levels,
+                                                kestrel_tensor scales, kestrel_tensor zero_points,
+                                                int32_t bits, int32_t block, kestrel_tensor* out);
 
 /* ---- Gradients of the windowed ops --------------------------------------------------------- */
 

@@ -231,7 +231,8 @@ bool Program::load(const Files& files, double milliseconds) {
   }
   for (; !unpacked_.empty(); unpacked_.pop_back()) {
     const double left = deadline - emscripten_get_now();
-    if (left < 0 || turns-- == 0 || !slots_[unpacked_.back()].value.pack_bytes(left)) return false;
+    const auto [slot, form] = unpacked_.back();
+    if (left < 0 || turns-- == 0 || !slots_[slot].value.pack(form, left)) return false;
   }
   for (Slot& slot : slots_) {
     if (slot.readers == 0) slot.value = {};

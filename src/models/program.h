@@ -88,8 +88,10 @@ class Program {
   // only once.
   int derive(const std::string& label, const Ints& inputs, Work work);
 
-  // The constant in that slot is the weights of products of bytes, and is held in just their form.
-  void pack_bytes(int slot) { unpacked_.push_back(slot); }
+  // If that slot is a constant, it is held in just that form.
+  void pack(int slot, WeightForm form) {
+    if (slot != kNone) unpacked_.emplace_back(slot, form);
+  }
 
   // Notes what the model needs and we lack, so that one message can list it all.
   void lack(const std::string& what);
@@ -125,7 +127,7 @@ class Program {
   std::map<std::string, int> derived_;
 
   std::list<Instruction> loading_;
-  std::vector<int> unpacked_;
+  std::vector<std::pair<int, WeightForm>> unpacked_;
   std::unique_ptr<ConstantReader> reader_;
   bool is_computing_ = false;
   // Why some constants could not be computed. A branch that is never taken may make no sense.

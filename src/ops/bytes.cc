@@ -31,7 +31,8 @@ Tensor vector_arg(kestrel_tensor handle, const char* name, DType dtype, int coun
 
 int byte_arg(int value, DType dtype, const char* name) {
   const auto [low, high] = bytes::Clamp::whole(dtype);
-  if (value < low || value > high) fail("%s is %d, which is beyond %s.", name, value, name_of(dtype));
+  if (value < low || value > high)
+    fail("%s is %d, which is beyond %s.", name, value, name_of(dtype));
   return value;
 }
 
@@ -134,8 +135,10 @@ kestrel_status kestrel_integer_conv2d(kestrel_tensor x, kestrel_tensor x_zero_po
   });
 }
 
-kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, double a_scale, int32_t a_zero_point, kestrel_tensor b, double b_scale, int32_t b_zero_point, double scale, int32_t zero_point, int32_t low,
-                                        int32_t high, kestrel_tensor* out) {
+kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, double a_scale,
+                                        int32_t a_zero_point, kestrel_tensor b, double b_scale,
+                                        int32_t b_zero_point, double scale, int32_t zero_point,
+                                        int32_t low, int32_t high, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     const Tensor& left = bytes_arg(a, "a");
     const Tensor& right = bytes_arg(b, "b");
@@ -147,12 +150,12 @@ kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, 
     const auto second = static_cast<float>(b_scale);
     const auto own = static_cast<float>(scale);
     const bool multiplies = op == KESTREL_BINARY_MUL;
-    BytePair pair{multiplies,
-                  {(multiplies ? first * second : first) / own, multiplies ? 1 : second / own},
-                  {byte_arg(a_zero_point, dtype, "a_zero_point"),
-                   byte_arg(b_zero_point, dtype, "b_zero_point"),
-                   byte_arg(zero_point, dtype, "zero_point")},
-                  clamp_arg(low, high, dtype)};
+    BytePair pair{
+        multiplies,
+        {(multiplies ? first * second : first) / own, multiplies ? 1 : second / own},
+        {byte_arg(a_zero_point, dtype, "a_zero_point"),
+         byte_arg(b_zero_point, dtype, "b_zero_point"), byte_arg(zero_point, dtype, "zero_point")},
+        clamp_arg(low, high, dtype)};
     for (const float ratio : pair.ratios) {
       if (!(ratio >= (pair.multiplies ? 0x1p-16F : 0x1p-10F) && ratio < 256))
         fail_limit("the ratio %g of the scales is beyond the limits.", ratio);
@@ -160,6 +163,33 @@ kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, 
     if (op == KESTREL_BINARY_SUB) pair.ratios[1] = -pair.ratios[1];
     const Shape shape = broadcast(left.shape, right.shape);
     return record(dtype, shape, pair, {broadcast_to(left, shape), broadcast_to(right, shape)});
+  });
+}
+
+kestrel_status kestrel_block_matmul(kestrel_tensor x, kestrel_tensor levels, kestrel_tensor scales,
+                                    kestrel_tensor zero_points, int32_t bits, int32_t block,
+                                    kestrel_tensor* out) {
+  return produce(__func__, out, [&] {
+    std::vector inputs{float_arg(x, "x"), bytes_arg(levels, "levels"), float_arg(scales, "scales")};
+    const DType dtype = inputs[1].dtype();
+    if (zero_points != 0) inputs.push_back(tensor_arg(zero_points, "zero_points", {dtype}));
+    if (bits != 8 && (bits != 4 || dtype != kUint8))
+      fail("bits is %d, but must be 8, or 4 for uint8.", bits);
+    if (block <= 0 || block % BlockProduct::kUnit != 0)
+      fail("block is %d, but must be a multiple of %d.", block, BlockProduct::kUnit);
+    const int depth = last_axis(inputs[0], "x").size;
+    require_at_least(depth, 1, "the last axis of x");
+    require_rank(inputs[2].shape, "scales", 2);
+    const BlockProduct product{bits,          block, depth, inputs[2].shape[0], zero_points != 0,
+                               dtype == kInt8};
+    checked_size(int64_t{product.blocks()} * block);
+    const std::array words = product.row_words();
+    require_shape(inputs[1], "levels", {product.columns, 4 * words[0]});
+    require_shape(inputs[2], "scales", {product.columns, words[1]});
+    if (zero_points != 0) require_shape(inputs[3], "zero_points", {product.columns, 4 * words[2]});
+    Shape shape = inputs[0].shape;
+    shape.back() = product.columns;
+    return record(kFloat32, shape, product, std::move(inputs));
   });
 }
 

@@ -65,7 +65,9 @@ kestrel_status kestrel_resize(kestrel_tensor images, int32_t height, int32_t wid
                               bool half_pixel_centers, kestrel_tensor* out) {
   return produce(__func__, out, [&] {
     Tensor x = images_arg(
-        is_bilinear(interpolation) ? tensor_arg(images, "images", {DType::kFloat32, DType::kInt8, DType::kUint8}) : numeric_arg(images, "images"),
+        is_bilinear(interpolation)
+            ? tensor_arg(images, "images", {DType::kFloat32, DType::kInt8, DType::kUint8})
+            : numeric_arg(images, "images"),
         "images");
     const Resizing resizing = resizing_arg(x, size_of_images(x), {height, width}, interpolation,
                                            align_corners, half_pixel_centers);

@@ -2,6 +2,7 @@
 
 #include "graph/record/record.h"
 #include "graph/run/engine.h"
+#include "kernels/gemm/panels.h"
 #include "ops/abi.h"
 #include "ops/elementwise.h"
 
@@ -33,6 +34,12 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes) 
   const Shape picked = indices.shape.slice(batch_axes, indices.rank());
   const Shape shape =
       joined(joined(x.shape.slice(0, axis), picked), x.shape.slice(axis + 1, x.rank()));
+  const Packing* const form = x.value->only_form();
+  const int row_bytes = form != nullptr && axis == 0 ? x.value->bytes() / x.shape[0] : 0;
+  if (row_bytes > 0 && row_bytes % 4 == 0 &&
+      *form == gemm::row_packing(x.shape[0], row_bytes / 4)) {
+    return record(x.dtype(), shape, op::PackedGather{}, {x, indices});
+  }
   return record(x.dtype(), shape, op::Gather{axis, batch_axes}, {x, indices});
 }
 

@@ -6,6 +6,7 @@
 #include "kernels/bytes/images.h"
 #include "kernels/bytes/quantize.h"
 #include "kernels/fft.h"
+#include "kernels/gemm/panels.h"
 #include "kernels/generate.h"
 #include "kernels/image/pixels.h"
 #include "kernels/index/elements.h"
@@ -95,6 +96,12 @@ KernelPtr kernel_for(const op::Gather& gather, const Vertex& v) {
   return make_kernel([slices, batches, count = indices.product() / batches](const Operands& io) {
     gather_slices(slices, io.in(0), io.in<int32_t>(1), batches, count, io.out());
   });
+}
+
+KernelPtr kernel_for(const op::PackedGather& /*gather*/, const Vertex& v) {
+  const int rows = v.inputs[0].shape[0];
+  return gemm::prepare_row_gather(rows, input_count(v) / rows * size_of(v.dtype) / 4,
+                                  input_count(v, 1));
 }
 
 KernelPtr kernel_for(const op::Scatter& scatter, const Vertex& v) {
@@ -243,6 +250,10 @@ KernelPtr kernel_for(const op::LookUp& /*look_up*/, const Vertex& v) {
 
 KernelPtr kernel_for(const BytePair& pair, const Vertex& v) {
   return prepare_byte_pair(pair, v.dtype, v.count);
+}
+
+KernelPtr kernel_for(const BlockProduct& product, const Vertex& v) {
+  return prepare_block_product(product, v.count / product.columns);
 }
 
 // ---- Along the last axis ----

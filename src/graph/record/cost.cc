@@ -20,7 +20,8 @@ int64_t multiply_adds_of(const Convolution& convolution) {
 
 int64_t multiply_adds_of(const ByteProduct& product) {
   const Geometry& g = product.geometry;
-  return int64_t{g.out_pixels()} * product.columns * g.taps() * (product.is_depthwise ? 1 : g.channels);
+  return int64_t{g.out_pixels()} * product.columns * g.taps() *
+         (product.is_depthwise ? 1 : g.channels);
 }
 
 template <class... Ops>
@@ -33,7 +34,7 @@ bool is_any_of(const Op& op) {
 int64_t multiply_adds_of(const Op& op, const Shape& first_input, const Shape& result) {
   if (const auto* convolution = std::get_if<Convolution>(&op))
     return multiply_adds_of(*convolution);
-  if (std::holds_alternative<op::MatrixProduct>(op)) {
+  if (is_any_of<op::MatrixProduct, BlockProduct>(op)) {
     return int64_t{result.product()} * first_input.back();
   }
   if (const auto* product = std::get_if<ByteProduct>(&op)) return multiply_adds_of(*product);
@@ -85,7 +86,9 @@ int64_t cycles_of(const Node& node) {
   if (is_any_of<op::Fft, op::TopIndices, op::SearchSorted, op::Multinomial, op::GridSample>(op)) {
     return cycles + 4 * input + 40 * count;
   }
-  if (is_any_of<op::View, op::Pad, op::Concat, op::Gather, ByteProduct, BytePair, op::Quantize, op::Requantize, op::LookUp>(op)) return cycles;
+  if (is_any_of<op::View, op::Pad, op::Concat, op::Gather, op::PackedGather, BlockProduct,
+                ByteProduct, BytePair, op::Quantize, op::Requantize, op::LookUp>(op))
+    return cycles;
   if (is_any_of<op::Scatter>(op)) return cycles + 2 * int64_t{node.inputs[2].count()};
   return cycles + (is_any_of<op::Reduce>(op) ? input / 2 : 4 * (count + input));
 }

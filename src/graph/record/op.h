@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/blocks/product.h"
 #include "kernels/bytes/bottleneck.h"
 #include "kernels/bytes/elements.h"
 #include "kernels/conv/bottleneck.h"
@@ -84,6 +85,11 @@ struct Gather {
   int batch_axes;
 };
 
+// The same along the first axis, of a table that is held in the form in which products read it.
+struct PackedGather {
+  static constexpr const char* kName = "gather";
+};
+
 // Of a base, the numbers of its slices, and their updates. If there is a fourth input, it picks
 // the updates out of the third. Only a sum combines slices of more than one element.
 struct Scatter {
@@ -147,7 +153,7 @@ struct Recurrent {
   RecurrentCell cell;
 };
 
-// ---- Quantization. ByteProduct and BytePair are their kernels' own structs. ----
+// ---- Quantization. ByteProduct, BytePair and BlockProduct are their kernels' own structs. ----
 
 // It gives the scale and the zero point.
 struct FitQuantization {
@@ -332,9 +338,10 @@ struct Attention {
 
 using Op =
     std::variant<op::View, op::Pad, op::MirrorPad, op::Concat, op::CheckIndices, op::SliceNumbers,
-                 op::ElementNumbers, op::Gather, op::Scatter, op::Bincount, op::OneHot,
-                 op::Sequence, op::Elementwise, op::Reduce, op::ScanAxis, op::IndexOfExtreme,
-                 op::MatrixProduct, op::Recurrent, op::FitQuantization, op::Quantize, op::Requantize, op::LookUp, BytePair, op::Softmax,
+                 op::ElementNumbers, op::Gather, op::PackedGather, op::Scatter, op::Bincount,
+                 op::OneHot, op::Sequence, op::Elementwise, op::Reduce, op::ScanAxis,
+                 op::IndexOfExtreme, op::MatrixProduct, op::Recurrent, op::FitQuantization,
+                 op::Quantize, op::Requantize, op::LookUp, BytePair, BlockProduct, op::Softmax,
                  op::NeighbourSum, op::Fft, op::TopIndices, op::SearchSorted, op::Multinomial,
                  op::Resize, op::ResizeGradient, op::Crop, op::Project, op::Rotate, op::GridSample,
                  op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation, op::Winners,

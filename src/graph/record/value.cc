@@ -69,7 +69,15 @@ std::shared_ptr<PackedWeights> Value::pack_in_place(const Packing& packing) {
 }
 
 bool Value::pack_for_good(const Packing& packing) {
-  if (only_copy_) return true;
+  if (!only_copy_ && packing.rearrange != nullptr) {
+    may_move_ = true;
+    if (!pack_in_place(packing)) return true;
+  }
+  if (only_copy_) {
+    if (!only_copy_->advance(nullptr, nullptr)) return false;
+    only_copy_->scratch = {};
+    return true;
+  }
   std::shared_ptr<PackedWeights> packed = weight_cache.find(packing);
   if (!packed) {
     packed = std::make_shared<PackedWeights>(packing, Buffer(packing.bytes));

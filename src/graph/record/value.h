@@ -58,14 +58,18 @@ class Value {
   void allow_packing_in_place() { may_move_ = true; }
   // Hands the elements over to that form, which has yet to be advanced. Null if it cannot.
   std::shared_ptr<PackedWeights> pack_in_place(const Packing& packing);
-  // The same for a form that is larger, in steps: it goes on until a pause is due, and returns
-  // whether it is done. No other thread may be running a plan.
+  // The same at once, and for a form that is larger too. It goes on until a pause is due, and
+  // returns whether it is done. No other thread may be running a plan.
   bool pack_for_good(const Packing& packing);
-  // Undoes either, and keeps the elements where they are from then on. It may run out of memory, and
-  // no other thread may be running a plan unless the value is plain already.
+  // Undoes either, and keeps the elements where they are from then on. It may run out of memory,
+  // and no other thread may be running a plan unless the value is plain already.
   void make_plain();
   // Null if that form is not at hand.
   std::shared_ptr<PackedWeights> find_packed(const Packing& packing);
+  // Null unless the elements are there in just one packed form.
+  [[nodiscard]] const Packing* only_form() const {
+    return only_copy_ ? &only_copy_->packing : nullptr;
+  }
   [[nodiscard]] bool has_packed_form() const { return only_copy_ || !weight_cache.empty(); }
 
   // ---- Who needs it ----

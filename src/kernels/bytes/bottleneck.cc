@@ -40,7 +40,8 @@ class BottleneckKernel final : public Kernel {
       runs.project.emplace(project_->bind(operands));
       cycles += project_->layout.words / 4;
     }
-    for (int i = 0; i < thread_count(); ++i) std::fill_n(held_rows_.in(operands, i), g.height.size, -1);
+    for (int i = 0; i < thread_count(); ++i)
+      std::fill_n(held_rows_.in(operands, i), g.height.size, -1);
     parallel_for(g.batch * g.height.out, cycles * g.width.out, [&](int begin, int end, int thread) {
       for (int row = begin; row < end; ++row) run_row(operands, runs, row, thread);
     });
@@ -75,8 +76,8 @@ class BottleneckKernel final : public Kernel {
         multiply(*expand_, *runs.expand, in, width.in, expanded);
       return expanded;
     };
-    uint8_t* const result =
-        operands.out<uint8_t>() + row * width.out * (project_ ? project_->layout.columns : channels);
+    uint8_t* const result = operands.out<uint8_t>() +
+                            row * width.out * (project_ ? project_->layout.columns : channels);
     Depthwise::Run run = runs.depthwise;
     run.finish.out = project_ ? slots : result;
     depthwise_.run_row(operands, run, input_row, row % height.out, {0, width.out}, 0, thread);

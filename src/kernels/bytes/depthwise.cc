@@ -126,8 +126,8 @@ KESTREL_COLD Depthwise::Depthwise(const ByteProduct& product, Scratch& scratch, 
       zeros_(scratch.reserve<uint8_t>(kChannels)),
       sums_(scratch.reserve<int32_t>(kBlockRows * kBlockColumns, thread_count())) {
   const Words most = words_of(Widening::kTerms);
-  filter_ = scratch.reserve<uint32_t>(
-      checked_size(int64_t{most.rows} * most.columns * padded_channels_));
+  filter_ =
+      scratch.reserve<uint32_t>(checked_size(int64_t{most.rows} * most.columns * padded_channels_));
   gathered_ = scratch.reserve<uint32_t>(
       checked_size(int64_t{kBlockRows} * most.columns * std::min(kChannels, padded_channels_)),
       thread_count());
@@ -160,8 +160,8 @@ void Depthwise::pack(const Operands& operands, uint32_t* offsets) const {
   const int32_t* const zeros = operands.in<int32_t>(weights_input_ + kWeightZeros);
   uint32_t* to = filter_.in(operands);
   for (int word = 0; word < rows * columns; ++word, to += padded_channels_) {
-    const int first = is_flat ? word * Kind::kTerms
-                              : word / columns * Kind::kTerms * columns + word % columns;
+    const int first =
+        is_flat ? word * Kind::kTerms : word / columns * Kind::kTerms * columns + word % columns;
     std::array<const uint8_t*, Kind::kTerms> taps;
     uint32_t mask = 0;
     unroll<Kind::kTerms>([&](int t) {
@@ -194,7 +194,8 @@ Depthwise::Run Depthwise::bind(const Operands& operands) const {
   const bool is_narrow = chosen_tile()->left == Left::kUnsigned &&
                          std::count(zeros, zeros + geometry.channels, centre) == geometry.channels;
   const Run run{finisher_.bind(operands), is_narrow ? Dot::kTerms : Widening::kTerms};
-  is_narrow ? pack<Dot>(operands, run.finish.offsets) : pack<Widening>(operands, run.finish.offsets);
+  is_narrow ? pack<Dot>(operands, run.finish.offsets)
+            : pack<Widening>(operands, run.finish.offsets);
   return run;
 }
 
@@ -232,7 +233,8 @@ void Depthwise::run_band(const Operands& operands, const Run& run, RowAt row_at,
       });
 #pragma clang loop unroll(disable)
       for (int i = 0; i < count; ++i) {
-        const unsigned x = left + (slides ? i : i / columns * width.stride + i % columns * dilation);
+        const unsigned x =
+            left + (slides ? i : i / columns * width.stride + i % columns * dilation);
         std::array<const uint8_t*, kTerms> terms;
         unroll<kTerms>([&](unsigned t) {
           const unsigned at = x + t * reach;

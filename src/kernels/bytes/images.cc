@@ -22,7 +22,8 @@ struct Between {
   int16_t weight;
 };
 
-// Where the pixels of the result lie along one axis. Each step is rounded to float32, as LiteRT's is.
+// Where the pixels of the result lie along one axis. Each step is rounded to float32, as LiteRT's
+// is.
 class Ruler {
  public:
   KESTREL_COLD Ruler(const Resizing& resizing, int from, int to) : last_(from - 1) {
@@ -101,9 +102,10 @@ KernelPtr prepare_max_pooling(const Geometry& g, DType dtype) {
     };
     const int64_t taps =
         int64_t{std::min(g.height.size, g.height.in)} * std::min(g.width.size, g.width.in);
-    parallel_for(g.out_pixels(), taps * ceil_div(g.channels, 16) + 32, [&](int begin, int end, int) {
-      for (int pixel = begin; pixel < end; ++pixel) run_pixel(pixel);
-    });
+    parallel_for(g.out_pixels(), taps * ceil_div(g.channels, 16) + 32,
+                 [&](int begin, int end, int) {
+                   for (int pixel = begin; pixel < end; ++pixel) run_pixel(pixel);
+                 });
   });
 }
 

@@ -32,8 +32,8 @@ struct LeftForm {
 // For a form that is not as stored. It overshoots to a multiple of 16 elements.
 void convert(LeftForm form, const uint8_t* from, int count, uint8_t* to);
 
-// Copies the windows of some output pixels from an image of that form to rows that are `stride` bytes
-// apart. It may write 15 bytes past the end of each.
+// Copies the windows of some output pixels from an image of that form to rows that are `stride`
+// bytes apart. It may write 15 bytes past the end of each.
 void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image, Range pixels,
                   uint8_t* to, int stride);
 

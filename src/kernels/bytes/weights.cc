@@ -16,7 +16,7 @@ Layout layout_of(const Dims& key) { return {*usable_tiles()[key[0]], key[1], key
 // panel, depth and sum of what that returned, for each part of the depth.
 template <class Plain, class Packed, class Move, class Finish>
 void walk_columns(const Layout& layout, const Tile& tile, Range columns, Plain* plain, Packed* to,
-                const Move& move, const Finish& finish) {
+                  const Move& move, const Finish& finish) {
   const int frame = tile.is_framed ? kFrameBytes : 0;
   const int longest = tile.is_framed ? kLongestFloatSum : layout.padded_depth;
   const int cycle = tile.run * tile.turns - 1;
@@ -85,7 +85,9 @@ Layout::Layout(const Tile& tile, int depth, int columns)
       padded_columns(checked_size(padded(columns, kColumnUnit))),
       weights(kColumnSums + padded_columns) {
   const int64_t parts = tile.is_framed ? ceil_div(padded_depth, kLongestFloatSum) : 0;
-  words = checked_size(4 * int64_t{weights} + (padded_depth + parts * kFrameBytes) * padded_columns) / 4;
+  words =
+      checked_size(4 * int64_t{weights} + (padded_depth + parts * kFrameBytes) * padded_columns) /
+      4;
 }
 
 KESTREL_COLD Packing packing(DType dtype, int depth, int columns) {

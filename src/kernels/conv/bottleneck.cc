@@ -26,7 +26,8 @@ struct RowProduct {
   }
 
   // `row` counts through the whole batch.
-  void run(const Operands& operands, const Epilogue& bound, const float* in, int row, float* out) const {
+  void run(const Operands& operands, const Epilogue& bound, const float* in, int row,
+           float* out) const {
     product.run(in, width, operands.in<float>(weights_input), bound.from_pixel(row * width), out);
   }
 

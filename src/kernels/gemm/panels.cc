@@ -47,6 +47,14 @@ void pack_weights(const Dims& key, const Operands& operands) {
   pack({key[0], key[1]}, key[2], operands.in<float>(0), operands.out<float>());
 }
 
+void pack_rows(const Dims& key, const Operands& operands) {
+  const int whole = key[1] & -8;
+  const int first = whole * key[0];
+  if (whole > 0) pack({key[0], whole}, 1, operands.in<float>(0), operands.out<float>());
+  copy_strided(4, {key[1] * key[0] - first}, operands.in<float>(0) + first, {1},
+               operands.out<float>() + first, {1});
+}
+
 // Transposes a matrix whose cells are 8 floats, by following each cycle of that permutation. Cells
 // are exchanged, so the weights are whole, in some order, at every pause.
 void transpose_cells(unsigned rows, unsigned columns, float* cells, std::byte* scratch) {
@@ -73,7 +81,7 @@ void transpose_cells(unsigned rows, unsigned columns, float* cells, std::byte* s
   });
 }
 
-// For whole panels of 8 columns, and at most one transposed group.
+// For the whole panels of 8 columns, and at most one transposed group.
 void rearrange_weights(const Dims& key, float* weights, std::byte* scratch, bool unpacks) {
   const int depth = key[0];
   const int panels = key[1] / 8;
@@ -112,6 +120,32 @@ Packing packing(const Panels& panels, int transposed_groups) {
           0,
           keeps_size ? rearrange_weights : nullptr,
           transposed_groups == 0 ? 16 + panels.floats() / 64 : int64_t{32} * panels.depth()};
+}
+
+KESTREL_COLD Packing row_packing(int rows, int words) {
+  return {rows % 8 == 0 ? pack_weights : pack_rows,
+          {words, rows, 1},
+          int64_t{4} * rows * words,
+          0,
+          rearrange_weights,
+          int64_t{32} * words};
+}
+
+KESTREL_COLD KernelPtr prepare_row_gather(int rows, int words, int count) {
+  KernelPtr kernel = make_kernel([=](const Operands& io) {
+    parallel_for(count, int64_t{4} * words, [&](int begin, int end, int) {
+      for (int i = begin; i < end; ++i) {
+        const int row = io.in<int32_t>(1)[i];
+        const int stride = row < (rows & -8) ? 8 : 1;
+        const uint32_t* const from = io.in<uint32_t>(0) + (row & -stride) * words + row % stride;
+        uint32_t* const to = io.out<uint32_t>() + i * words;
+#pragma clang loop unroll(disable) vectorize(disable)
+        for (int word = 0; word < words; ++word) to[word] = from[word * stride];
+      }
+    });
+  });
+  kernel->packed_inputs = {{0, row_packing(rows, words)}};
+  return kernel;
 }
 
 }  // namespace kestrel::gemm

@@ -69,4 +69,12 @@ void pack(const Panels& panels, int transposed_groups, const float* from, float*
 // The same, for weights.
 Packing packing(const Panels& panels, int transposed_groups = 0);
 
+// For a table with `words` of any 32 bits in each row. Each 8 rows become the columns of a panel,
+// and any that are left over stay as they are. With none left over, it is the packing of a
+// transposed matrix.
+Packing row_packing(int rows, int words);
+
+// Picks `count` rows of a table that is packed so.
+KernelPtr prepare_row_gather(int rows, int words, int count);
+
 }  // namespace kestrel::gemm

@@ -141,7 +141,7 @@ void Node::close() const {
 
 Facts& Node::facts(int slot) const { return parser_.facts(slot); }
 
-void Node::pack_bytes(int slot) const { parser_.model.program.pack_bytes(slot); }
+Program& Node::program() const { return parser_.model.program; }
 
 int Node::constant(In value) const { return parser_.model.program.constant(value); }
 

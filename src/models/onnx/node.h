@@ -18,11 +18,16 @@ struct Facts {
   // Whether it has one element.
   bool is_scalar = false;
 
-  // Of floats from DequantizeLinear: its input, its zero point, and its scale along `axis`.
+  // Of a tensor whose axes were reversed: that tensor.
+  int transposed = kNone;
+
+  // Of floats from DequantizeLinear: its input, its zero point, and its scale along `axis`, for
+  // each `block` if that is not 0.
   int quantized = kNone;
   int zero = kNone;
   int scale = kNone;
   int axis = 0;
+  int block = 0;
 
   // Of floats that are `sums` of bytes, channels-last, times `factor`, plus a real `bias`.
   int sums = kNone;
@@ -77,8 +82,7 @@ class Node {
   [[nodiscard]] int input(int place) const { return inputs.at_or(place, kNone); }
   [[nodiscard]] Facts& facts(int slot) const;
   [[nodiscard]] int constant(In value) const;
-  // As Program::pack_bytes.
-  void pack_bytes(int slot) const;
+  [[nodiscard]] Program& program() const;
   // The slot of what `work` makes of some others. Of constants, that is done once, at loading.
   [[nodiscard]] int derive(const Ints& slots, Work work) const;
   [[nodiscard]] Ints derive(const Ints& slots, int count, Work work) const;

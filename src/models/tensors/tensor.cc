@@ -6,6 +6,7 @@
 #include "graph/run/engine.h"
 #include "kernels/bytes/weights.h"
 #include "kernels/elementwise/table.h"
+#include "kernels/gemm/panels.h"
 
 namespace kestrel::models {
 namespace {
@@ -200,9 +201,13 @@ void Tensor::allow_packing_in_place() const {
   if (is_plain() && !body_->value->has_packed_form()) body_->value->allow_packing_in_place();
 }
 
-bool Tensor::pack_bytes(double milliseconds) const {
-  if (!is_plain() || !body_->value->is_stored() || !is_byte(dtype()) || count() == 0) return true;
-  const Packing packing = bytes::packing(dtype(), count() / size(-1), size(-1));
+bool Tensor::pack(WeightForm form, double milliseconds) const {
+  if (!is_plain() || !body_->value->is_stored() || rank() < 2 || count() == 0) return true;
+  const bool is_rows = form == WeightForm::kRows;
+  const int row_bytes = body_->value->bytes() / size(0);
+  if (is_rows ? row_bytes % 4 != 0 : !is_byte(dtype())) return true;
+  const Packing packing = is_rows ? gemm::row_packing(size(0), row_bytes / 4)
+                                  : bytes::packing(dtype(), count() / size(-1), size(-1));
   return engine().pack_some(*body_->value, packing, milliseconds);
 }
 

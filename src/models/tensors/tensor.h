@@ -39,6 +39,12 @@ class Tensors {
   std::vector<Tensor> items_;
 };
 
+// The forms in which products read their weights.
+enum class WeightForm : uint8_t {
+  kByteColumns,  // of a matrix or a filter of bytes, with its outputs last
+  kRows,         // of a table with a row of whole words for each output. Gathers read it too.
+};
+
 // One that is absent, as an optional input may be, fails wherever it is used.
 class Tensor {
  public:
@@ -86,9 +92,9 @@ class Tensor {
   [[nodiscard]] const void* elements() const;
   // Lets it be held in just the form in which a kernel reads it.
   void allow_packing_in_place() const;
-  // For a computed matrix or filter of bytes: works towards that form, and returns whether it is
+  // For computed weights: works towards holding them in just that form, and returns whether it is
   // done.
-  [[nodiscard]] bool pack_bytes(double milliseconds) const;
+  [[nodiscard]] bool pack(WeightForm form, double milliseconds) const;
 
  private:
   struct Body;

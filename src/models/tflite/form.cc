@@ -18,9 +18,10 @@ Tensor spread(const std::vector<double>& values, int axis, In x) {
 bool Form::is_bytes(int along_axis, int count) const {
   const bool fits = scales.size() == 1 || (axis == along_axis && std::ssize(scales) == count);
   return type->bits == 8 && is_byte(type->dtype) && fits && zeros.size() == scales.size() &&
-         std::ranges::all_of(zeros, [whole = bounds_of(type->dtype)](double zero) {
-           return zero >= whole.low && zero <= whole.high;
-         }) &&
+         std::ranges::all_of(zeros,
+                             [whole = bounds_of(type->dtype)](double zero) {
+                               return zero >= whole.low && zero <= whole.high;
+                             }) &&
          std::ranges::all_of(scales, [](double scale) { return scale > 0; });
 }
 
@@ -40,7 +41,8 @@ Tensor Form::real_from_stored(In x) const {
 
 // LiteRT multiplies by the reciprocal.
 Tensor Form::stored_from_real(In x) const {
-  return quantize(as_float(x) * (1 / scales[0]), scalar(1), scalar(zero(), type->dtype), type->bits);
+  return quantize(as_float(x) * (1 / scales[0]), scalar(1), scalar(zero(), type->dtype),
+                  type->bits);
 }
 
 }  // namespace kestrel::models::tflite

@@ -61,9 +61,11 @@ int Node::derive(const Ints& slots, Work work) const {
 int Node::constant(In value) const { return parser_.program.constant(value); }
 
 int Node::packed(int slot) const {
-  parser_.program.pack_bytes(slot);
+  program().pack(slot, WeightForm::kByteColumns);
   return slot;
 }
+
+Program& Node::program() const { return parser_.program; }
 
 void Node::sign_hybrid_weights() {
   for (int place = 0; place < read.size() && is_float(result().form.type->dtype); ++place) {

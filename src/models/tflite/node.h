@@ -39,6 +39,7 @@ class Node {
   [[nodiscard]] int constant(In value) const;
   // Says that the constant in that slot is the weights of a product of bytes, and returns it.
   [[nodiscard]] int packed(int slot) const;
+  [[nodiscard]] Program& program() const;
   // Old converters typed the signed weights of a layer of floats as uint8.
   void sign_hybrid_weights();
 

@@ -12,11 +12,14 @@ using namespace tensor_field;
 
 namespace {
 
+Ints block_of(const Table& details, const Ints& shape) {
+  const Ints block = details.ints(blockwise_field::kShape);
+  if (!block.empty()) return block;
+  return Ints::filled(shape.size(), 1).with(-1, details.integer(blockwise_field::kSize));
+}
+
 // From blockwise weights to real numbers. The last block of an axis may be short.
-Work by_blocks(const Table& details, const Ints& shape) {
-  Ints block = details.ints(blockwise_field::kShape);
-  if (block.empty())
-    block = Ints::filled(shape.size(), 1).with(-1, details.integer(blockwise_field::kSize));
+Work by_blocks(const Ints& block) {
   return [block](In x, In scales, In zeros) {
     Ints counts;
     Ints split;
@@ -53,6 +56,7 @@ Port Operand::port() const {
 
 void Operand::assign(int slot, As as) {
   data = {};
+  block = 0;
   slots.fill(form.is_quantized() ? kNone : slot);
   slots[static_cast<int>(as)] = slot;
 }
@@ -122,10 +126,13 @@ void Operands::load(Operand& operand) {
       const int index = quantization.table(quantization_field::kDetails).integer(field);
       return index < 0 ? kNone : slot_of((*this)[index], As::kReal);
     };
-    slot = program_.derive(
-        operand.name, {slot, slot_at(blockwise_field::kScales), slot_at(blockwise_field::kZeros)},
-        by_blocks(quantization.table(quantization_field::kDetails), shape));
-    operand.assign(slot, As::kStored);
+    const Ints parts{slot, slot_at(blockwise_field::kScales), slot_at(blockwise_field::kZeros)};
+    const Ints block = block_of(quantization.table(quantization_field::kDetails), shape);
+    operand.assign(program_.derive(operand.name, parts, by_blocks(block)), As::kStored);
+    if (block.size() == 2 && block[0] == 1) {
+      operand.block = block[1];
+      operand.block_slots = parts;
+    }
   }
   operand.data = data;
 }

@@ -28,6 +28,10 @@ struct Operand {
   // Where its elements lie in the file. The length is 0 unless it is a constant.
   Table::Extent data{};
   std::array<int, 2> slots{kNone, kNone};
+  // Of a matrix with blocks along its rows: their length, and the slots of its integers, scales and
+  // zero points.
+  int block = 0;
+  Ints block_slots{};
   bool is_resource = false;
   // The state that a resource names.
   int state = -1;

@@ -136,7 +136,9 @@ constexpr DTypes kBytes = {KESTREL_INT8, KESTREL_UINT8};
 Operand byte_product(Session& s) {
   const auto [channels, taps, window, x] = Scene(s, 2, kBytes);
   const bool is_matrix = s.dice.one_in(3);
-  const int groups = is_matrix || s.dice.flip() ? 1 : channels % 2 == 0 ? s.dice.pick({2, channels}) : channels;
+  const int groups = is_matrix || s.dice.flip() ? 1
+                     : channels % 2 == 0        ? s.dice.pick({2, channels})
+                                                : channels;
   const int columns = groups * some_size(s, groups == 1 ? 40 : 2);
   const Sizes shape = is_matrix ? Sizes{x.shape.back(), columns}
                                 : taps + Sizes{channels / std::max(groups, 1), columns};
@@ -146,7 +148,8 @@ Operand byte_product(Session& s) {
   const Operand y =
       is_matrix ? s.op(ABI(integer_matmul), {x, zero, weights, zeros})
                 : s.op(ABI(integer_conv2d), {x, zero, weights, zeros, std::max(groups, 1), window});
-  if (s.dice.flip()) return s.dice.flip() ? y : with_epilogue(s, s.op(ABI(cast), {y, Code{kFloat}}));
+  if (s.dice.flip())
+    return s.dice.flip() ? y : with_epilogue(s, s.op(ABI(cast), {y, Code{kFloat}}));
   return s.op(ABI(requantize), {y, tensor(s, kInt, {y.shape.back()}), tensor(s, kFloat, {}), zero,
                                 Code{s.dice.pick(kBytes)}, 3, 120});
 }
@@ -163,8 +166,9 @@ Operand byte_passes(Session& s) {
                        s.dice.flip()});
   }
   const Code op{s.dice.pick({KESTREL_BINARY_ADD, KESTREL_BINARY_SUB, KESTREL_BINARY_MUL})};
-  const Operand y = s.op(ABI(quantized_binary), {op, x, 0.3, 7, tensor(s, dtype, narrowed(s, x.shape)),
-                                                 0.02, 100, 0.5, 60, 0, 127});
+  const Operand y =
+      s.op(ABI(quantized_binary),
+           {op, x, 0.3, 7, tensor(s, dtype, narrowed(s, x.shape)), 0.02, 100, 0.5, 60, 0, 127});
   return s.op(ABI(look_up), {y, tensor(s, s.dice.pick(kBytes), {256})});
 }
 
@@ -291,14 +295,23 @@ Operand avg_pool(Session& s) {
 
 std::span<const Recipe> window_recipes() {
   static constexpr Recipe kRecipes[] = {
-      RECIPE(matmul),        RECIPE(recurrent),
-      RECIPE(conv2d),        RECIPE(conv3d),
-      RECIPE(byte_product), RECIPE(byte_passes),  RECIPE(attention),
-      RECIPE(add_n),         RECIPE(grouped),
-      RECIPE(depthwise),     RECIPE(depthwise_with_multiplier),
-      RECIPE(shared_filter), RECIPE(upsampling),
-      RECIPE(bottleneck),    RECIPE(dilation),
-      RECIPE(max_pool),      RECIPE(avg_pool),
+      RECIPE(matmul),
+      RECIPE(recurrent),
+      RECIPE(conv2d),
+      RECIPE(conv3d),
+      RECIPE(byte_product),
+      RECIPE(byte_passes),
+      RECIPE(attention),
+      RECIPE(add_n),
+      RECIPE(grouped),
+      RECIPE(depthwise),
+      RECIPE(depthwise_with_multiplier),
+      RECIPE(shared_filter),
+      RECIPE(upsampling),
+      RECIPE(bottleneck),
+      RECIPE(dilation),
+      RECIPE(max_pool),
+      RECIPE(avg_pool),
   };
   return kRecipes;
 }

@@ -23,9 +23,10 @@ Array read_bytes(const Owned& bytes) {
 Bytes::Bytes(Random& random, const Sizes& shape, bool by_column)
     : dtype(some_dtype(random)),
       stored(random.array(shape, least_of(dtype), least_of(dtype) + 255, KESTREL_INT32)),
-      zero_points(random.one_in(2) ? Array({}, least_of(dtype) + 128, KESTREL_INT32)
-                                   : random.array({by_column && random.one_in(2) ? shape.back() : 1},
-                                                  least_of(dtype), least_of(dtype) + 255, KESTREL_INT32)),
+      zero_points(random.one_in(2)
+                      ? Array({}, least_of(dtype) + 128, KESTREL_INT32)
+                      : random.array({by_column && random.one_in(2) ? shape.back() : 1},
+                                     least_of(dtype), least_of(dtype) + 255, KESTREL_INT32)),
       centred(stored) {
   for (int i = 0; i < centred.count(); ++i) centred[i] -= zero_points[i % zero_points.count()];
 }

@@ -129,7 +129,9 @@ for (const [op, shape, options] of [
       return g.output(g.op(op, operands, options)).encode();
     };
     const hybrid = fileOf(values, shape, {type: 'int8', scales, axis: 0});
-    const reals = values.map((value, i) => value * scales[Math.floor((i * shape[0]) / values.length)]);
+    const reals = values.map(
+      (value, i) => value * scales[Math.floor((i * shape[0]) / values.length)],
+    );
     const run = (file) => runHere(loadTFLiteModel, file, [feed]);
     assertAlike(await run(hybrid), await run(fileOf(reals, shape)), 1e-4, op);
     const {held} = await inspect(loadTFLiteModel, hybrid, [feed]);
@@ -145,7 +147,11 @@ for (const type of ['int8', 'uint8']) {
     const feeds = [feedOf(random, [1, 16, 20, 20])];
     const zero = g.scalar(type === 'int8' ? -11 : 117, type);
     const rounded = (y, scale) =>
-      g.op('DequantizeLinear', [g.op('QuantizeLinear', [y, g.scalar(scale), zero]), g.scalar(scale), zero]);
+      g.op('DequantizeLinear', [
+        g.op('QuantizeLinear', [y, g.scalar(scale), zero]),
+        g.scalar(scale),
+        zero,
+      ]);
     const stored = (shape, dtype, most, scale) =>
       g.op('DequantizeLinear', [
         g.constant(feedOf(random, shape, dtype, -most, most).values, shape, dtype),

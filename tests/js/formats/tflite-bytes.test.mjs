@@ -53,7 +53,9 @@ quantized('FULLY_CONNECTED', ({g, r, input, layer, out}) =>
 quantized('TRANSPOSE_CONV', ({g, r, input, layer, out}) => {
   const [sizes, strides, isValid] = [r.list(2, () => r.int(2, 5)), steps(r), r.flip()];
   const [filter, bias] = layer([5, ...sizes, 4], 0);
-  const lengths = [5, 7].map((n, i) => (isValid ? (n - 1) * strides[i] + sizes[i] : n * strides[i]));
+  const lengths = [5, 7].map((n, i) =>
+    isValid ? (n - 1) * strides[i] + sizes[i] : n * strides[i],
+  );
   return g.op(
     'TRANSPOSE_CONV',
     [g.ints([2, ...lengths, 5]), filter, input([2, 5, 7, 4]), bias],
@@ -87,7 +89,11 @@ quantized('RESIZE_BILINEAR', ({g, r, input, like}) => {
   return g.op('RESIZE_BILINEAR', [x, size], [0, 0, ...r.pick([0, 0], [0, 1], [1, 0])], like(x));
 });
 for (const op of ['QUANTIZE', 'LEAKY_RELU', 'HARD_SWISH', 'RELU', 'RELU6']) {
-  quantized(op, ({g, input, out}) => g.op(op, [input([2000])], op === 'LEAKY_RELU' ? [0.3] : [], out), 3);
+  quantized(
+    op,
+    ({g, input, out}) => g.op(op, [input([2000])], op === 'LEAKY_RELU' ? [0.3] : [], out),
+    3,
+  );
 }
 quantized('QUANTIZE to the other type', ({g, input, out}) => {
   const [type, shift] = out.type === 'int8' ? ['uint8', 128] : ['int8', -128];
@@ -98,15 +104,19 @@ quantized('LOGISTIC, TANH and SOFTMAX', ({g, input, form}) => [
   g.op('TANH', [input([2000])], [], form(1 / 128, 0)),
   g.op('SOFTMAX', [input([200, 10])], [1], form(1 / 256, -128)),
 ]);
-quantized('ops that move bytes and add zeros', ({g, input, like}) => {
-  const x = input([1, 6, 6, 3]);
-  return [
-    g.op('PAD', [x, g.ints([0, 0, 1, 1, 1, 1, 0, 0], [4, 2])], [], like(x)),
-    g.op('SPACE_TO_BATCH_ND', [x, g.ints([2, 2]), g.ints([1, 1, 2, 0], [2, 2])], [], like(x)),
-    g.op('CONCATENATION', [x, x], [3, 0], like(x)),
-    g.op('RESIZE_NEAREST_NEIGHBOR', [x, g.ints([9, 12])], [0, 0], like(x)),
-  ];
-}, 2);
+quantized(
+  'ops that move bytes and add zeros',
+  ({g, input, like}) => {
+    const x = input([1, 6, 6, 3]);
+    return [
+      g.op('PAD', [x, g.ints([0, 0, 1, 1, 1, 1, 0, 0], [4, 2])], [], like(x)),
+      g.op('SPACE_TO_BATCH_ND', [x, g.ints([2, 2]), g.ints([1, 1, 2, 0], [2, 2])], [], like(x)),
+      g.op('CONCATENATION', [x, x], [3, 0], like(x)),
+      g.op('RESIZE_NEAREST_NEIGHBOR', [x, g.ints([9, 12])], [0, 0], like(x)),
+    ];
+  },
+  2,
+);
 
 agrees('a model that takes and gives bytes', (g) => {
   const x = g.some([2, 9], 'uint8', 0, 255);

@@ -120,12 +120,12 @@ bool run_row_by_row(Draft& draft, Vertex& vertex) {
     if (!link) continue;
     const std::vector<Edge>& own = link->vertex->inputs;
     if (inputs.empty()) inputs.push_back(own[0]);
-    rows.layers.push_back(
-        {link->layer, static_cast<int>(inputs.size())});
+    rows.layers.push_back({link->layer, static_cast<int>(inputs.size())});
     if (is_bytes) byte_rows.layers.push_back(*link->vertex->as<ByteProduct>());
     inputs.insert(inputs.end(), own.begin() + 1, own.end());
   }
-  draft.rewrite(vertex, vertex.shape, is_bytes ? Op(std::move(byte_rows)) : Op(std::move(rows)), std::move(inputs));
+  draft.rewrite(vertex, vertex.shape, is_bytes ? Op(std::move(byte_rows)) : Op(std::move(rows)),
+                std::move(inputs));
   return true;
 }
 

@@ -1,4 +1,6 @@
 // Weights of a few bits, with a scale for each block.
+#include "models/blocks.h"
+
 #include <array>
 
 #include "models/onnx/ops/bytes.h"
@@ -20,9 +22,16 @@ Tensor first_columns(In x, int count) { return slice_axis(x, -1, 0, count); }
 
 Work define_block_product(Node& n) {
   n.ignore("accuracy_level");
-  const auto expand = [depth = n.integer("K"), columns = n.integer("N"),
-                       bits = n.integer("bits", 4), block = n.integer("block_size")](
-                          In weights, In scales, In zeros, In groups) {
+  const Blocks form{n.integer("N"), n.integer("K"), n.integer("bits", 4), n.integer("block_size")};
+  if (form.suit_product() && n.input(4) == kNone &&
+      (n.input(3) == kNone || n.facts(n.input(3)).dtype == kUint8)) {
+    n.inputs = {
+        block_product(n.program(), n.label, n.input(0), form, {n.input(1), n.input(2), n.input(3)}),
+        n.input(5)};
+    return [](In y, In bias) { return plus(y, bias); };
+  }
+  const auto expand = [depth = form.depth, columns = form.columns, bits = form.bits,
+                       block = form.block](In weights, In scales, In zeros, In groups) {
     const int blocks = quotient(depth + block - 1, block);
     const Tensor places = groups ? groups : counting(depth) / block;
     const auto spread = [&](In x) { return gather(reshape(x, {columns, blocks}), places, 1); };
@@ -69,16 +78,27 @@ Work define_bnb_product(Node& n) {
 Work define_block_gather(Node& n) {
   const Facts table = n.facts(n.input(0));
   const int bits = n.integer("bits", 4);
+  const int axis = n.integer("gather_axis", 0);
+  // A constant of 4 bits stays in pairs, if each row has its own.
+  const bool is_paired = table.bits == 4 && table.constant && table.constant->shape.size() == 2 &&
+                         table.constant->shape[1] % 2 == 0 && axis == 0;
+  if (is_paired) {
+    n.inputs[0] = n.derive({n.unwidened(n.input(0))}, [shape = table.constant->shape](In pairs) {
+      return reshape(pairs, {shape[0], shape[1] / 2});
+    });
+  }
   // Bytes hold several numbers each, which have no sign, so without zero points they lie about the
   // middle.
-  return [axis = n.integer("gather_axis", 0), along_blocks = n.integer("quantize_axis", 1),
-          block = n.integer("block_size", 128), bits,
-          is_packed = table.bits == 8](In data, In given, In scales, In zeros) {
+  return [axis, along_blocks = n.integer("quantize_axis", 1), block = n.integer("block_size", 128),
+          bits, is_packed = table.bits == 8, is_paired,
+          is_signed = table.dtype == kInt8](In data, In given, In scales, In zeros) {
     const Tensor indices = wrapped(given, data.size(axis));
     const int at = axis_of(axis, data.rank());
     const int blocked = axis_of(along_blocks, data.rank());
     const auto numbers = [&](In x) { return is_packed ? unpacked(x, bits) : as_float(x); };
-    const Tensor levels = numbers(gather(data, indices, at));
+    const Tensor rows = gather(data, indices, at);
+    Tensor levels = is_paired ? unpacked(rows, 4) : numbers(rows);
+    if (is_paired && is_signed) levels = select(levels < 8, levels, levels - 16);
     const int place = blocked > at ? blocked + indices.rank() - 1 : blocked;
     const auto spread = [&](In x, bool is_zero) {
       const Tensor picked = gather(x, blocked == at ? indices / block : indices, at);
@@ -97,6 +117,34 @@ constexpr Op kOps[] = {
 };
 
 }  // namespace
+
+int narrow_product(const Node& n, int w, bool outputs_first) {
+  const Facts real = n.facts(w);
+  const int source = n.facts(real.quantized).transposed;
+  const int stored = source != kNone ? source : real.quantized;
+  const std::shared_ptr<const Constant> weights = n.facts(stored).constant;
+  const std::shared_ptr<const Constant> scales = n.facts(real.scale).constant;
+  if (!weights || !scales || weights->shape.size() != 2 || !is_byte(weights->type->dtype))
+    return kNone;
+  const bool has_rows = outputs_first == (source == kNone);
+  const int depth = weights->shape[has_rows ? 1 : 0];
+  const bool is_by_output = (real.axis & 1) == (outputs_first ? 0 : 1);
+  const bool is_blocked = real.block != 0;
+  const Blocks form{weights->shape[has_rows ? 0 : 1], depth, weights->type->bits,
+                    is_blocked ? real.block : whole_block(depth)};
+  if (!form.suit_product() || (scales->shape.product() != 1 && is_by_output == is_blocked))
+    return kNone;
+  const auto turned = [&](int slot) {
+    return n.derive({slot}, [](In x) { return move_axis(x, 0, 1); });
+  };
+  const auto by_rows = [&](int slot) {
+    if (slot == kNone || (is_blocked && outputs_first)) return slot;
+    return is_blocked ? turned(slot) : n.derive({slot}, [](In x) { return reshape(x, {-1, 1}); });
+  };
+  const Ints slots{has_rows ? stored : turned(stored), by_rows(real.scale), by_rows(real.zero)};
+  return block_product(n.program(), n.label, n.input(0), form,
+                       blocks_of_integers(n.program(), form, slots));
+}
 
 const Ops kBlockOps = kOps;
 

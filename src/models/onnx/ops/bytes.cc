@@ -46,16 +46,15 @@ Ints byte_layer(const Node& node, Quantized x, Quantized w, Weights kind, int gr
   const int turned = kind == Weights::kMatrix ? w.stored : node.derive({w.stored}, [](In stored) {
     return transpose(stored, Ints::up_to(stored.rank()).part(2) + Ints{1, 0});
   });
-  if (groups == 1) node.pack_bytes(turned);
+  if (groups == 1) node.program().pack(turned, WeightForm::kByteColumns);
   return {x.stored, node.derive({x.zero}, [](In zero) { return int32_vector(zero); }), turned,
           node.derive({w.zero}, [columns](In zero) { return int32_vector(zero, columns); })};
 }
 
 int integer_product(const Node& node, Quantized a, Quantized b, Weights kind) {
   if (const Ints slots = byte_layer(node, a, b, kind); !slots.empty()) {
-    return node.derive(slots, [](In x, In zero, In w, In zeros) {
-      return multiply_bytes(x, zero, w, zeros);
-    });
+    return node.derive(
+        slots, [](In x, In zero, In w, In zeros) { return multiply_bytes(x, zero, w, zeros); });
   }
   const int right =
       node.derive({b.stored, b.zero}, [is_transposed = kind != Weights::kMatrix](In w, In zero) {
@@ -75,7 +74,9 @@ std::optional<Dequantized> dequantized_inputs(const Node& node, int axis) {
   const Facts w = node.facts(node.input(1));
   const std::shared_ptr<const Constant> weights = node.facts(w.quantized).constant;
   const Facts& typed = node.facts(x.zero != kNone ? x.zero : x.quantized);
-  if (x.quantized == kNone || !weights || weights->type->bits != 8 || typed.bits != 8) return {};
+  if (x.quantized == kNone || x.block != 0 || w.block != 0 || !weights ||
+      weights->type->bits != 8 || typed.bits != 8)
+    return {};
   const int rank = weights->shape.size();
   const int scales = count_in(node, w.scale);
   const bool is_by_output =

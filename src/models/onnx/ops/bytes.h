@@ -14,9 +14,9 @@ struct Quantized {
 
 enum class Weights : uint8_t { kMatrix, kTransposedMatrix, kFilter };
 
-// The slots of the input, its zero point, the weights as [...window, inputs, outputs] and their zero
-// points, as the products of bytes take them. Empty unless the weights are constant bytes of that
-// kind, and the input has one zero point.
+// The slots of the input, its zero point, the weights as [...window, inputs, outputs] and their
+// zero points, as the products of bytes take them. Empty unless the weights are constant bytes of
+// that kind, and the input has one zero point.
 Ints byte_layer(const Node& node, Quantized x, Quantized w, Weights kind, int groups = 1);
 
 // The slot of the int32 product of two quantized matrices.
@@ -30,6 +30,10 @@ struct Dequantized {
 };
 // Empty unless the weights are constant bytes, with one scale or one for each place along `axis`.
 std::optional<Dequantized> dequantized_inputs(const Node& node, int axis);
+
+// If slot `w` holds dequantized weights that can stay narrow, the slot of the node's first input
+// times them. Otherwise kNone.
+int narrow_product(const Node& node, int w, bool outputs_first);
 
 // The slot of the floats that such a product stands for. `bias` may be kNone.
 int scaled_sums(const Node& node, int sums, int factor, int bias, bool is_image);

@@ -153,6 +153,17 @@ Work define_crop(Node& n) {
   };
 }
 
+Work define_transpose(Node& n) {
+  const Ints given = n.ints("perm");
+  const int slot = n.derive({n.input(0)}, [given](In x) {
+    Ints order = given.empty() ? Ints::up_to(x.rank()) : given;
+    if (given.empty()) std::ranges::reverse(order);
+    return transpose(x, order);
+  });
+  if (given.empty() || given == Ints{1, 0}) n.facts(slot).transposed = n.input(0);
+  return n.gives({slot});
+}
+
 constexpr Op kOps[] = {
     {"Shape", 1,
      [](Node& n) {
@@ -179,14 +190,7 @@ constexpr Op kOps[] = {
        list_as_input(n, "axes", 1, 13);
        return [](In x, In axes) { return unsqueeze(x, ints_of(flatten(axes))); };
      }},
-    {"Transpose", 1,
-     [](Node& n) {
-       return [given = n.ints("perm")](In x) {
-         Ints order = given.empty() ? Ints::up_to(x.rank()) : given;
-         if (given.empty()) std::ranges::reverse(order);
-         return transpose(x, order);
-       };
-     }},
+    {"Transpose", 1, define_transpose},
     {"Concat", 1, define_concat},
     {"Split", 1, define_split},
     {"Slice", 1, define_slice},

@@ -5,15 +5,36 @@
 namespace kestrel::models::onnx {
 namespace {
 
+// The slot of the product, if its weights can be multiplied as the file has them. Otherwise kNone.
+int stored_product(const Node& n, bool outputs_first) {
+  constexpr int kFewestShared = 1 << 18;
+  const int source = n.facts(n.input(1)).transposed;
+  const int w = source != kNone ? source : n.input(1);
+  outputs_first ^= source != kNone;
+  // Such a table is often the embedding too.
+  const std::shared_ptr<const Constant> table = n.facts(w).constant;
+  if (table && outputs_first && table->type->dtype == kFloat32 && table->shape.size() == 2 &&
+      table->shape[0] % 8 == 0 && table->shape.product() >= kFewestShared) {
+    n.program().pack(w, WeightForm::kRows);
+    return n.derive({n.input(0), w}, [](In a, In b) {
+      const Tensor y = matmul(reshape(a, {-1, a.size(-1)}), b, false, true);
+      return reshape(y, a.shape().with(-1, b.size(0)));
+    });
+  }
+  return narrow_product(n, w, outputs_first);
+}
+
 // If both sides are dequantized bytes, the slot of their product. Otherwise kNone.
 int dequantized_product(const Node& n, Weights kind, int bias = kNone) {
   const auto quantized = dequantized_inputs(n, kind == Weights::kMatrix ? 1 : 0);
   if (!quantized || n.facts(quantized->w.stored).constant->shape.size() != 2) return kNone;
-  return scaled_sums(n, integer_product(n, quantized->x, quantized->w, kind), quantized->factor, bias, false);
+  return scaled_sums(n, integer_product(n, quantized->x, quantized->w, kind), quantized->factor,
+                     bias, false);
 }
 
 Work define_matmul(Node& n) {
-  const int product = dequantized_product(n, Weights::kMatrix);
+  int product = dequantized_product(n, Weights::kMatrix);
+  if (product == kNone) product = stored_product(n, false);
   if (product != kNone) return n.gives({product});
   return [](In a, In b) { return numpy_matmul(a, b); };
 }
@@ -126,6 +147,7 @@ Work define_gemm(Node& n) {
   const Weights kind = transposes_b ? Weights::kTransposedMatrix : Weights::kMatrix;
   int product = transposes_a ? kNone : dequantized_product(n, kind, is_plain ? n.input(2) : kNone);
   if (product != kNone && is_plain) return n.gives({product});
+  if (product == kNone && !transposes_a) product = stored_product(n, transposes_b);
   if (product == kNone) {
     if (transposes_b) n.prepare(1, [](In w) { return move_axis(w, -1, -2); });
     product = n.derive(n.inputs.part(0, 2),

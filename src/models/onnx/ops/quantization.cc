@@ -28,10 +28,12 @@ Work define_dequantize(Node& n) {
   const int slot = n.derive({x.stored, n.input(1), x.zero}, [axis, block](In y, In scale, In zero) {
     return centred(y, spread_over(zero, y, axis, block)) * spread_over(scale, y, axis, block);
   });
-  if (block == 0) {
-    n.facts(slot) = {
-        .constant = {}, .quantized = x.stored, .zero = x.zero, .scale = n.input(1), .axis = axis};
-  }
+  n.facts(slot) = {.constant = {},
+                   .quantized = x.stored,
+                   .zero = x.zero,
+                   .scale = n.input(1),
+                   .axis = axis,
+                   .block = block};
   return n.gives({slot});
 }
 
@@ -47,8 +49,8 @@ int factor_of(const Node& n, int a, int b, int c = kNone) {
 
 Work define_linear_matmul(Node& n) {
   const int sums = integer_product(n, quantized_at(n, 0, 2), quantized_at(n, 3, 5));
-  return n.gives(
-      {requantized_slot(n, sums, kNone, factor_of(n, n.input(1), n.input(4), n.input(6)), n.input(7), false)});
+  return n.gives({requantized_slot(n, sums, kNone, factor_of(n, n.input(1), n.input(4), n.input(6)),
+                                   n.input(7), false)});
 }
 
 Work define_linear_conv(Node& n) {

@@ -228,7 +228,8 @@ int integer_convolution(Node& node, Quantized x, Quantized w) {
     // No float32 holds a longer sum exactly, so then the weights are taken in two digits of
     // base 16.
     constexpr int kMostTerms = 256;
-    if (weights.shape().part(0, -1).product() <= kMostTerms) return cast(convolution(input, weights), kInt32);
+    if (weights.shape().part(0, -1).product() <= kMostTerms)
+      return cast(convolution(input, weights), kInt32);
     const Tensor high = round(weights / 16);
     return cast(convolution(input, high), kInt32) * 16 +
            cast(convolution(input, weights - high * 16), kInt32);

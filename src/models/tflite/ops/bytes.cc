@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "models/blocks.h"
 #include "models/tflite/schema.h"
 
 namespace kestrel::models::tflite {
@@ -33,7 +34,8 @@ bool is_layer(const Node& n, int input, int rank, int axis, const FusedActivatio
 // What turns the sums of a layer into its result. The op then reads the four operands of the
 // product, the three of `requantize`, and what comes before the weights unless that is the input.
 struct Layer {
-  // `input` is a place, and `weights` a slot. The outputs repeat `copies` times along the last axis.
+  // `input` is a place, and `weights` a slot. The outputs repeat `copies` times along the last
+  // axis.
   Layer(Node& n, const FusedActivation& activate, int input, int weights, int outputs,
         int copies = 1)
       : dtype(n.result().form.type->dtype), bounds(n.result().form.bounds(activate.bounds())) {
@@ -46,13 +48,12 @@ struct Layer {
     std::vector<double> factors = form.scales;
     for (double& factor : factors)
       factor = scale_of(n.operand(input)) * static_cast<float>(factor) / scale_of(n.result());
-    const int offsets = n.derive({n.slot(bias_after(input), As::kStored)}, [](In x) {
-      return x ? cast(x, kInt32) : scalar(0, kInt32);
-    });
+    const int offsets = n.derive({n.slot(bias_after(input), As::kStored)},
+                                 [](In x) { return x ? cast(x, kInt32) : scalar(0, kInt32); });
     n.reads({n.slot(input, As::kStored), n.constant(scalar(n.operand(input).form.zero(), kInt32)),
              weights, row(n.constant(tensor_of(form.zeros, kInt32))), row(offsets),
-             row(n.constant(tensor_of(factors))), n.constant(scalar(n.result().form.zero(), kInt32)),
-             input > 0 ? n.slot(0) : kNone});
+             row(n.constant(tensor_of(factors))),
+             n.constant(scalar(n.result().form.zero(), kInt32)), input > 0 ? n.slot(0) : kNone});
     n.gives = As::kStored;
   }
 
@@ -63,6 +64,14 @@ struct Layer {
   DType dtype;
   Bounds bounds;
 };
+
+// Whether a layer of floats has constant, dense weights of `rank`.
+bool is_hybrid(const Node& n, int rank) {
+  const Operand& weights = n.operand(1);
+  return n.operand(0).form.type->dtype == kFloat32 && !n.written.empty() &&
+         weights.data.length > 0 && !weights.table.table(tensor_field::kSparsity) &&
+         weights.shape().size() == rank;
+}
 
 int outputs_last(const Node& n) {
   return n.derive({n.slot(1, As::kStored)}, [](In w) { return move_axis(w, 0, -1); });
@@ -82,10 +91,10 @@ Work byte_convolution(Node& n, const Window& window, const FusedActivation& acti
   const int axis = is_depthwise ? 3 : 0;
   if (!is_layer(n, 0, 4, axis, activate)) return {};
   const Ints shape = n.operand(1).shape();
-  int weights = is_depthwise
-                    ? n.derive({n.slot(1, As::kStored)},
-                               [](In w) { return reshape(w, {w.size(1), w.size(2), 1, w.size(3)}); })
-                    : outputs_last(n);
+  int weights =
+      is_depthwise ? n.derive({n.slot(1, As::kStored)},
+                              [](In w) { return reshape(w, {w.size(1), w.size(2), 1, w.size(3)}); })
+                   : outputs_last(n);
   if (!is_depthwise && n.operand(0).shape().at_or(3, 0) == shape[3]) weights = n.packed(weights);
   return [window, layer = Layer(n, activate, 0, weights, shape[axis])](const Tensors& all) {
     const int groups = quotient(all[0].size(3), all[2].size(2));
@@ -104,9 +113,10 @@ Work byte_transposed_convolution(Node& n, const Window& window, const FusedActiv
   const Ints sizes = n.operand(1).shape();
   const Ints taps{(sizes[1] - 1) / strides[0] + 1, (sizes[2] - 1) / strides[1] + 1};
   const int weights = n.derive({n.slot(1, As::kStored)}, [=, zero = zeros[0]](In w) {
-    const Ints pads{0, 0, 0, taps[0] * strides[0] - sizes[1], 0, taps[1] * strides[1] - sizes[2], 0, 0};
-    const Tensor cut = reshape(pad(w, pads, zero),
-                               {sizes[0], taps[0], strides[0], taps[1], strides[1], sizes[3]});
+    const Ints pads{0, 0, 0, taps[0] * strides[0] - sizes[1], 0, taps[1] * strides[1] - sizes[2],
+                    0, 0};
+    const Tensor cut =
+        reshape(pad(w, pads, zero), {sizes[0], taps[0], strides[0], taps[1], strides[1], sizes[3]});
     return reshape(transpose(reverse(reverse(cut, 1), 3), {1, 3, 5, 2, 4, 0}),
                    taps + Ints{sizes[3], -1});
   });
@@ -120,7 +130,8 @@ Work byte_transposed_convolution(Node& n, const Window& window, const FusedActiv
       const int length = (x.size(i + 1) - 1) * strides[i] + sizes[i + 1];
       begin.push_back(window.is_same ? std::max(length - shape[i + 1], 0) / 2 : 0);
       full.before.push_back(taps[i] - 1);
-      full.after.push_back(std::max((begin[-1] + shape[i + 1] - 1) / strides[i] + 1 - x.size(i + 1), 0));
+      full.after.push_back(
+          std::max((begin[-1] + shape[i + 1] - 1) / strides[i] + 1 - x.size(i + 1), 0));
     }
     const Tensor y = layer.finish(convolve_bytes(x, all[1], all[2], all[3], full, 1), all);
     const Tensor spread = reshape(
@@ -141,32 +152,53 @@ Work byte_product(Node& n, const FusedActivation& activate, bool keeps_axes, boo
   };
 }
 
-Work hybrid_layer(Node& n, const FusedActivation& activate, const Window* window, bool keeps_axes) {
+Work hybrid_convolution(Node& n, const Window& window, const FusedActivation& activate) {
   // With fewer, taking the input apart would cost more than the product.
   constexpr int kFewestInputs = 128;
   constexpr int kFewestOutputs = 64;
   const Operand& w = n.operand(1);
   const Ints shape = w.shape();
-  if (n.operand(0).form.type->dtype != kFloat32 || n.written.empty() || w.data.length == 0 ||
-      w.table.table(tensor_field::kSparsity) || shape.size() != (window != nullptr ? 4 : 2) ||
-      !w.form.is_bytes(0, shape[0]) || shape[0] < kFewestOutputs ||
-      shape.part(1).product() < kFewestInputs ||
-      (window != nullptr && n.operand(0).shape().at_or(3, 0) != shape[3]))
+  if (!is_hybrid(n, 4) || !w.form.is_bytes(0, shape[0]) || shape[0] < kFewestOutputs ||
+      shape.part(1).product() < kFewestInputs || n.operand(0).shape().at_or(3, 0) != shape[3])
     return {};
   const int zeros = n.derive({n.constant(tensor_of(w.form.zeros, kInt32))},
                              [count = shape[0]](In x) { return int32_vector(x, count); });
   n.reads({n.slot(0), n.constant(scalar(0, kInt32)), n.packed(outputs_last(n)), zeros,
            n.constant(tensor_of(w.form.scales)), n.slot(2)});
-  return [activate, keeps_axes, moving = window != nullptr ? *window : Window{}](
-             In x, In zero, In weights, In points, In scales, In bias) {
-    const bool is_image = weights.rank() == 4;
-    const Tensor y = in_two_bytes(is_image ? x : reshape(x, {-1, weights.size(0)}), [&](In bytes) {
-      return is_image ? convolve_bytes(bytes, zero, weights, points, moving, 1)
-                      : multiply_bytes(bytes, zero, weights, points);
-    });
-    const Tensor result = activate(plus(y * scales, bias));
-    return keeps_axes ? reshape(result, x.shape().with(-1, weights.size(-1))) : result;
+  return [activate, window](In x, In zero, In weights, In points, In scales, In bias) {
+    const Tensor y = in_two_bytes(
+        x, [&](In bytes) { return convolve_bytes(bytes, zero, weights, points, window, 1); });
+    return activate(plus(y * scales, bias));
   };
+}
+
+Work hybrid_product(Node& n, const FusedActivation& activate, bool keeps_axes) {
+  if (!is_hybrid(n, 2)) return {};
+  const int stored = n.slot(1, As::kStored);
+  const Operand& w = n.operand(1);
+  const Form& form = w.form;
+  const Ints shape = w.shape();
+  const Blocks blocks{shape[0], shape[1], form.type->bits,
+                      w.block != 0 ? w.block : whole_block(shape[1])};
+  const bool is_by_output = form.is_quantized() && (form.axis == 0 || form.scales.size() == 1);
+  if (!is_byte(form.type->dtype) || !blocks.suit_product() || (w.block == 0 && !is_by_output))
+    return {};
+  Ints slots = w.block != 0
+                   ? w.block_slots
+                   : Ints{stored, n.constant(tensor_of(form.scales)),
+                          form.zeros.empty() ? kNone : n.constant(tensor_of(form.zeros, kInt32))};
+  for (const int i : {1, 2}) {
+    if (slots[i] == kNone) continue;
+    slots[i] =
+        n.derive({slots[i]}, [count = blocks.count()](In x) { return reshape(x, {-1, count}); });
+  }
+  const int x = n.derive({n.slot(0)}, [keeps_axes, depth = blocks.depth](In in) {
+    return reshape(in, keeps_axes ? in.shape().with(-1, depth) : Ints{-1, depth});
+  });
+  n.reads({block_product(n.program(), std::string(n.name), x, blocks,
+                         blocks_of_integers(n.program(), blocks, slots)),
+           n.slot(2)});
+  return [activate](In y, In bias) { return activate(plus(y, bias)); };
 }
 
 Work byte_arithmetic(Node& n, const FusedActivation& activate) {
@@ -186,14 +218,16 @@ Work byte_arithmetic(Node& n, const FusedActivation& activate) {
   const auto fits = [&](float scale, float least) {
     return scale / forms[2].scale >= least && scale / forms[2].scale < 256;
   };
-  if (n.code == KESTREL_BINARY_MUL ? !fits(forms[0].scale * forms[1].scale, 0x1p-16F)
-                                   : !fits(forms[0].scale, 0x1p-10F) || !fits(forms[1].scale, 0x1p-10F))
+  if (n.code == KESTREL_BINARY_MUL
+          ? !fits(forms[0].scale * forms[1].scale, 0x1p-16F)
+          : !fits(forms[0].scale, 0x1p-10F) || !fits(forms[1].scale, 0x1p-10F))
     return {};
   n.works_on(As::kStored);
   return [op = n.code, forms, bounds = n.result().form.bounds(activate.bounds())](In a, In b) {
     Call c;
-    return c.give(kestrel_quantized_binary(op, c(a), forms[0].scale, forms[0].zero, c(b), forms[1].scale, forms[1].zero, forms[2].scale, forms[2].zero, saturated(bounds.low),
-                                           saturated(bounds.high), c.out));
+    return c.give(kestrel_quantized_binary(
+        op, c(a), forms[0].scale, forms[0].zero, c(b), forms[1].scale, forms[1].zero,
+        forms[2].scale, forms[2].zero, saturated(bounds.low), saturated(bounds.high), c.out));
   };
 }
 
@@ -240,7 +274,8 @@ Work byte_conversion(Node& n, float slope) {
   });
 }
 
-// It rounds twice: after a factor from 1/2 to 1, with ties up, and after a shift, with ties away from 0.
+// It rounds twice: after a factor from 1/2 to 1, with ties up, and after a shift, with ties away
+// from 0.
 Work byte_clamp(Node& n, Bounds reals) {
   if (!is_of_bytes(n)) return {};
   const Form& to = n.result().form;
@@ -256,9 +291,8 @@ Work byte_clamp(Node& n, Bounds reals) {
 
 Work tabulated(Node& n, Work work) {
   if (!is_of_bytes(n)) return work;
-  return table_of(n, [from = n.operand(0).form, to = n.result().form, work = std::move(work)](In x) {
-    return to.stored_from_real(work(from.real_from_stored(x))[0]);
-  });
+  return table_of(n, [from = n.operand(0).form, to = n.result().form, work = std::move(work)](
+                         In x) { return to.stored_from_real(work(from.real_from_stored(x))[0]); });
 }
 
 }  // namespace kestrel::models::tflite

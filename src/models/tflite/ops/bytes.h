@@ -12,8 +12,9 @@ Work byte_transposed_convolution(Node& n, const Window& window, const FusedActiv
 // It takes the input as the rows of a matrix, unless it keeps its axes.
 Work byte_product(Node& n, const FusedActivation& activate, bool keeps_axes, bool outputs_first);
 
-// A convolution, or without a window a product, of floats with large weights of bytes.
-Work hybrid_layer(Node& n, const FusedActivation& activate, const Window* window, bool keeps_axes);
+// Layers of floats with large, narrow weights.
+Work hybrid_convolution(Node& n, const Window& window, const FusedActivation& activate);
+Work hybrid_product(Node& n, const FusedActivation& activate, bool keeps_axes);
 
 // `n.code` is the kestrel_binary_op.
 Work byte_arithmetic(Node& n, const FusedActivation& activate);

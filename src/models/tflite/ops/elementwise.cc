@@ -32,9 +32,7 @@ Work of_two(Node& n) {
 Work arithmetic(Node& n) {
   const FusedActivation activate(n, 0);
   if (Work work = byte_arithmetic(n, activate)) return work;
-  return [op = n.code, activate](In a, In b) {
-    return activate(binary(op, a, b));
-  };
+  return [op = n.code, activate](In a, In b) { return activate(binary(op, a, b)); };
 }
 
 Work reducing(Node& n) {
@@ -129,8 +127,9 @@ constexpr Op kOps[] = {
        if (Work work = byte_conversion(n, slope)) return work;
        return tabulated(n, [slope](In x) { return prelu(x, slope); });
      }},
-    {"GELU", 1,
-     curve<[](Node& n) { return [by_tanh = n.options.flag(0)](In x) { return gelu(x, by_tanh); }; }>},
+    {"GELU", 1, curve<[](Node& n) {
+       return [by_tanh = n.options.flag(0)](In x) { return gelu(x, by_tanh); };
+     }>},
     {"CAST", 1,
      [](Node& n) {
        n.works_on(As::kStored);

@@ -21,7 +21,7 @@ Work define_conv(Node& n) {
   const FusedActivation activate(n, 3);
   if (Work work = byte_convolution(n, window, activate, false)) return work;
   n.sign_hybrid_weights();
-  if (Work work = hybrid_layer(n, activate, &window, false)) return work;
+  if (Work work = hybrid_convolution(n, window, activate)) return work;
   n.prepare(1, kOutputsLast);
   return [window, activate](In x, In filter, In bias) {
     return activate(plus(convolve(x, filter, window, quotient(x.size(3), filter.size(2))), bias));
@@ -44,10 +44,11 @@ Work define_fully_connected(Node& n) {
   const bool keeps_axes = n.options.flag(2);
   if (Work work = byte_product(n, activate, keeps_axes, true)) return work;
   n.sign_hybrid_weights();
-  if (Work work = hybrid_layer(n, activate, nullptr, keeps_axes)) return work;
+  if (Work work = hybrid_product(n, activate, keeps_axes)) return work;
   n.prepare(1, kOutputsLast);
   return [keeps_axes, activate](In x, In w, In bias) {
-    const Tensor left = reshape(x, keeps_axes ? x.shape().with(-1, w.size(0)) : Ints{-1, w.size(0)});
+    const Tensor left =
+        reshape(x, keeps_axes ? x.shape().with(-1, w.size(0)) : Ints{-1, w.size(0)});
     const Tensor y =
         left.rank() == 1 ? squeeze(matmul(unsqueeze(left, {0}), w), {0}) : matmul(left, w);
     return activate(plus(y, bias));

@@ -166,9 +166,8 @@ constexpr Op kOps[] = {
        return range(start, increment,
                     saturated(std::ceil(is_single ? real_of((limit - start) / increment) : count)));
      }},
-    {"MATRIX_DIAG", 1, [](In x) {
-       return select(is_diagonal(x.size(-1), x.size(-1)), unsqueeze(x, {-1}), 0);
-     }},
+    {"MATRIX_DIAG", 1,
+     [](In x) { return select(is_diagonal(x.size(-1), x.size(-1)), unsqueeze(x, {-1}), 0); }},
     {"MATRIX_SET_DIAG", 2, moving<[](In x, In diagonal) {
        const Tensor column =
            unsqueeze(pad_axis(diagonal, -1, 0, x.size(-2) - diagonal.size(-1)), {-1});

@@ -369,8 +369,9 @@ kestrel_tensor byte_sums(Recorder& r, int groups) {
   Random random;
   const Bytes weights(random, {3, 3, 8 / groups, 16});
   const kestrel_window window = same_window(3);
-  return r.op(kestrel_integer_conv2d, quantized(r.input(kImage)), Owned(Array({}, 5, KESTREL_INT32)),
-              weights.upload(), Owned(weights.zero_points), groups, &window);
+  return r.op(kestrel_integer_conv2d, quantized(r.input(kImage)),
+              Owned(Array({}, 5, KESTREL_INT32)), weights.upload(), Owned(weights.zero_points),
+              groups, &window);
 }
 
 auto requantized(int groups) {

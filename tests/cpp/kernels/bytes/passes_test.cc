@@ -36,13 +36,15 @@ TEST_P(BytePasses, QuantizeAndLookUpOfAnyLength) {
     const Bytes table(random, {256});
     Array entries = x.stored;
     for (double& entry : entries.values) entry = table.stored[static_cast<int>(entry) & 255];
-    EXPECT_TRUE(matches(read_bytes(Owned::from(kestrel_look_up, x.upload(), table.upload())), entries));
+    EXPECT_TRUE(
+        matches(read_bytes(Owned::from(kestrel_look_up, x.upload(), table.upload())), entries));
   }
 }
 
 TEST_P(BytePasses, Requantize) {
   for (int columns = 1; columns < 40; ++columns) {
-    const Array sums = random.array({columns % 13 == 0 ? 9000 : 3, columns}, -1e8, 1e8, KESTREL_INT32);
+    const Array sums =
+        random.array({columns % 13 == 0 ? 9000 : 3, columns}, -1e8, 1e8, KESTREL_INT32);
     const Requantization op(random, sums);
     ASSERT_TRUE(matches(read_bytes(op.of(Owned(sums))), op.expected));
   }
@@ -54,8 +56,8 @@ TEST_P(BytePasses, AddSubAndMulBroadcast) {
     const int op = random.pick({KESTREL_BINARY_ADD, KESTREL_BINARY_SUB, KESTREL_BINARY_MUL});
     const Bytes a(random, {round == 0 ? 9000 : 3, random.between(1, 40)});
     const int least = least_of(a.dtype);
-    const Array b = random.array(random.one_in(2) ? a.stored.shape : Sizes{a.stored.shape[1]}, least,
-                                 least + 255);
+    const Array b = random.array(random.one_in(2) ? a.stored.shape : Sizes{a.stored.shape[1]},
+                                 least, least + 255);
     const double scale = op == KESTREL_BINARY_MUL ? 8 : 1;
     Array expected = a.stored;
     for (int i = 0; i < expected.count(); ++i) {
@@ -67,8 +69,8 @@ TEST_P(BytePasses, AddSubAndMulBroadcast) {
       expected[i] = std::clamp<double>(whole + least + 131, least + 20, least + 250);
     }
     const Owned y = Owned::from(kestrel_quantized_binary, op, a.upload(), 0.5,
-                                static_cast<int>(a.zero_points[0]), as_bytes(Owned(b), a.dtype), 0.25,
-                                least + 90, scale, least + 131, least + 20, least + 250);
+                                static_cast<int>(a.zero_points[0]), as_bytes(Owned(b), a.dtype),
+                                0.25, least + 90, scale, least + 131, least + 20, least + 250);
     ASSERT_TRUE(matches(read_bytes(y), expected)) << "op " << op;
   }
 }

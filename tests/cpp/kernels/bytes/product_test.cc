@@ -90,7 +90,8 @@ TEST_P(ByteProducts, DepthwiseWithLongFiltersLongRowsAndManyChannels) {
       ASSERT_TRUE(is_right(random, w, 1, Connection::kDepthwise));
     }
     for (const int size : {3, 9})
-      EXPECT_TRUE(is_right(random, {{1, 4, 15, 300}, same_window(size)}, 1, Connection::kDepthwise));
+      EXPECT_TRUE(
+          is_right(random, {{1, 4, 15, 300}, same_window(size)}, 1, Connection::kDepthwise));
   });
 }
 
