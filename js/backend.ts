@@ -86,10 +86,11 @@ export function defineBackend(tf: Core): new (instance: Instance) => Backend {
     }
 
     override read(dataId: DataId): Promise<Values> {
-      return new Promise((resolve, reject) => {
+      return new Promise((deliver, reject) => {
         const {store} = this;
         store.watcher?.read(dataId);
         followTilesFlag(tf, store.bridge);
+        const resolve = (computed: Operand) => deliver(store.bridge.copy(computed));
         (this.reads ??= new Reads(store.bridge)).add({operand: store.get(dataId), resolve, reject});
       });
     }

@@ -1,13 +1,14 @@
 // Awaited reads, which leave the calling thread free. A worker leads the plan if there is one, and
 // otherwise it runs here in slices, between which the event loop turns.
 import type {Bridge} from './native/bridge';
-import type {Operand, Values} from './native/operand';
+import type {Operand} from './native/operand';
 
 const SLICE_MS = 6;
 
 interface Read {
   readonly operand: Operand;
-  readonly resolve: (values: Values) => void;
+  /** Takes the operand when it is computed. What this throws goes to `reject`. */
+  readonly resolve: (computed: Operand) => void;
   readonly reject: (error: unknown) => void;
 }
 
@@ -21,7 +22,7 @@ export class Reads {
   add(read: Read): void {
     const {bridge, queue} = this;
     if (bridge.instance.nextTurn === undefined || bridge.computeSome(read.operand, 0)) {
-      return read.resolve(bridge.copy(read.operand));
+      return read.resolve(read.operand);
     }
     // The program may dispose of the tensor.
     if (queue.push({...read, operand: bridge.retain(read.operand)}) === 1) this.schedule();
@@ -53,7 +54,7 @@ export class Reads {
     const {operand, resolve, reject} = queue[0]!;
     try {
       if (milliseconds < Infinity && !bridge.computeSome(operand, milliseconds)) return false;
-      resolve(bridge.copy(operand));
+      resolve(operand);
     } catch (error) {
       reject(error);
     }

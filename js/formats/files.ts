@@ -25,7 +25,7 @@ export interface Disk {
 export type Bytes = ArrayBufferLike | ArrayBufferView;
 
 export interface SourceOptions extends LoadOptions {
-  externalData?: Record<string, Bytes>;
+  externalData?: Record<string, Bytes | string>;
 }
 
 /** A small ONNX file may yet turn out to have external data, so it takes less of the progress. */
@@ -113,9 +113,20 @@ export async function withSource<T>(
   const passed = new Map(
     Object.entries(externalData).map(([name, bytes]) => [name.replace(/^(\.\/)+/, ''), bytes]),
   );
+  const isPath = (location: string) =>
+    disk !== undefined && !options.fetchFunc && !/^(https?|data|blob):/.test(location);
+  const openPassed = async (data: Bytes | string) => {
+    if (typeof data !== 'string') return fileOf(data);
+    if (isPath(data)) return disk!.open(data, ends);
+    return fileOf(await (await fetchFile(data, options)).arrayBuffer());
+  };
   const openBeside = async (names: readonly string[]) => {
     const others = await openOthers(names.filter((name) => !passed.has(name)));
-    return names.map((name) => (passed.has(name) ? fileOf(passed.get(name)!) : others.shift()!));
+    return Promise.all(
+      names.map(async (name) =>
+        passed.has(name) ? openPassed(passed.get(name)!) : others.shift()!,
+      ),
+    );
   };
   signal?.throwIfAborted();
   onProgress?.(0);
@@ -123,7 +134,7 @@ export async function withSource<T>(
     const location = isLocation(given) ? String(given) : undefined;
     if (location === undefined) {
       main = fileOf(given as Bytes);
-    } else if (disk && !options.fetchFunc && !/^(https?|data|blob):/.test(location)) {
+    } else if (disk && isPath(location)) {
       main = disk.open(location, ends);
       openOthers = (names) => names.map((name) => disk.open(disk.pathBeside(location, name), ends));
     } else {

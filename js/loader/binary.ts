@@ -1,7 +1,6 @@
-import type {Core} from '../core';
 import type {BinaryName} from '../public';
 import {beside, compileResponse, fileOf, identify} from './compile';
-import {canShareMemory} from './features';
+import {canShareMemory, type Platform} from './features';
 import type {Host, Source} from './host';
 import {settings, type Place} from './settings';
 import {messageOf, warnOnce} from './warn';
@@ -26,10 +25,10 @@ function locationsIn(place: Place, binary: BinaryName): string[] {
   return old ? locationsIn({file: old}, binary) : [];
 }
 
-function userSource(tf: Core, host: Host, location: string): Source {
+function userSource(platform: Platform, host: Host, location: string): Source {
   const compile = settings.usePlatformFetch
     ? async (signal: AbortSignal) =>
-        compileResponse(await tf.util.fetch(location, {credentials: 'same-origin', signal}))
+        compileResponse(await platform.fetch(location, {credentials: 'same-origin', signal}))
     : (signal: AbortSignal) => host.compile(location, signal);
   return {
     name: location,
@@ -50,11 +49,15 @@ function userSource(tf: Core, host: Host, location: string): Source {
 }
 
 /** Compiles the binary from the place that the user named, or else from the package. */
-export async function loadBinary(tf: Core, host: Host, wanted: BinaryName): Promise<LoadedBinary> {
+export async function loadBinary(
+  platform: Platform,
+  host: Host,
+  wanted: BinaryName,
+): Promise<LoadedBinary> {
   const {place} = settings;
   if (place && 'module' in place) return {module: place.module, binary: identify(place.module)};
   const locations = place ? locationsIn(place, wanted) : [];
-  const named = locations.map((location) => userSource(tf, host, location));
+  const named = locations.map((location) => userSource(platform, host, location));
   const packaged = host
     .packaged(wanted)
     .filter(({location}) => location === undefined || !locations.includes(location));

@@ -1,4 +1,3 @@
-import type {Core} from '../core';
 import type {BinaryName} from '../public';
 
 /** Whether the engine accepts a function that consists of these instructions. */
@@ -18,13 +17,19 @@ const ZERO_VECTOR = [0x41, 0, 0xfd, 0x0f];
 const RELAXED_MADD = [0xfd, 0x85, 0x02];
 const DROP = 0x1a;
 
-export function registerFlags(tf: Core): void {
-  const env = tf.env();
-  env.registerFlag('WASM_HAS_SIMD_SUPPORT', () => accepts([...ZERO_VECTOR, DROP]));
-  env.registerFlag('WASM_HAS_RELAXED_SIMD_SUPPORT', () =>
+/** How to find each feature, by the name of its flag in TF.js. */
+export const FEATURES = {
+  WASM_HAS_SIMD_SUPPORT: () => accepts([...ZERO_VECTOR, DROP]),
+  WASM_HAS_RELAXED_SIMD_SUPPORT: () =>
     accepts([...ZERO_VECTOR, ...ZERO_VECTOR, ...ZERO_VECTOR, ...RELAXED_MADD, DROP]),
-  );
-  env.registerFlag('WASM_HAS_MULTITHREAD_SUPPORT', canShareMemory);
+  WASM_HAS_MULTITHREAD_SUPPORT: canShareMemory,
+};
+
+/** What the API above the loader decides. */
+export interface Platform {
+  readonly threads: number | undefined;
+  has(feature: keyof typeof FEATURES): unknown;
+  fetch(location: string, init: RequestInit): Promise<Response>;
 }
 
 /** Browsers hide SharedArrayBuffer wherever a memory cannot be sent to a worker. */
@@ -32,16 +37,12 @@ export function canShareMemory(): boolean {
   return typeof SharedArrayBuffer === 'function';
 }
 
-export async function hasThreads(tf: Core): Promise<boolean> {
-  return Boolean(await tf.env().getAsync('WASM_HAS_MULTITHREAD_SUPPORT'));
-}
-
-export async function chooseBinary(tf: Core): Promise<BinaryName> {
-  if (!(await tf.env().getAsync('WASM_HAS_SIMD_SUPPORT'))) {
+export async function chooseBinary(platform: Platform): Promise<BinaryName> {
+  if (!(await platform.has('WASM_HAS_SIMD_SUPPORT'))) {
     throw new Error(
       'The wasm backend needs WebAssembly SIMD, and WASM_HAS_SIMD_SUPPORT is false. Use ' +
         "Chrome 97, Firefox 114, Safari 16.6, Node 20 or later, or fall back to the 'cpu' backend.",
     );
   }
-  return (await tf.env().getAsync('WASM_HAS_RELAXED_SIMD_SUPPORT')) ? 'relaxed-simd' : 'simd';
+  return (await platform.has('WASM_HAS_RELAXED_SIMD_SUPPORT')) ? 'relaxed-simd' : 'simd';
 }

@@ -1,13 +1,11 @@
-import type {Core} from '../core';
 import type {BinaryName} from '../public';
 import {loadBinary} from './binary';
-import {chooseBinary, hasThreads} from './features';
+import {chooseBinary, type Platform} from './features';
 import type {Channel, Host} from './host';
 import {type Hooks, importsFor} from './imports';
 import type {Leader} from './leader';
 import {createMemory} from './memory';
 import {Pool, type PoolExports} from './pool';
-import {settings} from './settings';
 import {chooseThreadCount} from './threads';
 
 /** A running binary with its workers. */
@@ -55,11 +53,15 @@ function afterMessage({port1, port2}: Channel, callback: () => void): void {
   port2.postMessage(null);
 }
 
-export async function startInstance(tf: Core, host: Host): Promise<Instance> {
-  const wanted = await chooseBinary(tf);
-  const asked = settings.threads;
-  const count = chooseThreadCount(asked, await hasThreads(tf), host);
-  const {module, binary, location} = await loadBinary(tf, host, wanted);
+export async function startInstance(platform: Platform, host: Host): Promise<Instance> {
+  const wanted = await chooseBinary(platform);
+  const asked = platform.threads;
+  const count = chooseThreadCount(
+    asked,
+    !!(await platform.has('WASM_HAS_MULTITHREAD_SUPPORT')),
+    host,
+  );
+  const {module, binary, location} = await loadBinary(platform, host, wanted);
   await lastRemoval;
   const memory = createMemory();
   const hooks: Hooks = {};

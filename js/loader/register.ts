@@ -6,9 +6,10 @@ import type {Core} from '../core';
 import {kernelConfigs} from '../kernels/index';
 import {profileFor} from '../profile';
 import * as shared from './exports';
-import {registerFlags} from './features';
+import {FEATURES, type Platform} from './features';
 import type {Host} from './host';
 import {startInstance} from './instance';
+import {settings} from './settings';
 import {warnOnce} from './warn';
 
 const NAME = 'wasm';
@@ -42,10 +43,18 @@ function backendClass(tf: Core): BackendClass {
   return result;
 }
 
+const platformOf = (tf: Core): Platform => ({
+  get threads() {
+    return settings.threads;
+  },
+  has: (flag) => tf.env().getAsync(flag),
+  fetch: (location, init) => tf.util.fetch(location, init),
+});
+
 function createFactory(tf: Core, host: Host): Factory {
   const Backend = backendClass(tf);
   async function start(): Promise<KernelBackend> {
-    const instance = await startInstance(tf, host);
+    const instance = await startInstance(platformOf(tf), host);
     try {
       // The engine drops a backend that was removed while it started, without disposing it.
       if (!Object.values(tf.engine().registryFactory).some((entry) => entry.factory === factory)) {
@@ -92,7 +101,7 @@ function claimKernels(tf: Core): void {
     ourKernels.add(config.kernelFunc);
     tf.registerKernel(config);
   }
-  registerFlags(tf);
+  for (const [flag, find] of Object.entries(FEATURES)) tf.env().registerFlag(flag, find);
 }
 
 function warnOfOldPackage(): void {

@@ -13,7 +13,7 @@ import {
 import type {Instance} from '../loader/instance';
 import type {WasmMemoryInfo} from '../public';
 import {dtypeCode, integer} from './arguments';
-import {copyInto} from './copy';
+import {arrayOf, copyInto} from './copy';
 import {Operand, type Values} from './operand';
 
 // The size of the C library's struct mallinfo, and the word that holds its uordblks.
@@ -160,10 +160,15 @@ export class Bridge {
   }
 
   /** Copies `values` into a new tensor, and returns its handle. */
-  upload(values: TypedArray, shape: readonly number[], dtype: DataType): number {
+  upload(
+    values: TypedArray,
+    shape: readonly number[],
+    dtype: DataType,
+    code = dtypeCode(dtype),
+  ): number {
     const mark = this.freeWord;
     const status = this.exports.kestrel_create(
-      dtypeCode(dtype),
+      code,
       this.integers(shape, 'shape'),
       shape.length,
       this.address(OWN_POINTER),
@@ -254,7 +259,7 @@ export class Bridge {
     temporary.handle = 0;
   }
 
-  private reshape(handle: number, shape: readonly number[]): number {
+  reshape(handle: number, shape: readonly number[]): number {
     const mark = this.freeWord;
     const list = this.integers(shape, 'shape');
     const out = this.address(OWN_HANDLE);
@@ -273,10 +278,7 @@ export class Bridge {
     let length = dtype === 'complex64' ? 2 : 1;
     for (const size of shape) length *= size;
     const address = this.scratch[OWN_POINTER]! >>> 0;
-    const {buffer} = this.memory;
-    if (dtype === 'bool') return new Uint8Array(buffer, address, length);
-    if (dtype === 'int32') return new Int32Array(buffer, address, length);
-    return new Float32Array(buffer, address, length);
+    return new (arrayOf(dtype))(this.memory.buffer, address, length);
   }
 
   private allocate(words: number): number {

@@ -6,6 +6,7 @@ import {gzipSync} from 'node:zlib';
 
 import * as esbuild from 'esbuild';
 
+import {ONNXRUNTIME, onnxruntimeManifest} from './onnxruntime.mjs';
 import {ROOT, ScriptError} from './shell.mjs';
 
 /** What a browser may download, gzipped: the shim and one binary. */
@@ -18,16 +19,20 @@ const LOADERS = ['onnx', 'tflite'];
 const CORE = '@tensorflow/tfjs-core';
 const EMBEDDED = ['./kestrel-simd.mjs', './kestrel-relaxed-simd.mjs'];
 
+/** Importing and requiring must give one engine, so there is one implementation under Node. */
+const NODE_WRAPPER =
+  "export * from './index.node.cjs';\nexport {default} from './index.node.cjs';\n";
+
 /** @param {string} file */
 const read = (file) => fs.readFileSync(path.join(ROOT, file));
 
 /**
- * Writes a file of dist/, and leaves it alone if it is up to date.
+ * Writes a file, and leaves it alone if it is up to date.
  * @param {string} name
  * @param {string | Uint8Array} contents
  */
-function emit(name, contents) {
-  const file = path.join(ROOT, 'dist', name);
+function emit(name, contents, folder = 'dist') {
+  const file = path.join(ROOT, folder, name);
   if (fs.existsSync(file) && fs.readFileSync(file).equals(Buffer.from(contents))) return;
   fs.mkdirSync(path.dirname(file), {recursive: true});
   fs.writeFileSync(file, contents);
@@ -49,10 +54,12 @@ export function emitBinary(binary) {
   const name = Buffer.from(`kestrel ${binary} ${abiId()}`);
   const section = Buffer.from([0, name.length + 1, name.length, ...name]);
   const bytes = Buffer.concat([read(`build/${binary}/kestrel.wasm`), section]);
-  emit(`kestrel-${binary}.wasm`, bytes);
   // Compressed first: base64 of a plain binary would cost a third more on the wire.
   const text = gzipSync(bytes, {level: 9}).toString('base64');
-  emit(`kestrel-${binary}.mjs`, `export default '${text}';\n`);
+  for (const folder of ['dist', `${ONNXRUNTIME}/dist`]) {
+    emit(`kestrel-${binary}.wasm`, bytes, folder);
+    emit(`kestrel-${binary}.mjs`, `export default '${text}';\n`, folder);
+  }
 }
 
 /**
@@ -143,6 +150,33 @@ async function emitLoader(name, shared) {
     emit(`${name}.d.${kind}`, read('js/formats/public.d.ts') + own);
 }
 
+/**
+ * Writes all of the second package but its binaries.
+ * @param {esbuild.BuildOptions} shared
+ * @param {string} worker
+ */
+async function emitOnnxruntime(shared, worker) {
+  const options = {...shared, external: ['onnxruntime-common', ...EMBEDDED]};
+  const types = read('js/onnxruntime/public.d.ts');
+  const files = {
+    'package.json': `${JSON.stringify(onnxruntimeManifest(), null, 2)}\n`,
+    'README.md': read('docs/onnxruntime.md'),
+    LICENSE: read('LICENSE'),
+    'THIRD_PARTY_NOTICES.md': read('THIRD_PARTY_NOTICES.md'),
+    'dist/index.mjs': await compile('js/onnxruntime/index.ts', {...options, format: 'esm'}),
+    'dist/index.node.cjs': await compile('js/onnxruntime/index.node.ts', {
+      ...options,
+      format: 'cjs',
+      platform: 'node',
+    }),
+    'dist/index.node.mjs': NODE_WRAPPER,
+    'dist/index.d.cts': types,
+    'dist/index.d.mts': `${types}\nexport * as default from './index.cjs';\n`,
+    'dist/kestrel-worker.js': worker,
+  };
+  for (const [name, contents] of Object.entries(files)) emit(name, contents, ONNXRUNTIME);
+}
+
 export async function emitShim() {
   const {name, version} = JSON.parse(read('package.json').toString());
   const worker = await compile('js/loader/worker.ts', {minify: true});
@@ -167,17 +201,14 @@ export async function emitShim() {
   emit('index.mjs', forBundlers);
   emit('inline.mjs', inline);
   emit('index.node.cjs', forNode);
-  // Importing and requiring must give one backend, so there is one implementation under Node.
-  emit(
-    'index.node.mjs',
-    "export * from './index.node.cjs';\nexport {default} from './index.node.cjs';\n",
-  );
+  emit('index.node.mjs', NODE_WRAPPER);
   emit('index.d.cts', read('js/public.d.ts'));
   emit('index.d.mts', read('js/public.d.ts'));
   emit('tf-backend-wasm.js', forScriptTags);
   emit('tf-backend-wasm.min.js', minified);
   emit('kestrel-worker.js', worker);
   await Promise.all(LOADERS.map((loader) => emitLoader(loader, shared)));
+  await emitOnnxruntime(shared, worker);
 }
 
 /**

@@ -1,4 +1,5 @@
 // Builds the npm package, from a fresh clone if need be.
+import {execFileSync} from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 
@@ -48,4 +49,18 @@ export async function buildPackage(binaries = BINARIES) {
   }
   await emitShim();
   return binaries.map(checkSize);
+}
+
+/**
+ * Packs what has been built, and returns the path of the tarball.
+ * @param {string} folder The package's, from the project's root.
+ * @param {string} destination
+ */
+export function pack(folder, destination) {
+  const printed = execFileSync(
+    'npm',
+    ['pack', '--ignore-scripts', '--silent', '--pack-destination', destination],
+    {cwd: path.join(ROOT, folder), encoding: 'utf8', stdio: ['ignore', 'pipe', 'ignore']},
+  );
+  return path.join(destination, printed.trim());
 }

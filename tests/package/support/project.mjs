@@ -6,6 +6,8 @@ import os from 'node:os';
 import path from 'node:path';
 
 import {nodeFor} from '../../../scripts/lib/nodes.mjs';
+import {ONNXRUNTIME} from '../../../scripts/lib/onnxruntime.mjs';
+import {pack} from '../../../scripts/lib/package.mjs';
 import {ROOT} from '../../../scripts/lib/shell.mjs';
 
 export const NAME = 'tfjs-backend-kestrel';
@@ -15,17 +17,11 @@ export const PHOTO = path.join(ROOT, 'node_modules/@vladmandic/face-api/demo/sam
 const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'kestrel-')));
 process.on('exit', () => fs.rmSync(scratch, {recursive: true, force: true}));
 
-let packed;
+const packed = {};
 
-/** Packs what is in dist/: the test script has just built it. */
-export function tarball() {
-  packed ??= execFileSync(
-    'npm',
-    ['pack', '--ignore-scripts', '--silent', '--pack-destination', scratch],
-    {cwd: ROOT, encoding: 'utf8', stdio: ['ignore', 'pipe', 'ignore']},
-  ).trim();
-  return path.join(scratch, packed);
-}
+/** Each packs what the test script has just built. */
+export const tarball = () => (packed.backend ??= pack('.', scratch));
+export const onnxruntimeTarball = () => (packed.onnxruntime ??= pack(ONNXRUNTIME, scratch));
 
 export function writeFiles(directory, files) {
   for (const [file, contents] of Object.entries(files)) {
