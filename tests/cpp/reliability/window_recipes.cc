@@ -172,6 +172,21 @@ Operand byte_passes(Session& s) {
   return s.op(ABI(look_up), {y, tensor(s, s.dice.pick(kBytes), {256})});
 }
 
+Operand block_product(Session& s) {
+  const int bits = s.dice.pick({4, 8});
+  const kestrel_dtype dtype = bits == 8 ? s.dice.pick(kBytes) : KESTREL_UINT8;
+  const int block = 16 * s.dice.between(1, 4);
+  const int depth = s.dice.between(1, 150);
+  const int blocks = (depth + block - 1) / block;
+  const int columns = some_size(s, 100);
+  const Operand x = tensor(s, kFloat, {some_size(s), depth});
+  const Operand levels = tensor(s, dtype, {columns, blocks * block * bits / 8});
+  const Operand scales = tensor(s, kFloat, {columns, blocks});
+  if (s.dice.flip()) return s.op(ABI(block_matmul), {x, levels, scales, Operand{}, bits, block});
+  const Operand zeros = tensor(s, dtype, {columns, (blocks * bits + 31) / 32 * 4});
+  return s.op(ABI(block_matmul), {x, levels, scales, zeros, bits, block});
+}
+
 Operand attention(Session& s) {
   const int heads = some_size(s, 3);
   const int rows = s.dice.between(60, 90);
@@ -295,23 +310,12 @@ Operand avg_pool(Session& s) {
 
 std::span<const Recipe> window_recipes() {
   static constexpr Recipe kRecipes[] = {
-      RECIPE(matmul),
-      RECIPE(recurrent),
-      RECIPE(conv2d),
-      RECIPE(conv3d),
-      RECIPE(byte_product),
-      RECIPE(byte_passes),
-      RECIPE(attention),
-      RECIPE(add_n),
-      RECIPE(grouped),
-      RECIPE(depthwise),
-      RECIPE(depthwise_with_multiplier),
-      RECIPE(shared_filter),
-      RECIPE(upsampling),
-      RECIPE(bottleneck),
-      RECIPE(dilation),
-      RECIPE(max_pool),
-      RECIPE(avg_pool),
+      RECIPE(matmul),        RECIPE(recurrent),    RECIPE(conv2d),
+      RECIPE(conv3d),        RECIPE(byte_product), RECIPE(byte_passes),
+      RECIPE(block_product), RECIPE(attention),    RECIPE(add_n),
+      RECIPE(grouped),       RECIPE(depthwise),    RECIPE(depthwise_with_multiplier),
+      RECIPE(shared_filter), RECIPE(upsampling),   RECIPE(bottleneck),
+      RECIPE(dilation),      RECIPE(max_pool),     RECIPE(avg_pool),
   };
   return kRecipes;
 }

@@ -3,12 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/bytes/tiles.h"
+
 namespace kestrel::test {
 namespace {
 
 kestrel_dtype some_dtype(Random& random) { return random.pick({KESTREL_INT8, KESTREL_UINT8}); }
 
 }  // namespace
+
+void on_each_byte_tile(const std::function<void()>& test) {
+  for (const bytes::Tile* tile : bytes::usable_tiles()) {
+    SCOPED_TRACE(tile->name);
+    bytes::chosen_tile() = tile;
+    test();
+  }
+  bytes::chosen_tile() = bytes::usable_tiles().front();
+}
 
 Owned as_bytes(const Owned& array, kestrel_dtype dtype) {
   Owned bytes = Owned::from(kestrel_cast, array, dtype);

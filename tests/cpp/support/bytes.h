@@ -7,6 +7,9 @@ namespace kestrel::test {
 
 constexpr int least_of(kestrel_dtype dtype) { return dtype == KESTREL_INT8 ? -128 : 0; }
 
+// Runs the test with each tile that this CPU has.
+void on_each_byte_tile(const std::function<void()>& test);
+
 // The elements of `array`, stored in that dtype.
 Owned as_bytes(const Owned& array, kestrel_dtype dtype);
 Array read_bytes(const Owned& bytes);

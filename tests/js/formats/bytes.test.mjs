@@ -8,28 +8,14 @@ import {
   TFLiteGraph,
   assertAlike,
   feedOf,
+  inspect,
   loadOnnxModel,
   loadTFLiteModel,
-  require,
   runHere,
   runOnOrt,
-  tensorOf,
-  tf,
 } from './support.mjs';
 
-const {profile} = require('tfjs-backend-kestrel');
 const rangeOf = (type) => (type === 'int8' ? [-128, 127] : [0, 255]);
-
-/** The bytes that a loaded model holds after a call, and the kernels that it ran. */
-async function inspect(load, bytes, feeds) {
-  const before = tf.memory().numBytesInHeap;
-  const model = await load(bytes);
-  const steps = profile(() => tf.tidy(() => model.execute(feeds.map(tensorOf))));
-  tf.dispose(steps.result);
-  const held = tf.memory().numBytesInHeap - before;
-  model.dispose();
-  return {held, kernels: steps.map(({kernel}) => kernel).join()};
-}
 
 /** Each takes floats of `[2, 256, 3, 3]` and weights of 256 by 512. Scales are powers of 2. */
 const ONNX_LAYERS = {
@@ -122,7 +108,7 @@ for (const [op, shape, options] of [
     const feed = feedOf(random, [3, 3, 3, 256]);
     feed.values.fill(0, 0, 9 * 256);
     const {values} = feedOf(random, shape, 'int8', -127, 127);
-    const scales = random.list(shape[0], () => 2 ** -random.int(8, 10));
+    const scales = random.list(shape[0], () => 2 ** -random.int(12, 14));
     const fileOf = (...weights) => {
       const g = new TFLiteGraph();
       const operands = [g.input(feed.shape), g.constant(...weights), g.constant(scales)];

@@ -13,6 +13,7 @@ export {TFLiteGraph} from '../../../scripts/lib/tflite-file.mjs';
 export {Random, outcome, tf} from '../kernels/support.mjs';
 
 export const require = createRequire(import.meta.url);
+const {profile} = require('tfjs-backend-kestrel');
 export const {loadOnnxModel} = require('tfjs-backend-kestrel/onnx');
 export const {loadTFLiteModel} = require('tfjs-backend-kestrel/tflite');
 
@@ -80,6 +81,17 @@ export async function runHere(load, bytes, feeds) {
   // The engine's own tables may have grown.
   assert.ok(tf.memory().numBytesInHeap - numBytesInHeap < 2 ** 18);
   return first;
+}
+
+/** The bytes that a loaded model holds after a call, and the kernels that it ran. */
+export async function inspect(load, bytes, feeds) {
+  const before = tf.memory().numBytesInHeap;
+  const model = await load(bytes);
+  const steps = profile(() => tf.tidy(() => model.execute(feeds.map(tensorOf))));
+  tf.dispose(steps.result);
+  const held = tf.memory().numBytesInHeap - before;
+  model.dispose();
+  return {held, kernels: steps.map(({kernel}) => kernel).join()};
 }
 
 export async function runOnOrt(bytes, feeds, graphOptimizationLevel = 'disabled') {

@@ -90,8 +90,9 @@ Work define_block_gather(Node& n) {
   // Bytes hold several numbers each, which have no sign, so without zero points they lie about the
   // middle.
   return [axis, along_blocks = n.integer("quantize_axis", 1), block = n.integer("block_size", 128),
-          bits, is_packed = table.bits == 8, is_paired,
+          bits, has_bytes = table.bits != 4, is_paired,
           is_signed = table.dtype == kInt8](In data, In given, In scales, In zeros) {
+    const bool is_packed = has_bytes && data.dtype() == kUint8;
     const Tensor indices = wrapped(given, data.size(axis));
     const int at = axis_of(axis, data.rank());
     const int blocked = axis_of(along_blocks, data.rank());

@@ -10,15 +10,6 @@
 namespace kestrel::test {
 namespace {
 
-void on_each_tile(const std::function<void()>& test) {
-  for (const bytes::Tile* tile : bytes::usable_tiles()) {
-    SCOPED_TRACE(tile->name);
-    bytes::chosen_tile() = tile;
-    test();
-  }
-  bytes::chosen_tile() = bytes::usable_tiles().front();
-}
-
 // Compares the sums, their bytes, and the floats after a random epilogue. `depth` is the columns,
 // or those for each channel.
 testing::AssertionResult is_right(Random& random, const Windowed& w, int depth,
@@ -52,7 +43,7 @@ testing::AssertionResult is_right(Random& random, const Windowed& w, int depth,
 THREADED_SUITE(ByteProducts);
 
 TEST_P(ByteProducts, OnAnyGeometry) {
-  on_each_tile([&] {
+  on_each_byte_tile([&] {
     for (int i = 0; i < 80; ++i) {
       const Windowed w = random_windowed(random, 2, random.between(0, 19), 14);
       ASSERT_TRUE(is_right(random, w, random.between(0, 37)));
@@ -61,7 +52,7 @@ TEST_P(ByteProducts, OnAnyGeometry) {
 }
 
 TEST_P(ByteProducts, WithEveryTileRemainderAndWithSeveralBlocks) {
-  on_each_tile([&] {
+  on_each_byte_tile([&] {
     for (int rows = 1; rows <= 26; ++rows) {
       const Windowed w{{1, 1, rows, random.between(1, 40)}, same_window(1)};
       ASSERT_TRUE(is_right(random, w, random.between(1, 75)));
@@ -72,7 +63,7 @@ TEST_P(ByteProducts, WithEveryTileRemainderAndWithSeveralBlocks) {
 }
 
 TEST_P(ByteProducts, DepthwiseOnAnyGeometry) {
-  on_each_tile([&] {
+  on_each_byte_tile([&] {
     for (int i = 0; i < 80; ++i) {
       const Windowed w = random_windowed(random, 2, random.between(2, 37), 30);
       ASSERT_TRUE(is_right(random, w, random.pick({1, 1, 1, 3}), Connection::kDepthwise));
@@ -81,7 +72,7 @@ TEST_P(ByteProducts, DepthwiseOnAnyGeometry) {
 }
 
 TEST_P(ByteProducts, DepthwiseWithLongFiltersLongRowsAndManyChannels) {
-  on_each_tile([&] {
+  on_each_byte_tile([&] {
     for (int i = 0; i < 12; ++i) {
       kestrel_window window = same_window(1, random.between(1, 2), random.pick({1, 1, 2, 40}));
       const int axis = i % 2;
@@ -118,7 +109,7 @@ TEST(IntegerConv, KeepsItsGroupsApart) {
 
 TEST(IntegerMatmul, IsExactAtTheExtremesAndBeyondAFloat) {
   constexpr int kDepth = 9001;
-  on_each_tile([] {
+  on_each_byte_tile([] {
     for (const int weight : {-128, 127}) {
       for (const auto [x, zero] : {std::pair{127, -128}, {-128, 127}, {-128, 0}, {127, 0}}) {
         const Owned y = Owned::from(kestrel_integer_matmul, filled({5, kDepth}, x), zero_of(zero),
@@ -131,7 +122,7 @@ TEST(IntegerMatmul, IsExactAtTheExtremesAndBeyondAFloat) {
 
 TEST(IntegerMatmul, WeightsThatAreHeldPackedAloneCanStillBeRead) {
   Random random;
-  on_each_tile([&] {
+  on_each_byte_tile([&] {
     const Bytes x(random, {3, 1100});
     const Bytes weights(random, {1100, 21});
     const auto product = [&](const Owned& right) {
