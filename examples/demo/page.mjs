@@ -1,12 +1,14 @@
 // The demo's controls and its loop. Each backend has a worker, so the page never waits for one.
 import {typicalTimes} from '../portrait/pipeline.mjs';
 import {createEngine} from './engine.mjs';
-import {openCamera, openPhoto} from './sources.mjs';
+import {openCamera, openPhoto, openSample} from './sources.mjs';
 import {counted, element, say, showPortrait, showProgress, showTimes} from './view.mjs';
 
 /** @typedef {import('./sources.mjs').Source} Source */
 
 const FRAMES_IN_MEDIAN = 15;
+/** The camera stutters while the old backend takes turns, so their race ends after these. */
+const CAMERA_TURNS = 20;
 const SOURCE_BUTTONS = ['sample', 'photo', 'camera'];
 
 /** @type {Source | undefined} */
@@ -62,11 +64,17 @@ function stop(error) {
   say('error', `The demo stopped. Reload the page to try again. The cause: ${error.message}`);
 }
 
-const chooseSample = () =>
-  choose('sample', 'the sample', async () => openPhoto(await (await fetch('sample.jpg')).blob()));
+const chooseSample = () => choose('sample', 'the sample', openSample);
 
 /** @param {File | undefined} file */
 const chooseFile = (file) => file && choose('photo', file.name, () => openPhoto(file));
+
+/** @param {File | undefined} file */
+function onDrop(file) {
+  if (file) chooseFile(file);
+  else if (!hasStopped)
+    say('error', 'Cannot open a link or text. Save the photo, and drop its file.');
+}
 
 /** @param {boolean} paused */
 function setPaused(paused) {
@@ -88,16 +96,18 @@ function connectControls() {
     addEventListener(type, (event) => {
       event.preventDefault();
       document.body.classList.toggle('dropping', type === 'dragover');
-      if (type === 'drop') chooseFile(event.dataTransfer?.files[0]);
+      if (type === 'drop') onDrop(event.dataTransfer?.files[0]);
     });
   }
 }
 
 /** @type {ReturnType<typeof createEngine> | undefined} */
 let old;
+let withoutOld = 'The old backend is still loading.';
 
 function giveUpOld() {
   old = undefined;
+  withoutOld = 'The old backend could not run. Reload the page to try again.';
   say('old-setup', 'could not run here');
 }
 
@@ -109,6 +119,17 @@ async function startOld(threads) {
   old = engine;
 }
 
+/**
+ * The times of one source. Those of another do not compare, as each face adds work.
+ * @param {Source} [source]
+ */
+const newRace = (source) => ({
+  source,
+  turns: 0,
+  ours: /** @type {number[][]} */ ([]),
+  old: /** @type {number[][]} */ ([]),
+});
+
 async function run() {
   const ours = createEngine(showProgress);
   const {threads, binary} = await ours('startKestrel');
@@ -116,26 +137,37 @@ async function run() {
   await ours('loadModels');
   startOld(threads).catch(giveUpOld);
 
-  /** @type {{ours: number[][], old: number[][]}} */
-  const recent = {ours: [], old: []};
+  let race = newRace();
   let shown;
   for (;;) {
     // A hidden tab stops here. A photo waits twice, so that painting the last figures is not timed.
     await new Promise(requestAnimationFrame);
     if (!source?.isLive) await new Promise(requestAnimationFrame);
-    if (isPaused || !source) continue;
+    if (isPaused || !source) {
+      element('loading').hidden = true;
+      continue;
+    }
+    if (race.source !== source) race = newRace(source);
     const {isLive} = source;
     const frame = source.frame();
     const portrait = await ours('run', frame.pixels);
     if (frame !== shown) await showPortrait(frame, portrait);
     shown = frame;
-    // They take turns, so that neither slows the other down. The camera would stutter if it waited.
-    const rival = isLive ? undefined : await old?.('run', frame.pixels).catch(giveUpOld);
-    recent.ours = [...recent.ours, portrait.times].slice(-FRAMES_IN_MEDIAN);
-    if (rival) recent.old = [...recent.old, rival.times].slice(-FRAMES_IN_MEDIAN);
-    showTimes(typicalTimes(recent.ours), recent.old.length > 0 ? typicalTimes(recent.old) : []);
-    const how = isLive ? "The old backend's are of the last photo." : 'The backends take turns.';
-    say('method', `Medians of the last ${counted(recent.ours.length, 'frame')}. ${how}`);
+    if (isLive && race.turns >= CAMERA_TURNS) {
+      say(
+        'method',
+        'Timed as the camera started, so that it runs smoothly now. Press Camera to time it again.',
+      );
+      continue;
+    }
+    // They take turns, so that neither slows the other down.
+    const rival = await old?.('run', frame.pixels).catch(giveUpOld);
+    if (rival) race.turns++;
+    race.ours = [...race.ours, portrait.times].slice(-FRAMES_IN_MEDIAN);
+    race.old = rival ? [...race.old, rival.times].slice(-FRAMES_IN_MEDIAN) : [];
+    showTimes(typicalTimes(race.ours), rival ? typicalTimes(race.old) : []);
+    const how = rival ? 'The backends take turns.' : withoutOld;
+    say('method', `Medians of the last ${counted(race.ours.length, 'frame')}. ${how}`);
   }
 }
 

@@ -56,6 +56,14 @@ export async function openPhoto(file) {
   return {frame: () => frame, close: () => bitmap.close()};
 }
 
+export async function openSample() {
+  try {
+    return await openPhoto(await (await fetch('sample.jpg')).blob());
+  } catch (cause) {
+    throw new Error('It did not load. Press Sample to try again, or choose a photo.', {cause});
+  }
+}
+
 /**
  * @param {() => void} onLost The camera was unplugged, or its permission revoked.
  * @returns {Promise<Source>}

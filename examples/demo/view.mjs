@@ -65,11 +65,10 @@ const stepCells = STEPS.map((step) => {
 export function showTimes(ours, old) {
   const frame = STEPS.length;
   Object.entries({ours, old}).forEach(([name, times], column) => {
-    if (times.length === 0) return;
-    stepCells.forEach((cells, step) => (cells[column].textContent = times[step].toFixed(1)));
-    say(`${name}-time`, `${times[frame].toFixed(1)} ms`);
-    const share = times[frame] / Math.max(ours[frame], old[frame] ?? 0);
+    stepCells.forEach((cells, step) => (cells[column].textContent = times[step]?.toFixed(1) ?? ''));
+    say(`${name}-time`, times.length > 0 ? `${times[frame].toFixed(1)} ms` : '');
+    const share = (times[frame] ?? 0) / Math.max(ours[frame], old[frame] ?? 0);
     element(`${name}-bar`).style.transform = `scaleX(${share})`;
   });
-  if (old.length > 0) say('ratio', `${(old[frame] / ours[frame]).toFixed(1)}×`);
+  say('ratio', old.length > 0 ? `${(old[frame] / ours[frame]).toFixed(1)}×` : '–');
 }

@@ -51,13 +51,13 @@ test('the demo', async (t) => {
   };
 
   await t.test('shows how far the models have loaded', async () => {
-    await shows('loading', /Loading the models: [5-9]\d%/);
-    modelsMayLoad.resolve();
+    await shows('loading', /Loading the models: [3-9]\d%/).finally(modelsMayLoad.resolve);
   });
 
   await t.test('finds the faces of the sample', async () => {
     await shows('faces', '3 faces');
     await assertPortrait(await picture(), SAMPLE);
+    assert.match(await page.textContent('header'), /made for close-ups/);
   });
 
   await t.test('times both backends on as many threads, and neither on the page', async () => {
@@ -81,6 +81,17 @@ test('the demo', async (t) => {
     await page.dispatchEvent('#picture', 'drop', {dataTransfer});
     await shows('faces', '4 faces');
     await assertPortrait(await picture(), OTHER);
+  });
+
+  await t.test('says what to do about a dropped link, and keeps the photo', async () => {
+    const dataTransfer = await page.evaluateHandle(() => {
+      const transfer = new DataTransfer();
+      transfer.setData('text/uri-list', new URL('sample.jpg', location.href).href);
+      return transfer;
+    });
+    await page.dispatchEvent('#picture', 'drop', {dataTransfer});
+    await shows('error', /Cannot open a link.*drop its file/);
+    assert.equal(await page.textContent('#faces'), '4 faces');
   });
 
   const choose = (name, buffer) =>
@@ -107,10 +118,10 @@ test('the demo', async (t) => {
     await page.evaluate(() => (self.isRefused = false));
   });
 
-  await t.test("finds nobody in the test camera's pattern, without the old backend", async () => {
+  await t.test("finds nobody in the test camera's pattern, and soon stops timing it", async () => {
     await page.click('#camera');
     await shows('faces', 'No people found');
-    await shows('method', /old backend's are of the last photo/);
+    await shows('method', /Press Camera to time it again/);
     assert.deepEqual([await page.textContent('#error'), await tracks()], ['', ['live']]);
   });
 
@@ -141,6 +152,34 @@ test('the demo', async (t) => {
     await page.close();
   });
 
+  await t.test(
+    'times both backends on a camera that was chosen as the models loaded',
+    async (t) => {
+      const mayLoad = Promise.withResolvers();
+      const {page} = await open(t, browser, url.href, (other) =>
+        other.route('**/selfie.bin', (route) => mayLoad.promise.then(() => route.continue())),
+      );
+      await page.click('#camera');
+      await page.locator('#camera[aria-pressed=true]').waitFor();
+      mayLoad.resolve();
+      await page.locator('#ratio', {hasText: /^[\d.]+×$/}).waitFor();
+      assert.match(await page.textContent('#old-time'), /^[\d.]+ ms$/);
+      assert.doesNotMatch(await page.textContent('#method'), /photo/);
+    },
+  );
+
+  await t.test('says that the sample did not load, and loads it when asked again', async (t) => {
+    const {page} = await open(t, browser, url.href, (other) =>
+      other.route('**/sample.jpg', (route) => route.fulfill({status: 404}), {times: 1}),
+    );
+    await page.locator('#error', {hasText: /the sample\. It did not load/}).waitFor();
+    await page.locator('#loading').waitFor({state: 'hidden'});
+    assert.ok(await page.isHidden('#credit'));
+    await page.click('#sample');
+    await page.locator('#faces', {hasText: '3 faces'}).waitFor();
+    assert.equal(await page.textContent('#error'), '');
+  });
+
   const openWithout = (t, files) =>
     open(t, browser, url.href, (other) => other.route(files, (route) => route.abort()));
 
@@ -148,6 +187,7 @@ test('the demo', async (t) => {
     const {page} = await openWithout(t, '**/tfjs-backend-wasm/**');
     await page.locator('#old-setup', {hasText: 'could not run'}).waitFor();
     await page.locator('#ours-time', {hasText: /ms/}).waitFor();
+    await page.locator('#method', {hasText: 'The old backend could not run'}).waitFor();
     assert.deepEqual(
       [await page.textContent('#faces'), await page.textContent('#error')],
       ['3 faces', ''],
