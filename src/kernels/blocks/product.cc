@@ -21,13 +21,18 @@ constexpr int kBandBytes = 384 << 10;
 constexpr int kStripPanels = 8;
 constexpr int kProductsPerCycle = 10;
 
-KESTREL_COLD LeftForm form_for(const BlockProduct& product, int tile_rows) {
+KESTREL_COLD LeftForm form_for(const BlockProduct& product) {
   const bool has_dot = bytes::chosen_tile()->left != bytes::Left::kCentred;
   return {product.depth, product.blocks() * product.block, std::gcd(product.block, kLongestGroup),
-          product.bits == 8           ? Order::kBytePairs
-          : has_dot && tile_rows == 1 ? Order::kDigits
-                                      : Order::kNibblePairs,
+          product.bits == 8 ? Order::kBytePairs
+          : has_dot         ? Order::kDigits
+                            : Order::kNibblePairs,
           product.has_zero_points ? -1 : -(1 << (product.bits - 1))};
+}
+
+int tile_rows_for(Order order, int rows) {
+  if (order == Order::kDigits) return std::min(rows, 2);
+  return rows < kFewestRowsForTiles ? 1 : kTileRows;
 }
 
 class BlockKernel final : public Kernel {
@@ -35,15 +40,15 @@ class BlockKernel final : public Kernel {
   KESTREL_COLD BlockKernel(const BlockProduct& product, int rows)
       : product_(product),
         rows_(rows),
-        tile_rows_(rows < kFewestRowsForTiles ? 1 : kTileRows),
-        form_(form_for(product, tile_rows_)) {
+        form_(form_for(product)),
+        tile_rows_(tile_rows_for(form_.order, rows)) {
     const int64_t depth = form_.padded_depth;
     const int most = static_cast<int>(std::clamp<int64_t>(kBandBytes / (2 * depth), 32, 256));
     band_ = round_up(ceil_div(rows, ceil_div(rows, most)), tile_rows_);
     integers_ = scratch.reserve<int16_t>(band_ * depth);
     groups_ = scratch.reserve<Group>(band_ * depth / form_.group);
     outliers_ = scratch.reserve<int32_t>(band_ * (depth + 1));
-    wide_ = scratch.reserve<int16_t>(tile_rows_ > 1 ? 16 * depth : 0, thread_count());
+    wide_ = scratch.reserve<uint32_t>(tile_rows_ == kTileRows ? 8 * depth : 0, thread_count());
     int64_t panel_words = 0;
     for (int input = 1; const int words : product.row_words()) {
       if (words > 0) packed_inputs.push_back({input++, gemm::row_packing(product.columns, words)});
@@ -54,7 +59,7 @@ class BlockKernel final : public Kernel {
   }
 
   void run(const Operands& operands) const override {
-    if (tile_rows_ > 1) gemm::has_multiplied.store(true, std::memory_order_relaxed);
+    if (tile_rows_ == kTileRows) gemm::has_multiplied.store(true, std::memory_order_relaxed);
     const int depth = product_.depth;
     const int strips = ceil_div(product_.columns / 8, kStripPanels);
     for (int first = 0; first < rows_; first += band_) {
@@ -108,14 +113,16 @@ class BlockKernel final : public Kernel {
                       product_.is_signed ? 0x80808080 : 0};
     float* const sums = is_last ? last_sums_.in(operands) : out + column;
     const int stride = is_last ? 8 : columns;
-    if (tile_rows_ > 1) {
+    if (tile_rows_ == kTileRows) {
       multiply_tiles(product_, form_, left_row(operands, 0), rows, strip,
                      wide_.in(operands, thread), sums, stride);
     }
     for (int row = 0; row < rows; ++row) {
       const LeftRow left = left_row(operands, row);
       float* const to = sums + row * stride;
-      if (tile_rows_ == 1) multiply_row(product_, form_, left, strip, to);
+      if (tile_rows_ < kTileRows && row % tile_rows_ == 0) {
+        multiply_rows(product_, form_, left, std::min(tile_rows_, rows - row), strip, to, stride);
+      }
       if (left.outliers[0] > 0)
         add_outliers(product_, x + row * product_.depth, left.outliers, strip, to);
       if (is_last) simd::copy_row(out + row * columns + column, to, columns - column);
@@ -124,13 +131,13 @@ class BlockKernel final : public Kernel {
 
   BlockProduct product_;
   int rows_;
-  int tile_rows_;
   LeftForm form_;
+  int tile_rows_;
   int band_ = 0;
   ScratchArray<int16_t> integers_;
   ScratchArray<Group> groups_;
   ScratchArray<int32_t> outliers_;
-  ScratchArray<int16_t> wide_;
+  ScratchArray<uint32_t> wide_;
   ScratchArray<uint32_t> last_panel_;
   ScratchArray<float> last_sums_;
 };

@@ -13,19 +13,19 @@ KESTREL_INLINE U32 dot(U32 a, U32 b) {
   return as<U32>(wasm_i32x4_dot_i16x8(as<v128_t>(a), as<v128_t>(b)));
 }
 
-KESTREL_INLINE U32 word_at(const int16_t* from) { return as<U32>(wasm_v128_load32_splat(from)); }
-
 KESTREL_INLINE F32 floats(U32 x) { return __builtin_convertvector(as<I32>(x), F32); }
 
-// Element `place` of four columns, from the first word of their rows.
-KESTREL_INLINE U32 element(const uint32_t* words, unsigned place, unsigned bits, U32 flip) {
-  return (load(words + place * bits / 32 * 8) ^ flip) >> place * bits % 32 & ((1U << bits) - 1);
+// Element `place` of each of a panel's columns.
+KESTREL_INLINE Pair elements(const uint32_t* words, unsigned place, unsigned bits, U32 flip) {
+  pin(words += place * bits / 32 * 8);
+  const auto from = [&](U32 x) { return (x ^ flip) >> place * bits % 32 & ((1U << bits) - 1); };
+  return {from(load(words)), from(load(words + 4))};
 }
 
-KESTREL_INLINE U32 zero_points_of(const Strip& strip, int block, int half, int bits) {
-  return strip.zero_points != nullptr
-             ? element(strip.zero_points + 4 * half, block, bits, splat(strip.flip))
-             : splat(1U << (bits - 1));
+KESTREL_INLINE Pair zero_points_of(const Strip& strip, int block, int bits) {
+  if (strip.zero_points != nullptr)
+    return elements(strip.zero_points, block, bits, splat(strip.flip));
+  return {splat(1U << (bits - 1)), splat(1U << (bits - 1))};
 }
 
 void next_panel(Strip& strip, const std::array<int, 3>& words) {
@@ -35,8 +35,11 @@ void next_panel(Strip& strip, const std::array<int, 3>& words) {
   --strip.panels;
 }
 
-// Each kind adds the products of one word of each of a panel's columns to two sets of sums. This
-// one takes a level from each half of a word at a time.
+// Two sets of sums for a row and a panel.
+using Sums = std::array<Pair, 2>;
+
+// Each kind adds the products of one word of each of a panel's columns. This one takes a level from
+// each half of a word at a time.
 template <int Bits>
 struct Widening {
   static constexpr int kLevels = 32 / Bits;
@@ -46,11 +49,11 @@ struct Widening {
     const auto shifted = as<U32>(wasm_u16x8_shr(as<v128_t>(words), place * Bits));
     return place == 0 ? words & mask : place + 1 < kLevels / 2 ? shifted & mask : shifted;
   }
-  KESTREL_INLINE static void add(const int16_t* left, Pair words, U32 mask,
-                                 std::array<Pair, 2>& sums) {
+  KESTREL_INLINE static void add(const uint32_t* left, Pair words, U32 mask,
+                                 std::array<Sums, 1>& sums) {
     unroll<kLevels / 2>([&](int place) {
-      const U32 values = word_at(left + 2 * place);
-      unroll<2>([&](int j) { pin(sums[0][j] += dot(values, pair(words[j], place, mask))); });
+      const U32 values = splat(left[place]);
+      unroll<2>([&](int j) { pin(sums[0][0][j] += dot(values, pair(words[j], place, mask))); });
     });
   }
   KESTREL_INLINE static U32 total(U32 first, U32 /*second*/) { return first; }
@@ -62,15 +65,16 @@ struct Digits {
   static constexpr int kLevels = 8;
   static constexpr uint32_t kMask = 0x0f0f0f0f;
 
-  KESTREL_INLINE static void add(const int16_t* left, Pair words, U32 mask,
-                                 std::array<Pair, 2>& sums) {
+  template <size_t Rows>
+  KESTREL_INLINE static void add(const uint32_t* left, Pair words, U32 mask,
+                                 std::array<Sums, Rows>& sums) {
     unroll<2>([&](int odd) {
       Pair levels;
       unroll<2>([&](int j) { pin(levels[j] = (words[j] >> 4 * odd) & mask); });
-      unroll<2>([&](int digit) {
-        const auto values = as<v128_t>(word_at(left + 4 * odd + 2 * digit));
+      unroll<2 * Rows>([&](int n) {
+        const auto values = as<v128_t>(splat(left[n / 2 * 4 + 2 * odd + n % 2]));
         unroll<2>([&](int j) {
-          U32& sum = sums[1 - digit][j];
+          U32& sum = sums[n / 2][1 - n % 2][j];
           pin(sum = as<U32>(wasm_i32x4_relaxed_dot_i8x16_i7x16_add(values, as<v128_t>(levels[j]),
                                                                    as<v128_t>(sum))));
         });
@@ -79,79 +83,82 @@ struct Digits {
   }
   KESTREL_INLINE static U32 total(U32 low, U32 high) { return low + (high << 8); }
 };
-#else
-using Digits = Widening<4>;
 #endif
 
-// Takes `Length` of the depth at each turn of its inner loop.
-template <class Kind, int Length>
+// Takes `Length` of the depth at each turn of its inner loop. `totals` has 8 columns for each row.
+template <class Kind, int Rows, int Length>
 [[gnu::noinline]] void multiply_panel(const LeftRow& row, const Strip& strip, int blocks, int block,
-                                      int length, float* out) {
+                                      int length, float* totals) {
   constexpr int kBits = 32 / Kind::kLevels;
   U32 mask = splat(Kind::kMask);
   pin(mask);
   const U32 flip = kBits == 8 ? splat(strip.flip) : U32{};
-  const int16_t* left = row.integers;
-  const Group* group = row.groups;
+  const auto* left = reinterpret_cast<const uint32_t*>(row.integers);
+  const Group* groups = row.groups;
   const uint32_t* levels = strip.levels;
   const float* scales = strip.scales;
   const uint32_t* const zero_points = strip.zero_points;
-  std::array<F32, 2> totals{};
+  unroll<2 * Rows>([&](int n) { store(totals + 4 * n, F32{}); });
   int number = 0;
   int rest = block;
 #pragma clang loop unroll(disable)
   do {
-    std::array<Pair, 2> sums{};
-    sums[0].fill(as<U32>(wasm_v128_load32_splat(&group->sum)));
+    std::array<Sums, Rows> sums{};
+    unroll<Rows>([&](int i) { sums[i][0].fill(as<U32>(splat(groups[i].sum))); });
     if (zero_points != nullptr) {
-      unroll<2>([&](int j) { sums[0][j] *= element(zero_points + 4 * j, number, kBits, flip); });
+      const Pair zeros = elements(zero_points, number, kBits, flip);
+      unroll<2 * Rows>([&](int n) { sums[n / 2][0][n % 2] *= zeros[n % 2]; });
     }
-    const int16_t* const end = left + length;
+    const uint32_t* const end = left + Rows * length / 2;
 #pragma clang loop unroll(disable)
     do {
-      unroll<Length / Kind::kLevels>([&](auto word) {
-        Kind::add(left + word * Kind::kLevels,
-                  {load(levels + 8 * word) ^ flip, load(levels + (8 * word + 4)) ^ flip}, mask,
-                  sums);
+      unroll<Length / Kind::kLevels>([&](int word) {
+        const uint32_t* const from = levels + 8 * word;
+        Kind::add(left + word * Rows * Kind::kLevels / 2,
+                  {load(from) ^ flip, load(from + 4) ^ flip}, mask, sums);
       });
       pin(levels += 8 * Length / Kind::kLevels);
-      pin(left += Length);
+      pin(left += Rows * Length / 2);
     } while (left != end);
-    const F32 unit = splat(group->unit);
-    unroll<2>([&](int j) {
-      pin(totals[j] = madd(floats(Kind::total(sums[0][j], sums[1][j])) * unit, load(scales + 4 * j),
-                           totals[j]));
+    pin(totals);
+    std::array<F32, 2> factors;
+    unroll<2>([&](int j) { pin(factors[j] = load(scales + 4 * j)); });
+    unroll<Rows>([&](int i) {
+      const F32 unit = splat(groups[i].unit);
+      float* const to = totals + 8 * i;
+      std::array<F32, 2> both;
+      unroll<2>([&](int j) {
+        const F32 sum = floats(Kind::total(sums[i][0][j], sums[i][1][j]));
+        pin(both[j] = madd(sum * unit, factors[j], load(to + 4 * j)));
+      });
+      unroll<2>([&](int j) { store(to + 4 * j, both[j]); });
     });
-    pin(++group);
+    pin(groups += Rows);
     if ((rest -= length) > 0) continue;
     rest = block;
     pin(scales += 8);
     ++number;
   } while (number < blocks);
-  unroll<2>([&](int j) { store(out + 4 * j, totals[j]); });
 }
 
 // Each word of `to` gets two levels of a column, less their zero point.
 template <int Bits>
-[[gnu::noinline]] void widen_panel(const BlockProduct& product, const Strip& strip, int16_t* to) {
+[[gnu::noinline]] void widen_panel(const BlockProduct& product, const Strip& strip, uint32_t* to) {
   using Kind = Widening<Bits>;
   U32 mask = splat(Kind::kMask);
   pin(mask);
   const U32 flip = Bits == 8 ? splat(strip.flip) : U32{};
   const uint32_t* levels = strip.levels;
   for (int block = 0, blocks = product.blocks(); block < blocks; ++block) {
-    Pair zeros;
-    unroll<2>([&](int j) {
-      const U32 zero = zero_points_of(strip, block, j, Bits);
-      zeros[j] = zero | zero << 16;
-    });
+    Pair zeros = zero_points_of(strip, block, Bits);
+    unroll<2>([&](int j) { zeros[j] |= zeros[j] << 16; });
     const uint32_t* const end = levels + product.block / Kind::kLevels * 8;
 #pragma clang loop unroll(disable)
-    for (; levels != end; pin(levels += 8), pin(to += 8 * Kind::kLevels)) {
+    for (; levels != end; pin(levels += 8), pin(to += 4 * Kind::kLevels)) {
       const Pair words{load(levels) ^ flip, load(levels + 4) ^ flip};
       unroll<Kind::kLevels>([&](auto n) {
         const U32 both = Kind::pair(words[n % 2], n / 2, mask);
-        wasm_v128_store(to + 8 * n, wasm_i16x8_sub(as<v128_t>(both), as<v128_t>(zeros[n % 2])));
+        wasm_v128_store(to + 4 * n, wasm_i16x8_sub(as<v128_t>(both), as<v128_t>(zeros[n % 2])));
       });
     }
   }
@@ -160,7 +167,7 @@ template <int Bits>
 struct Tile {
   const int16_t* left;
   const Group* groups;
-  std::array<const int16_t*, 2> right;
+  std::array<const uint32_t*, 2> right;
   std::array<const float*, 2> scales;
   int depth;
   int block;
@@ -171,8 +178,9 @@ struct Tile {
 template <int Panels>
 [[gnu::noinline]] void multiply_tile(const Tile& tile, float* totals) {
   constexpr int kVectors = 2 * Panels;
-  const int16_t* left = tile.left;
-  const int16_t* const last = left + kTileRows * tile.depth;
+  const auto* left = reinterpret_cast<const uint32_t*>(tile.left);
+  const uint32_t* const last = left + kTileRows / 2 * tile.depth;
+  const int length = tile.length;
   const Group* groups = tile.groups;
   std::array right = tile.right;
   std::array scales = tile.scales;
@@ -182,35 +190,38 @@ template <int Panels>
 #pragma clang loop unroll(disable)
   do {
     std::array<std::array<U32, kVectors>, kTileRows> sums{};
-    const int16_t* const end = left + kTileRows * tile.length;
+    const uint32_t* const end = left + kTileRows / 2 * length;
 #pragma clang loop unroll(disable)
     do {
       unroll<4>([&](auto word) {
         std::array<U32, kVectors> weights;
         unroll<kVectors>([&](auto n) {
-          pin(weights[n] = as<U32>(wasm_v128_load(right[n / 2] + (16 * word + n % 2 * 8))));
+          const uint32_t* const from = right[n / 2] + 8 * word;
+          pin(weights[n] = load(from + n % 2 * 4));
         });
         unroll<kTileRows>([&](auto i) {
-          U32 values = word_at(left + (8 * i + 2 * word));
+          U32 values = splat(left[4 * i + word]);
           pin(values);
           unroll<kVectors>([&](int n) { pin(sums[i][n] += dot(values, weights[n])); });
         });
       });
-      unroll<Panels>([&](int p) { pin(right[p] += 64); });
-      pin(left += 8 * kTileRows);
+      unroll<Panels>([&](int p) { pin(right[p] += 32); });
+      pin(left += 4 * kTileRows);
     } while (left != end);
+    pin(totals);
     std::array<F32, kVectors> factors;
-    unroll<kVectors>([&](auto n) { factors[n] = load(scales[n / 2] + n % 2 * 4); });
+    unroll<kVectors>([&](auto n) { pin(factors[n] = load(scales[n / 2] + n % 2 * 4)); });
     unroll<kTileRows>([&](auto i) {
       const F32 unit = splat(groups[i].unit);
+      float* const to = totals + 16 * i;
       std::array<F32, kVectors> row;
       unroll<kVectors>([&](auto n) {
-        row[n] = madd(floats(sums[i][n]) * unit, factors[n], load(totals + (16 * i + 4 * n)));
+        pin(row[n] = madd(floats(sums[i][n]) * unit, factors[n], load(to + 4 * n)));
       });
-      unroll<kVectors>([&](auto n) { store(totals + (16 * i + 4 * n), row[n]); });
+      unroll<kVectors>([&](auto n) { store(to + 4 * n, row[n]); });
     });
     pin(groups += kTileRows);
-    if ((rest -= tile.length) > 0) continue;
+    if ((rest -= length) > 0) continue;
     rest = tile.block;
     unroll<Panels>([&](int p) { pin(scales[p] += 8); });
   } while (left != last);
@@ -218,23 +229,29 @@ template <int Panels>
 
 }  // namespace
 
-void multiply_row(const BlockProduct& product, const LeftForm& form, const LeftRow& row,
-                  Strip strip, float* out) {
+void multiply_rows(const BlockProduct& product, const LeftForm& form, const LeftRow& first,
+                   int rows, Strip strip, float* out, int out_stride) {
   constexpr int kUnit = BlockProduct::kUnit;
-  const bool is_long = form.group > kUnit;
-  const auto multiply =
-      form.order == Order::kBytePairs ? multiply_panel<Widening<8>, kUnit>
-      : form.order == Order::kDigits
-          ? (is_long ? multiply_panel<Digits, 2 * kUnit> : multiply_panel<Digits, kUnit>)
-          : multiply_panel<Widening<4>, kUnit>;
+  auto* multiply = form.order == Order::kBytePairs ? multiply_panel<Widening<8>, 1, kUnit>
+                                                   : multiply_panel<Widening<4>, 1, kUnit>;
+#ifdef __wasm_relaxed_simd__
+  if (form.order == Order::kDigits) {
+    multiply = first.tile_rows == 2 ? multiply_panel<Digits, 2, kUnit>
+               : form.group > kUnit ? multiply_panel<Digits, 1, 2 * kUnit>
+                                    : multiply_panel<Digits, 1, kUnit>;
+  }
+#endif
   for (const auto words = product.row_words(); strip.panels > 0; next_panel(strip, words)) {
-    multiply(row, strip, words[1], product.block, form.group, out);
+    alignas(64) std::array<float, 16> totals;
+    multiply(first, strip, words[1], product.block, form.group, totals.data());
+    copy_row(out, totals.data(), 8);
+    if (rows > 1) copy_row(out + out_stride, totals.data() + 8, 8);
     out += 8;
   }
 }
 
 void multiply_tiles(const BlockProduct& product, const LeftForm& form, const LeftRow& first,
-                    int rows, Strip strip, int16_t* wide, float* out, int out_stride) {
+                    int rows, Strip strip, uint32_t* wide, float* out, int out_stride) {
   const int depth = form.padded_depth;
   const auto words = product.row_words();
   while (strip.panels > 0) {
@@ -242,8 +259,8 @@ void multiply_tiles(const BlockProduct& product, const LeftForm& form, const Lef
     Tile tile{first.integers, first.groups, {}, {}, depth, product.block, form.group};
 #pragma clang loop unroll(disable)
     for (int p = 0; p < panels; ++p, next_panel(strip, words)) {
-      (product.bits == 4 ? widen_panel<4> : widen_panel<8>)(product, strip, wide + 8 * p * depth);
-      tile.right[p] = wide + 8 * p * depth;
+      (product.bits == 4 ? widen_panel<4> : widen_panel<8>)(product, strip, wide + 4 * p * depth);
+      tile.right[p] = wide + 4 * p * depth;
       tile.scales[p] = strip.scales;
     }
     for (int row = 0; row < rows; row += kTileRows) {
@@ -268,10 +285,10 @@ void add_outliers(const BlockProduct& product, const float* x, const int32_t* ou
     const F32 value = splat(x[place]);
     float* to = out;
     for (Strip rest = strip; rest.panels > 0; next_panel(rest, words), to += 8) {
+      const Pair levels = elements(rest.levels, place, product.bits, splat(strip.flip));
+      const Pair zeros = zero_points_of(rest, block, product.bits);
       unroll<2>([&](int j) {
-        const U32 level = element(rest.levels + 4 * j, place, product.bits, splat(strip.flip)) -
-                          zero_points_of(rest, block, j, product.bits);
-        const F32 weight = floats(level) * load(rest.scales + 8 * block + 4 * j);
+        const F32 weight = floats(levels[j] - zeros[j]) * load(rest.scales + 8 * block + 4 * j);
         store(to + 4 * j, madd(value, weight, load(to + 4 * j)));
       });
     }

@@ -18,15 +18,15 @@ struct Strip {
   uint32_t flip;  // makes a word's levels or zero points unsigned, by xor
 };
 
-// Reads the levels as they are. The row's sums are times minus the middle level, or times -1 if
-// there are zero points.
-void multiply_row(const BlockProduct& product, const LeftForm& form, const LeftRow& row,
-                  Strip strip, float* out);
+// Reads the levels as they are, for one row, or with digits for one or two of a tile. Their sums
+// are times minus the middle level, or times -1 if there are zero points.
+void multiply_rows(const BlockProduct& product, const LeftForm& form, const LeftRow& first,
+                   int rows, Strip strip, float* out, int out_stride);
 
-// For `rows` from `first` on, in tiles. It widens two panels at a time into `wide`, which has room
-// for them as int16.
+// For `rows` from `first` on, in tiles of kTileRows. It widens two panels at a time into `wide`,
+// which has room for them as int16.
 void multiply_tiles(const BlockProduct& product, const LeftForm& form, const LeftRow& first,
-                    int rows, Strip strip, int16_t* wide, float* out, int out_stride);
+                    int rows, Strip strip, uint32_t* wide, float* out, int out_stride);
 
 // Adds the products that those two leave out, from the row `x` of floats.
 void add_outliers(const BlockProduct& product, const float* x, const int32_t* outliers, Strip strip,
