@@ -97,7 +97,8 @@ kestrel_status kestrel_integer_matmul(kestrel_tensor x, kestrel_tensor x_zero_po
     const Tensor& right = bytes_arg(weights, "weights");
     const int depth = last_axis(left, "x").size;
     require_rank(right.shape, "weights", 2);
-    require_shape(right, "weights", {depth, right.shape[1]});
+    if (right.shape[0] != depth)
+      fail("%s cannot be multiplied by %s.", text(left.shape).data(), text(right.shape).data());
     Shape shape = left.shape;
     shape.back() = right.shape[1];
     Geometry geometry;

@@ -53,7 +53,7 @@ TEST(ModelFindings, PackedBytesTakeOnlyTheirOwnDepth) {
     value.zeros = {0};
   }
   EXPECT_THAT(error_of(KESTREL_FORMAT_TFLITE, layer, layer.file(KESTREL_FORMAT_TFLITE)),
-              HasSubstr("[2,4]"));
+              HasSubstr("[2,3] cannot be multiplied by [4,5]"));
 }
 
 TEST(ModelFindings, SequencesDoNotNest) {

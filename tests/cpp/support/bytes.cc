@@ -13,12 +13,17 @@ kestrel_dtype some_dtype(Random& random) { return random.pick({KESTREL_INT8, KES
 }  // namespace
 
 void on_each_byte_tile(const std::function<void()>& test) {
+  // A kept plan would go on with its own tile.
+  const auto choose = [](const bytes::Tile* tile) {
+    bytes::chosen_tile() = tile;
+    kestrel_drop_caches();
+  };
   for (const bytes::Tile* tile : bytes::usable_tiles()) {
     SCOPED_TRACE(tile->name);
-    bytes::chosen_tile() = tile;
+    choose(tile);
     test();
   }
-  bytes::chosen_tile() = bytes::usable_tiles().front();
+  choose(bytes::usable_tiles().front());
 }
 
 Owned as_bytes(const Owned& array, kestrel_dtype dtype) {

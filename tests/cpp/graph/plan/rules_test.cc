@@ -365,20 +365,33 @@ Owned quantized(kestrel_tensor x) {
                      Owned(Array({}, 5, KESTREL_INT32)), KESTREL_INT8);
 }
 
+// One number for all columns would take an op of its own to repeat it.
+Array for_each_column(Array x, int columns) {
+  x.values.resize(columns, x[0]);
+  x.shape = {columns};
+  return x;
+}
+
+Owned as_bytes_again(Random& random, kestrel_tensor sums, int columns) {
+  Requantization requantization(random, Array({columns}, 1e5));
+  requantization.bias = for_each_column(requantization.bias, columns);
+  requantization.factors = for_each_column(requantization.factors, columns);
+  return requantization.of(sums);
+}
+
 kestrel_tensor byte_sums(Recorder& r, int groups) {
   Random random;
   const Bytes weights(random, {3, 3, 8 / groups, 16});
   const kestrel_window window = same_window(3);
   return r.op(kestrel_integer_conv2d, quantized(r.input(kImage)),
-              Owned(Array({}, 5, KESTREL_INT32)), weights.upload(), Owned(weights.zero_points),
-              groups, &window);
+              Owned(Array({}, 5, KESTREL_INT32)), weights.upload(),
+              Owned(for_each_column(weights.zero_points, 16)), groups, &window);
 }
 
 auto requantized(int groups) {
   return [groups](Recorder& r) {
     Random random;
-    const Requantization requantization(random, Array({16}, 1e5));
-    r.op(kestrel_cast, requantization.of(byte_sums(r, groups)), KESTREL_INT32);
+    r.op(kestrel_cast, as_bytes_again(random, byte_sums(r, groups), 16), KESTREL_INT32);
   };
 }
 
@@ -391,10 +404,10 @@ auto byte_layers(const std::vector<Sizes>& filters, int stride) {
     for (const Sizes& filter : filters) {
       const Bytes weights(random, filter, true);
       const kestrel_window window = same_window(filter[0], filter[0] > 1 ? stride : 1);
-      const kestrel_tensor sums =
-          r.op(kestrel_integer_conv2d, x, Owned(Array({}, 5, KESTREL_INT32)), weights.upload(),
-               Owned(weights.zero_points), channels / filter[2], &window);
-      x = Requantization(random, Array({channels = filter[3]}, 1e5)).of(sums);
+      const kestrel_tensor sums = r.op(
+          kestrel_integer_conv2d, x, Owned(Array({}, 5, KESTREL_INT32)), weights.upload(),
+          Owned(for_each_column(weights.zero_points, filter[3])), channels / filter[2], &window);
+      x = as_bytes_again(random, sums, channels = filter[3]);
     }
     r.op(kestrel_cast, x, KESTREL_INT32);
   };

@@ -141,7 +141,8 @@ TEST(IntegerMatmul, RefusesOperandsThatDoNotFit) {
   const Owned x = filled({2, 16}, 1);
   const Owned zero = zero_of(0);
   kestrel_tensor out = 0;
-  EXPECT_TRUE(refused(kestrel_integer_matmul(x, zero, filled({15, 8}, 1), zero, &out), "[16,8]"));
+  EXPECT_TRUE(refused(kestrel_integer_matmul(x, zero, filled({15, 8}, 1), zero, &out),
+                      "[2,16] cannot be multiplied by [15,8]"));
   EXPECT_TRUE(refused(kestrel_integer_matmul(x, zero, filled({16, 8}, 1),
                                              Owned(Array({3}, 0, KESTREL_INT32)), &out),
                       "must have 1 or 8"));
