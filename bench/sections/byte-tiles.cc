@@ -43,6 +43,7 @@ int main(int count, char** arguments) {
   for (int round = 0; round < 20; ++round) {
     for (size_t i = 0; i < tiles.size(); ++i) {
       kestrel::bytes::chosen_tile() = tiles[i];
+      check(kestrel_drop_caches());
       for (const double end = emscripten_get_now() + 20; emscripten_get_now() < end;) {
         kestrel_tensor y = 0;
         const double start = emscripten_get_now();

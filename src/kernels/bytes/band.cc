@@ -36,21 +36,26 @@ Bands::Run Bands::bind(const Operands& operands) const {
   Run run{finisher_.bind(operands),
           operands.in<uint32_t>(weights_input_),
           {layout.tile, dtypes.data, *operands.in<int32_t>(weights_input_ + kDataZero)},
-          nullptr};
+          nullptr,
+          false};
   const U32 lift = splat(static_cast<uint32_t>(run.form.lift()));
   const int flip = unsigned_flip(dtypes.weights);
   const int32_t* const given = operands.in<int32_t>(weights_input_ + kWeightZeros);
   uint32_t* const zero_points = zero_points_.in(operands);
   uint32_t* const offsets = run.finish.offsets;
   I32 seen{};
+  I32 differences{};
 #pragma clang loop unroll(disable)
   for (int i = 0; i < layout.columns; i += 4) {
     store(offsets + i, load(offsets + i) - lift * load(run.packed + Layout::kColumnSums + i));
     const I32 zeros = unsigned_zeros(load(given + i), flip) - 128;
     store(zero_points + i, as<U32>(zeros));
-    seen |= zeros & (I32{0, 1, 2, 3} < layout.columns - i);
+    const I32 is_column = I32{0, 1, 2, 3} < layout.columns - i;
+    seen |= zeros & is_column;
+    differences |= (load(given + i) ^ given[0]) & is_column;
   }
   if (any(seen)) run.zero_points = zero_points;
+  run.has_row_terms = any(seen) && !any(differences) && run.finish.factors != nullptr;
   return run;
 }
 
@@ -63,16 +68,20 @@ void Bands::multiply(const Operands& operands, const Run& run, const uint8_t* le
               layout.padded_depth,
               layout.padded_columns,
               {},
+              run.finish.offsets,
               sums_.in(operands, thread)};
   std::array<uint32_t, kBlockRows> row_sums;
-  for (int row = 0; run.zero_points != nullptr && row < block.rows; ++row) {
-    row_sums[row] = sum_row(run.form, left + row * left_stride, layout.depth);
+  if (run.zero_points != nullptr) {
+    sum_rows(run.form, left, left_stride, layout.depth, run.has_row_terms ? -run.zero_points[0] : 1,
+             std::span(row_sums).first(block.rows));
   }
   for (int column = columns.begin; column < columns.end; column += kBlockColumns) {
     block.columns = {column, std::min(column + kBlockColumns, columns.end)};
     layout.tile_for(run.packed).multiply(block);
-    if (run.zero_points != nullptr) centre_weights(block, row_sums.data(), run.zero_points);
-    run.finish(block.sums, block.rows, block.columns, pixels.begin);
+    if (run.zero_points != nullptr && !run.has_row_terms)
+      centre_weights(block, row_sums.data(), run.zero_points);
+    run.finish(block.sums, block.rows, block.columns, pixels.begin,
+               run.has_row_terms ? row_sums.data() : nullptr);
   }
 }
 

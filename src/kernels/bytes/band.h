@@ -15,6 +15,7 @@ class Bands {
     const uint32_t* packed;
     LeftForm form;
     const uint32_t* zero_points;  // of the packed weights; null if all are 0
+    bool has_row_terms;           // whether those are all the same, and the result is bytes
   };
 
   // Asks `kernel` for its scratch and its packed weights.

@@ -75,36 +75,49 @@ struct Pass {
   int tap_stride;
   const uint32_t* filter;
   int filter_stride;
+  int second_filter;  // how far on that lies
   int taps;
   int pixels;
   int channels;
   int32_t* sums;
-  bool is_first;
+  const uint32_t* offsets;  // null to go on with the sums
 };
 
 // It overshoots to a multiple of kPixels, and of 8 channels.
-template <class Kind>
+template <class Kind, int Filters>
 [[gnu::noinline]] void add_products(const Pass& given) {
   const Pass pass = given;
   for (int pixel = 0; pixel < pass.pixels; pixel += kPixels) {
     for (int channel = 0; channel < pass.channels; channel += 8) {
       int32_t* out = pass.sums + pixel * kBlockColumns + channel;
       pin(out);
-      std::array<U32, size_t{2} * kPixels> sums{};
+      std::array<U32, size_t{2} * kPixels> sums;
       const auto place = [&](auto n) { return out + (n / 2 * kBlockColumns + n % 2 * 4); };
-      if (!pass.is_first) unroll<2 * kPixels>([&](auto n) { sums[n] = as<U32>(load(place(n))); });
+      if (pass.offsets == nullptr) {
+        unroll<2 * kPixels>([&](auto n) { sums[n] = as<U32>(load(place(n))); });
+      } else {
+        const uint32_t* offsets = pass.offsets + channel;
+        pin(offsets);
+        unroll<2 * kPixels>([&](int n) { sums[n] = load(offsets + n % 2 * 4); });
+      }
       const uint32_t* filter = pass.filter + channel;
       const uint32_t* first = pass.gathered + pixel * pass.pixel_stride + channel;
       int rest = pass.taps;
 #pragma clang loop unroll(disable)
       do {
-        pin(filter);
-        const std::array weights{load(filter), load(filter + 4)};
+        std::array<std::array<U32, 2>, Filters> weights;
+        unroll<Filters>([&](int k) {
+          const uint32_t* from = filter + k * pass.second_filter;
+          pin(from);
+          weights[k] = {load(from), load(from + 4)};
+        });
         const uint32_t* data = first;
         unroll<kPixels>([&](int i) {
           pin(data += i > 0 ? pass.pixel_stride : 0);
           unroll<2>([&](int j) {
-            pin(sums[2 * i + j] = Kind::add(load(data + 4 * j), weights[j], sums[2 * i + j]));
+            const U32 words = load(data + 4 * j);
+            U32& sum = sums[2 * i + j];
+            unroll<Filters>([&](int k) { pin(sum = Kind::add(words, weights[k][j], sum)); });
           });
         });
         filter += pass.filter_stride;
@@ -122,15 +135,16 @@ KESTREL_COLD Depthwise::Depthwise(const ByteProduct& product, Scratch& scratch, 
       dtypes_(product.dtypes),
       weights_input_(weights_input),
       padded_channels_(round_up(product.columns, 16)),
+      stride_(std::min(kChannels, round_up(product.columns, 8))),
       finisher_(product, scratch, weights_input),
-      zeros_(scratch.reserve<uint8_t>(kChannels)),
       sums_(scratch.reserve<int32_t>(kBlockRows * kBlockColumns, thread_count())) {
   const Words most = words_of(Widening::kTerms);
-  filter_ =
-      scratch.reserve<uint32_t>(checked_size(int64_t{most.rows} * most.columns * padded_channels_));
-  gathered_ = scratch.reserve<uint32_t>(
-      checked_size(int64_t{kBlockRows} * most.columns * std::min(kChannels, padded_channels_)),
-      thread_count());
+  filter_ = scratch.reserve<uint32_t>(
+      checked_size(int64_t{2} * most.rows * most.columns * padded_channels_));
+  const int band = checked_size(int64_t{kBlockRows} * most.columns * stride_);
+  gathered_ = scratch.reserve<uint32_t>(band, thread_count());
+  zero_count_ = geometry.height.size > 1 ? band : kChannels;
+  zeros_ = scratch.reserve<uint8_t>(zero_count_);
 }
 
 Depthwise::Words Depthwise::words_of(int terms) const {
@@ -149,7 +163,8 @@ int64_t Depthwise::cycles_per_pixel() const {
 
 // Also takes the data's zero point times each channel's weights off the offsets.
 template <class Kind>
-void Depthwise::pack(const Operands& operands, uint32_t* offsets) const {
+void Depthwise::pack(const Operands& operands, const Run& run) const {
+  uint32_t* const offsets = run.finish.offsets;
   constexpr bool kIsWide = Kind::kTerms == 2;
   const auto [rows, columns, dilation, slides] = words_of(Kind::kTerms);
   const int channels = geometry.channels;
@@ -174,12 +189,16 @@ void Depthwise::pack(const Operands& operands, uint32_t* offsets) const {
 #pragma clang loop unroll(disable)
     for (int i = 0; i < channels; i += 4) {
       U32 weights = load(to + i);
-      if (kIsWide) {
-        const I32 own = unsigned_zeros(load(zeros + i), flip);
-        weights = as<U32>(wasm_i16x8_sub(as<v128_t>(weights), own | own << 16));
-      }
+      const I32 own = unsigned_zeros(load(zeros + i), flip);
+      if (kIsWide) weights = as<U32>(wasm_i16x8_sub(as<v128_t>(weights), own | own << 16));
       store(to + i, weights &= mask);
-      store(offsets + i, load(offsets + i) - Kind::add(lift, weights, U32{}));
+      U32 sums = Kind::add(lift, weights, U32{});
+      if (!kIsWide && run.is_twofold) {
+        const U32 rest = (as<U32>(128 - own) & 255) * 0x1010101 & mask;
+        store(to + rows * columns * padded_channels_ + i, rest);
+        sums = Kind::add(lift, rest, sums);
+      }
+      store(offsets + i, load(offsets + i) - sums);
     }
   }
 }
@@ -187,15 +206,16 @@ void Depthwise::pack(const Operands& operands, uint32_t* offsets) const {
 Depthwise::Run Depthwise::bind(const Operands& operands) const {
   const int flip = unsigned_flip(dtypes_.data);
   const int zero = std::clamp(*operands.in<int32_t>(weights_input_ + kDataZero), -flip, 255 - flip);
-  std::memset(zeros_.in(operands), zero, kChannels);
-  // A dot product of bytes has no room for a weight's zero point.
-  const int32_t* const zeros = operands.in<int32_t>(weights_input_ + kWeightZeros);
+  std::memset(zeros_.in(operands), zero, zero_count_);
+  // A dot product takes the weights less the middle of their range. What that lies above their zero
+  // point must fit a signed byte too.
+  const std::span zeros(operands.in<int32_t>(weights_input_ + kWeightZeros), geometry.channels);
   const int centre = 128 - unsigned_flip(dtypes_.weights);
-  const bool is_narrow = chosen_tile()->left == Left::kUnsigned &&
-                         std::count(zeros, zeros + geometry.channels, centre) == geometry.channels;
-  const Run run{finisher_.bind(operands), is_narrow ? Dot::kTerms : Widening::kTerms};
-  is_narrow ? pack<Dot>(operands, run.finish.offsets)
-            : pack<Widening>(operands, run.finish.offsets);
+  const auto [least, most] = std::ranges::minmax(zeros);
+  const bool is_narrow = chosen_tile()->left == Left::kUnsigned && least > centre - 128;
+  const Run run{finisher_.bind(operands), is_narrow ? Dot::kTerms : Widening::kTerms,
+                is_narrow && (least != centre || most != centre)};
+  is_narrow ? pack<Dot>(operands, run) : pack<Widening>(operands, run);
   return run;
 }
 
@@ -216,7 +236,10 @@ void Depthwise::run_band(const Operands& operands, const Run& run, RowAt row_at,
   const v128_t flip = wasm_u8x16_splat(unsigned_flip(dtypes_.data));
   const uint8_t* const zeros = zeros_.in(operands);
   uint32_t* const gathered = gathered_.in(operands, thread);
-  const int stride = std::min(kChannels, padded_channels_);
+  const int stride = stride_;
+  // Where neighbouring pixels are neighbours in both places, those within the image are one run.
+  const bool is_dense = slides && !is_flat && channels == stride;
+  const int first_inside = is_dense && left < width.in ? std::max(-left, 0) : -1;
   int32_t* const sums = sums_.in(operands, thread);
   for (int channel = 0; channel < channels; channel += kChannels) {
     const int some = std::min(kChannels, channels - channel);
@@ -240,12 +263,16 @@ void Depthwise::run_band(const Operands& operands, const Run& run, RowAt row_at,
           const unsigned at = x + t * reach;
           terms[t] = at < widths[t] ? starts[t] + at * channels : zeros;
         });
-        gather<Kind>(terms, flip, some, gathered + i * stride);
+        const int length = i == first_inside ? std::min(count, width.in - left) - i : 1;
+        gather<Kind>(terms, flip, (length - 1) * stride + some, gathered + i * stride);
+        i += length - 1;
       }
-      add_products<Kind>({gathered, stride * (slides ? width.stride : columns),
-                          stride * (slides && columns > 1 ? dilation : 1),
-                          filter_.in(operands) + word_row * columns * padded_channels_ + channel,
-                          padded_channels_, columns, pixels.size(), some, sums, word_row == 0});
+      const auto add = run.is_twofold ? add_products<Kind, kTerms / 2> : add_products<Kind, 1>;
+      add({gathered, stride * (slides ? width.stride : columns),
+           stride * (slides && columns > 1 ? dilation : 1),
+           filter_.in(operands) + word_row * columns * padded_channels_ + channel, padded_channels_,
+           rows * columns * padded_channels_, columns, pixels.size(), some, sums,
+           word_row == 0 ? run.finish.offsets + channel : nullptr});
     }
     run.finish(sums, pixels.size(), {channel, channel + round_up(some, kColumnUnit)},
                first_pixel + pixels.begin);

@@ -15,6 +15,8 @@ class Depthwise {
     Finish finish;
     // 4 if a word holds bytes, and 2 if it holds them widened.
     int terms;
+    // Whether the filter is followed by a second, which makes up for the weights' zero points.
+    bool is_twofold;
   };
   using RowAt = FunctionRef<const uint8_t*(int y)>;
 
@@ -41,7 +43,7 @@ class Depthwise {
 
   [[nodiscard]] Words words_of(int terms) const;
   template <class Kind>
-  void pack(const Operands& operands, uint32_t* offsets) const;
+  void pack(const Operands& operands, const Run& run) const;
   template <class Kind>
   void run_band(const Operands& operands, const Run& run, RowAt row_at, int y, Range pixels,
                 int first_pixel, int thread) const;
@@ -49,9 +51,11 @@ class Depthwise {
   ByteProduct::DTypes dtypes_;
   int weights_input_;
   int padded_channels_;
+  int stride_;          // of a gathered pixel
+  int zero_count_ = 0;  // of `zeros_`
   Finisher finisher_;
   ScratchArray<uint32_t> filter_;
-  ScratchArray<uint8_t> zeros_;  // a pixel of zero points
+  ScratchArray<uint8_t> zeros_;  // a stretch of zero points
   ScratchArray<uint32_t> gathered_;
   ScratchArray<int32_t> sums_;
 };

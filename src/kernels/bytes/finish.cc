@@ -15,17 +15,14 @@ template <int Rows, EpilogueParts Parts>
   const Epilogue epilogue = run.epilogue;  // a copy, which no store can change
   const bool is_float = run.dtype == DType::kFloat32;
   const int out_stride = run.columns;
-  const uint32_t* offsets = run.offsets + columns.begin;
-  for (int column = columns.begin; column < columns.end;
-       column += 8, pin(sums += 8), pin(offsets += 8), out += 8) {
-    const std::array shifts{load(offsets), load(offsets + 4)};
+  for (int column = columns.begin; column < columns.end; column += 8, pin(sums += 8), out += 8) {
     std::array<std::array<F32, 2>, Rows> tile;
     const auto each = [&](const auto& finish) __attribute__((always_inline)) {
       unroll<2 * Rows>([&](auto n) { pin(tile[n / 2][n % 2] = finish(tile[n / 2][n % 2], n)); });
     };
     each([&](F32& /*unset*/, auto n) {
       constexpr int kOffset = n / 2 * kBlockColumns + n % 2 * 4;
-      return as<F32>(as<U32>(load(sums + kOffset)) + shifts[n % 2]);
+      return as<F32>(load(sums + kOffset));
     });
     if (Parts != EpilogueParts::kAny || is_float) {
       each([](F32 sum, int) { return __builtin_convertvector(as<I32>(sum), F32); });
@@ -68,20 +65,21 @@ void finish_words(const Finish& run, const int32_t* sums, int rows, Range part, 
 }
 
 // Eight columns of two rows fill a vector.
-void finish_bytes(const Finish& run, const int32_t* sums, int rows, Range part, int first_pixel) {
+template <bool kHasTerms>
+void finish_bytes(const Finish& run, const int32_t* sums, int rows, Range part, int first_pixel,
+                  const uint32_t* terms) {
   const Rounding rounding = run.rounding;
   const int stride = run.columns;
   uint8_t* out = static_cast<uint8_t*>(run.out) + first_pixel * stride + part.begin;
-  for (int column = part.begin; column < part.end; column += 8, sums += 8, out += 8) {
-    const uint32_t* offsets = run.offsets + column;
-    const float* factors = run.factors + column;
-    pin(offsets);
-    pin(factors);
-    const std::array shifts{load(offsets), load(offsets + 4)};
+  const float* factors = run.factors + part.begin;
+  for (int column = part.begin; column < part.end;
+       column += 8, sums += 8, out += 8, pin(factors += 8)) {
     const std::array scales{load(factors), load(factors + 4)};
+    const uint32_t* term = terms;
     const auto half = [&](const int32_t* from) __attribute__((always_inline)) {
+      const U32 shift = kHasTerms ? splat(*term++) : U32{};
       const auto scaled = [&](int j) __attribute__((always_inline)) {
-        return __builtin_convertvector(as<I32>(as<U32>(load(from + 4 * j)) + shifts[j]), F32) *
+        return __builtin_convertvector(as<I32>(as<U32>(load(from + 4 * j)) + shift), F32) *
                scales[j];
       };
       return rounding.half(scaled(0), scaled(1));
@@ -92,7 +90,8 @@ void finish_bytes(const Finish& run, const int32_t* sums, int rows, Range part, 
     if (column + 8 <= stride) {
 #pragma clang loop unroll(disable)
       for (; rest >= 2; rest -= 2, pin(from += 2 * kBlockColumns), to += 2 * stride) {
-        const v128_t both = rounding.join(half(from), half(from + kBlockColumns));
+        const v128_t upper = half(from);
+        const v128_t both = rounding.join(upper, half(from + kBlockColumns));
         wasm_v128_store64_lane(to, both, 0);
         wasm_v128_store64_lane(to + stride, both, 1);
       }
@@ -107,8 +106,11 @@ void finish_bytes(const Finish& run, const int32_t* sums, int rows, Range part, 
 
 }  // namespace
 
-void Finish::operator()(const int32_t* sums, int rows, Range part, int pixel) const {
-  (factors != nullptr ? finish_bytes : finish_words)(*this, sums, rows, part, pixel);
+void Finish::operator()(const int32_t* sums, int rows, Range part, int pixel,
+                        const uint32_t* terms) const {
+  if (factors == nullptr) return finish_words(*this, sums, rows, part, pixel);
+  (terms != nullptr ? finish_bytes<true> : finish_bytes<false>)(*this, sums, rows, part, pixel,
+                                                                terms);
 }
 
 KESTREL_COLD Finisher::Finisher(const ByteProduct& product, Scratch& scratch, int weights_input)

@@ -13,12 +13,13 @@ enum Input : uint8_t { kWeights, kDataZero, kWeightZeros, kBias, kFactors, kResu
 // What all blocks of one run share.
 struct Finish {
   // For `rows` of `sums`, which are kBlockColumns apart, and whole units of `part`. They are those
-  // of the output from `pixel` on.
-  void operator()(const int32_t* sums, int rows, Range part, int pixel) const;
+  // of the output from `pixel` on. Only for bytes, there may be `terms` to add to each row's sums.
+  void operator()(const int32_t* sums, int rows, Range part, int pixel,
+                  const uint32_t* terms = nullptr) const;
 
   DType dtype;
   int columns;
-  uint32_t* offsets;  // to add to each column's sums
+  uint32_t* offsets;  // from which each column's sums start
   Epilogue epilogue;
   const float* factors;
   Rounding rounding;

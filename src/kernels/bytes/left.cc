@@ -5,19 +5,32 @@ namespace {
 
 using namespace simd;
 
-// Of the first `count` bytes, with what `widen` makes of sixteen.
+// Of the first `count` bytes of each row, with what `widen` makes of sixteen. It overshoots to a
+// multiple of four rows, by repeating the last.
 template <class Widen>
-KESTREL_INLINE uint32_t sum_bytes(const uint8_t* row, int count, const Widen& widen) {
+KESTREL_INLINE void sum_bytes(const uint8_t* first, int stride, int count, std::span<uint32_t> sums,
+                              const Widen& widen) {
   constexpr U8 kPlaces{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  U32 sums{};
-  const auto add = [&](U8 bytes) {
-    sums += as<U32>(wasm_i32x4_extadd_pairwise_i16x8(widen(as<v128_t>(bytes))));
+  const int last = (count - 1) & -16;
+  const auto mask = as<U8>(kPlaces < static_cast<uint8_t>(count - last));
+  const auto lanes = [&](U8 bytes) {
+    return as<U32>(wasm_i32x4_extadd_pairwise_i16x8(widen(as<v128_t>(bytes))));
   };
+  const int rows = static_cast<int>(sums.size());
 #pragma clang loop unroll(disable)
-  for (; count >= 16; count -= 16, row += 16) add(load(row));
-  if (count > 0) add(load(row) & as<U8>(kPlaces < static_cast<uint8_t>(count)));
-  sums += __builtin_shufflevector(sums, sums, 2, 3, 0, 1);
-  return sums[0] + sums[1];
+  for (int row = 0; row < rows; row += 4) {
+    std::array<const uint8_t*, 4> from;
+    std::array<U32, 4> parts;
+    unroll<4>([&](int i) {
+      from[i] = first + std::min(row + i, rows - 1) * stride;
+      parts[i] = lanes(load(from[i] + last) & mask);
+    });
+#pragma clang loop unroll(disable)
+    for (int at = 0; at < last; at += 16)
+      unroll<4>([&](int i) { parts[i] += lanes(load(from[i] + at)); });
+    transpose(parts);
+    store(sums.data() + row, (parts[0] + parts[1]) + (parts[2] + parts[3]));
+  }
 }
 
 }  // namespace
@@ -41,14 +54,31 @@ void convert(LeftForm form, const uint8_t* from, int count, uint8_t* to) {
 
 void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image, Range pixels,
                   uint8_t* to, int stride) {
-  const Axis& height = geometry.height;
-  const Axis& width = geometry.width;
+  const Axis height = geometry.height;
+  const Axis width = geometry.width;
   const int pixel_bytes = geometry.channels * form.element_bytes();
   const U8 padding = splat(static_cast<uint8_t>(form.lift()));
   int x = pixels.begin % width.out;
   int y = pixels.begin / width.out % height.out;
   int first_row = pixels.begin / width.out / height.out * height.in;
+  const int run = width.size * pixel_bytes;
+  // As in a first layer, whose windows are three short runs.
+  const bool is_small = height.size == 3 && width.dilation == 1 && run <= 16;
   for (int pixel = pixels.begin; pixel < pixels.end; ++pixel, to += stride) {
+    const int top = height.position(y, 0);
+    if (is_small && top >= 0 && height.position(y, 2) < height.in && width.position(x, 0) >= 0) {
+      // The last of those that need no padding is left for the general way.
+      const int inside = (width.in - width.size - width.position(x, 0)) / width.stride;
+      const int count = std::min({inside, pixels.end - pixel - 1, width.out - x - 1});
+      const int down = height.dilation * width.in * pixel_bytes;
+      const int along = width.stride * pixel_bytes;
+      const uint8_t* from =
+          image + ((first_row + top) * width.in + width.position(x, 0)) * pixel_bytes;
+#pragma clang loop unroll(disable)
+      for (int i = 0; i < count; ++i, ++x, ++pixel, from += along, pin(to += stride)) {
+        unroll<3>([&](int row) { store(to + row * run, load(from + row * down)); });
+      }
+    }
     const int left = width.position(x, 0);
     const bool is_one_run = width.dilation == 1 && left >= 0 && left + width.size <= width.in;
     const int taps = is_one_run ? width.size : 1;
@@ -75,12 +105,20 @@ void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image,
   }
 }
 
-uint32_t sum_row(LeftForm form, const uint8_t* row, int count) {
-  if (form.kind == Left::kCentred) return sum_bytes(row, 2 * count, [](v128_t x) { return x; });
-  const uint32_t sum = form.kind == Left::kSigned
-                           ? sum_bytes(row, count, wasm_i16x8_extadd_pairwise_i8x16)
-                           : sum_bytes(row, count, wasm_u16x8_extadd_pairwise_u8x16);
-  return sum - static_cast<uint32_t>(form.lift()) * count;
+void sum_rows(LeftForm form, const uint8_t* first, int stride, int count, uint32_t factor,
+              std::span<uint32_t> sums) {
+  uint32_t lift = form.lift();
+  if (form.kind == Left::kCentred) {
+    sum_bytes(first, stride, 2 * count, sums, [](v128_t x) { return x; });
+  } else {
+    const v128_t flip = wasm_u8x16_splat(form.kind == Left::kSigned ? 128 : 0);
+    sum_bytes(first, stride, count, sums,
+              [flip](v128_t x) { return wasm_u16x8_extadd_pairwise_u8x16(x ^ flip); });
+    lift = form.zero_point;
+  }
+#pragma clang loop unroll(disable)
+  for (size_t row = 0; row < sums.size(); row += 4)
+    store(sums.data() + row, (load(sums.data() + row) - lift * count) * factor);
 }
 
 }  // namespace kestrel::bytes

@@ -37,7 +37,9 @@ void convert(LeftForm form, const uint8_t* from, int count, uint8_t* to);
 void copy_windows(LeftForm form, const Geometry& geometry, const uint8_t* image, Range pixels,
                   uint8_t* to, int stride);
 
-// Of the numbers that a row of that form stands for.
-uint32_t sum_row(LeftForm form, const uint8_t* row, int count);
+// For rows of that form that are `stride` bytes apart: `factor` times the sum of the `count`
+// numbers that each stands for. `sums` has room for a multiple of four.
+void sum_rows(LeftForm form, const uint8_t* first, int stride, int count, uint32_t factor,
+              std::span<uint32_t> sums);
 
 }  // namespace kestrel::bytes

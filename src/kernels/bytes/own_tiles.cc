@@ -47,11 +47,17 @@ template <class Kind, int Rows, int Panels, int Words>
   unroll<Rows>([&](int i) {
     left[i] = block.left + std::min(first_row + i, block.rows - 1) * block.left_stride;
   });
-  for (; column + 8 * Panels <= block.columns.end; column += 8 * Panels) {
+  const int8_t* first = block.weights + column * block.depth;
+  const uint32_t* offsets = block.offsets + column;
+  int32_t* out = block.sums + first_row * kBlockColumns + column - block.columns.begin;
+  for (const int last = block.columns.end - 8 * Panels; column <= last; column += 8 * Panels) {
     std::array<const int8_t*, Panels> right;
-    unroll<Panels>([&](int p) { right[p] = block.weights + (column / 8 + p) * panel_bytes; });
+    unroll<Panels>([&](int p) { right[p] = first + p * panel_bytes; });
     const int8_t* const end = right[0] + panel_bytes;
-    std::array<std::array<U32, size_t{2} * Panels>, Rows> sums{};
+    std::array<std::array<U32, size_t{2} * Panels>, Rows> sums;
+    pin(offsets);
+    unroll<2 * Panels>([&](int n) { sums[0][n] = load(offsets + 4 * n); });
+    unroll<Rows>([&](int i) { sums[i] = sums[0]; });
 #pragma clang loop unroll(disable)
     do {
       unroll<Words>([&](auto word) {
@@ -71,13 +77,15 @@ template <class Kind, int Rows, int Panels, int Words>
       unroll<Panels>([&](int p) { pin(right[p] += 2 * Words * kVectorBytes); });
     } while (right[0] != end);
     unroll<Rows>([&](int i) { pin(left[i] -= left_bytes); });
-    int32_t* out = block.sums + first_row * kBlockColumns + column - block.columns.begin;
     pin(out);
     unroll<Rows * 2 * Panels>([&](auto n) {
       constexpr int kRow = n / (2 * Panels);
       constexpr int kVector = n % (2 * Panels);
       store(out + (kRow * kBlockColumns + 4 * kVector), as<I32>(sums[kRow][kVector]));
     });
+    first = right.back();
+    offsets += 8 * Panels;
+    out += 8 * Panels;
   }
   return column;
 }
@@ -89,10 +97,11 @@ template <class Kind, int Words>
   constexpr int kVectorBytes = 4 * Kind::kTerms;
   const int8_t* right = block.weights + block.columns.begin * block.depth;
   int32_t* out = block.sums + row * kBlockColumns;
-  for (int rest = block.columns.size(); rest > 0; rest -= 8, pin(out += 8)) {
+  const uint32_t* offsets = block.offsets + block.columns.begin;
+  for (int rest = block.columns.size(); rest > 0; rest -= 8, pin(out += 8), pin(offsets += 8)) {
     const uint8_t* left = block.left + row * block.left_stride;
     const int8_t* const end = right + 8 * block.depth;
-    std::array<std::array<U32, 2>, Words> sums{};
+    std::array<std::array<U32, 2>, Words> sums{{{load(offsets), load(offsets + 4)}}};
 #pragma clang loop unroll(disable)
     for (; right != end; pin(left += 4 * Words), pin(right += 2 * Words * kVectorBytes)) {
       unroll<Words>([&](auto word) {

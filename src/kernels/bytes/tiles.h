@@ -30,6 +30,7 @@ struct Block {
   int depth;              // these two are padded
   int all_columns;
   Range columns;
+  const uint32_t* offsets;  // from which the sums of all columns start
   // Twice [kBlockRows, kBlockColumns]. The first gets the sums, and the second is scratch.
   int32_t* sums;
 };

@@ -30,10 +30,13 @@ constexpr int kRows = 4;
 
 void add_part(const Block& block, const int32_t* part, bool is_first) {
   for (int row = 0; row < block.rows; ++row) {
-    for (int at = row * kBlockColumns, end = at + block.columns.size(); at < end; at += 4) {
+    int32_t* const sums = block.sums + row * kBlockColumns;
+    const uint32_t* const before =
+        is_first ? block.offsets + block.columns.begin : reinterpret_cast<uint32_t*>(sums);
+    for (int at = 0; at < block.columns.size(); at += 4) {
       // An integer sum is exact as a float, so a plain conversion will do.
-      const U32 sum = as<U32>(wasm_i32x4_trunc_sat_f32x4(load(part + at)));
-      store(block.sums + at, as<I32>(is_first ? sum : sum + as<U32>(load(block.sums + at))));
+      const U32 sum = as<U32>(wasm_i32x4_trunc_sat_f32x4(load(part + row * kBlockColumns + at)));
+      store(sums + at, as<I32>(sum + load(before + at)));
     }
   }
 }
