@@ -60,6 +60,7 @@ export const FAMILIES = [
   call('copy: slice', [MAP], (tf, x) => tf.slice(x, [0, 4, 4, 8], [1, 56, 56, 48])),
   call('copy: stridedSlice', [MAP], (tf, x) => tf.stridedSlice(x, [0, 0, 0, 0], MAP, [1, 2, 2, 1])),
   call('copy: concat', [MAP, MAP], (tf, a, b) => tf.concat([a, b], 3)),
+  call('copy: planes to channels', [[1, 3, 192, 256]], (tf, x) => tf.transpose(x, [0, 2, 3, 1])),
   call('copy: pad', [MAP], (tf, x) => tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]])),
   call('copy: mirrorPad', [PICTURE], (tf, x) => tf.mirrorPad(x, [[0, 0], [4, 4], [4, 4], [0, 0]], 'reflect')),
   call('copy: tile', [POOLED], (tf, x) => tf.tile(x, [1, 2, 2, 1])),

@@ -3,6 +3,43 @@
 #include "runtime/parallel.h"
 
 namespace kestrel {
+namespace {
+
+constexpr int kMostPlanes = 32;
+
+// Joins parts that each give one element to every pixel, as in a stack along the last axis.
+// Returns false, having done nothing, unless each is dense.
+bool join_planes(std::span<const void* const> from, std::span<const JoinedPart> parts, int axis,
+                 uint32_t* to, Shape shape) {
+  constexpr int kBandElements = 4096;
+  const int count = static_cast<int>(parts.size());
+  if (count < 2 || count > kMostPlanes || count != shape[axis]) return false;
+  shape[axis] = 1;
+  const Dims strides = dense_strides(shape);
+  if (strides[axis] != 1) return false;
+  for (const JoinedPart& part : parts) {
+    if (part.size != 1) return false;
+    for (int i = 0; i < axis; ++i) {
+      if (shape[i] > 1 && part.placement.strides[i] != strides[i]) return false;
+    }
+  }
+  const int pixels = shape.product();
+  const int band = kBandElements / count & -4;
+  parallel_for(ceil_div(pixels, band), kBandElements / 2, [&](int begin, int end, int) {
+    std::array<const uint32_t*, kMostPlanes> planes;
+    for (int first = begin * band; first < end * band; first += band) {
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (int i = 0; i < count; ++i) {
+        planes[i] = static_cast<const uint32_t*>(from[i]) + parts[i].placement.offset + first;
+      }
+      interleave(std::span(planes).first(count), std::min(band, pixels - first),
+                 to + first * count);
+    }
+  });
+  return true;
+}
+
+}  // namespace
 
 void copy_padded(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
                  void* to, const Shape& to_shape, const Dims& before, Element value) {
@@ -62,6 +99,8 @@ void copy_joined(int element_size, std::span<const void* const> from,
                  std::span<const JoinedPart> parts, int axis, void* to, const Shape& to_shape) {
   constexpr int kBandElements = 16 << 10;
   constexpr int kLongBandCycles = 1'000'000;
+  if (element_size == 4 && join_planes(from, parts, axis, static_cast<uint32_t*>(to), to_shape))
+    return;
   const Dims strides = dense_strides(to_shape);
   int outer = 0;
   while (outer < axis && to_shape[outer] == 1) ++outer;

@@ -156,6 +156,13 @@ void copy_nest(Nest<2> nest, const T* from, T* to) {
       if (transposing && inner.strides[kTo] == 1 && std::min(outer.count, inner.count) >= 4) {
         return transpose_plane(in, out, outer, inner);
       }
+      // The planes of an image become its two or three channels.
+      if (transposing && inner.strides[kTo] == 1 && outer.strides[kTo] == inner.count &&
+          (inner.count == 2 || inner.count == 3)) {
+        const int stride = inner.strides[kFrom];
+        const std::array planes{in, in + stride, in + (inner.count - 1) * stride};
+        return interleave(std::span(planes).first(inner.count), outer.count, out);
+      }
     }
     if (inner.count < kShortLoop && outer.count > inner.count) std::swap(outer, inner);
     copy_plane(in, out, outer, inner);
@@ -169,6 +176,29 @@ void copy_nest(Nest<2> nest, const T* from, T* to) {
 }
 
 }  // namespace
+
+void interleave(std::span<const uint32_t* const> planes, int length, uint32_t* to) {
+  const int count = static_cast<int>(planes.size());
+  // A vector of fewer than four planes spills into the next pixel, which is written after it.
+  const int whole = std::max(count < 4 ? length - 1 : length, 0) & -4;
+  for (int next = 0; next < count; next += 4) {
+    const int first = std::max(std::min(next, count - 4), 0);
+    std::array<const uint32_t*, 4> from;
+    unroll<4>([&](int i) { from[i] = planes[std::min(first + i, count - 1)]; });
+    uint32_t* out = to + first;
+#pragma clang loop unroll(disable)
+    for (int at = 0; at < whole; at += 4) {
+      std::array<U32, 4> square;
+      unroll<4>([&](int i) { square[i] = load(from[i] + at); });
+      transpose(square);
+      unroll<4>([&](int i) { store(std::exchange(out, out + count), square[i]); });
+    }
+  }
+  for (int at = whole; at < length; ++at) {
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (int i = 0; i < count; ++i) to[at * count + i] = planes[i][at];
+  }
+}
 
 void copy_strided(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
                   void* to, const Dims& to_strides) {

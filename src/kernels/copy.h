@@ -19,6 +19,10 @@ struct Placement {
 void copy_strided(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
                   void* to, const Dims& to_strides);
 
+// Writes `length` pixels, each with an element of every plane, of which there are at least two. It
+// runs on the calling thread.
+void interleave(std::span<const uint32_t* const> planes, int length, uint32_t* to);
+
 // Writes the dense tensor `to`: a box of `shape` at the corner `before`, and `value` around it.
 void copy_padded(int element_size, const Shape& shape, const void* from, const Dims& from_strides,
                  void* to, const Shape& to_shape, const Dims& before, Element value);
