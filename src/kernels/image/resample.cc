@@ -23,25 +23,51 @@ struct Grid : Sampling {
 
 KESTREL_INLINE F32 mix(F32 low, F32 high, F32 weight) { return madd(high - low, weight, low); }
 
-// Writes up to three floats past the row's end.
-void stretch_row(const float* row, Taps columns, int channels, float* out) {
+// Mixes `Vectors` at `low` and `high`. All loads come before the stores, so that V8 can join pairs.
+template <int Vectors>
+KESTREL_INLINE void mix_vectors(const float* low, const float* high, F32 weight, float* out) {
+  std::array<F32, Vectors> results;
+  unroll<Vectors>([&](int v) { results[v] = mix(load(low + 4 * v), load(high + 4 * v), weight); });
+  unroll<Vectors>([&](int v) { store(out + 4 * v, results[v]); });
+}
+
+// Writes whole groups of `Vectors`, and so may pass the row's end.
+template <int Vectors>
+[[gnu::noinline]] void stretch_by(const float* row, Taps columns, int channels, float* out) {
   for (const Tap& tap : columns) {
     const float* low = row + std::max(tap.low, 0) * channels;
     const float* high = row + std::max(tap.high, 0) * channels;
     const F32 weight = splat(tap.weight);
-    int i = 0;
+    float* to = out;
+    out += channels;
 #pragma clang loop unroll(disable)
     do {
-      store(out + i, mix(load(low + i), load(high + i), weight));
-    } while ((i += 4) < channels);
-    out += channels;
+      mix_vectors<Vectors>(low, high, weight, to);
+      pin(low += 4 * Vectors);
+      pin(high += 4 * Vectors);
+      pin(to += 4 * Vectors);
+    } while (to < out);
   }
 }
 
-void mix_rows(const float* low, const float* high, F32 weight, int count, float* out) {
-  const int last = (count - 1) & -4;
-  for (int i = 0; i < last; i += 4) store(out + i, mix(load(low + i), load(high + i), weight));
-  store_lanes(out + last, mix(load(low + last), load(high + last), weight), count - last);
+// Writes up to three floats past the row's end.
+void stretch_row(const float* row, Taps columns, int channels, float* out) {
+  const int vectors = ceil_div(channels, 4);
+  (vectors % 4 == 0   ? stretch_by<4>
+   : vectors % 2 == 0 ? stretch_by<2>
+                      : stretch_by<1>)(row, columns, channels, out);
+}
+
+[[gnu::noinline]] void mix_rows(const float* low, const float* high, F32 weight, int count,
+                                float* out) {
+#pragma clang loop unroll(disable)
+  for (; count >= 16; count -= 16, pin(low += 16), pin(high += 16), pin(out += 16)) {
+    mix_vectors<4>(low, high, weight, out);
+  }
+#pragma clang loop unroll(disable)
+  for (int i = 0; i < count; i += 4) {
+    store_lanes(out + i, mix(load(low + i), load(high + i), weight), std::min(4, count - i));
+  }
 }
 
 void pick_columns(const float* row, Taps columns, int channels, float* out) {

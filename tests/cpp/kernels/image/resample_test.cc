@@ -30,8 +30,9 @@ Array stretched(const Array& x, int axis, int count, bool bilinear) {
 
 TEST_P(Resample, ResizingMatchesPlainLoops) {
   for (int round = 0; round < 40; ++round) {
-    const Array x = random.array({random.between(1, 3), random.between(1, 40),
-                                  random.between(1, 40), random.pick({1, 2, 3, 4, 9})});
+    const Array x =
+        random.array({random.between(1, 3), random.between(1, 40), random.between(1, 40),
+                      random.pick({1, 2, 3, 4, 6, 9, 13, 24, 32})});
     const int height = random.between(1, 90);
     const int width = random.between(1, 90);
     const bool bilinear = round % 2 == 0;
