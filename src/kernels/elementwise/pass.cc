@@ -10,7 +10,7 @@
 namespace kestrel {
 namespace {
 
-constexpr int kBlock = 256;
+constexpr int kBlock = 512;
 constexpr int kLongestPeriod = 4096;
 // A term has at most three arguments, and all but the last term is one of them.
 constexpr int kMostStreams = 3 * kMostTermsInPass + 1;
@@ -29,10 +29,17 @@ void gather_as(Nest<1> nest, const T* data, int first, int count, T* to) {
     for (; row < rows.count && count > 0; ++row, column = 0) {
       const T* from = plane_data + row * rows.strides[0];
       const int run = std::min(columns.count - column, count);
-      for (int i = 0; i < run; i += kLanes) {
-        simd::store(to + i,
-                    columns.strides[0] == 0 ? simd::splat(*from) : simd::load(from + column + i));
-      }
+      const auto write = [&](const auto& read) __attribute__((always_inline)) {
+        int i = 0;
+#pragma clang loop unroll(disable)
+        for (T* line = to; i + 4 * kLanes <= run; i += 4 * kLanes, simd::pin(line += 4 * kLanes)) {
+          simd::unroll<4>([&](int v) { simd::store(line + v * kLanes, read(i + v * kLanes)); });
+        }
+#pragma clang loop unroll(disable)
+        for (; i < run; i += kLanes) simd::store(to + i, read(i));
+      };
+      columns.strides[0] == 0 ? write([value = simd::splat(*from)](int) { return value; })
+                              : write([&](int i) { return simd::load(from + column + i); });
       to += run;
       count -= run;
     }
