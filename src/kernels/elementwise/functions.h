@@ -1,4 +1,4 @@
-// What the rows of table.cc compute, where that takes more than a line. Only that file includes it.
+// What the rows of table.cc compute, where that takes more than a line.
 #pragma once
 
 #include <cmath>
@@ -40,18 +40,16 @@ inline F32 selu(F32 x) {
                 x * k<1.05070099F>());
 }
 
-// Formula 7.1.26 of Abramowitz and Stegun bounds only the absolute error, so small arguments take
-// the Taylor series.
+// The quotient is a minimax fit of erf(x) / x, up to where erf rounds to 1. Beyond that it stands
+// still, so the product passes 1 and is clamped.
 inline F32 erf(F32 x) {
-  const F32 square = square_for_series(x);
-  const F32 near =
-      x * k<std::numbers::inv_sqrtpi_v<float>>() *
-      polynomial<2.0F, -2 / 3.F, 1 / 5.F, -1 / 21.F, 1 / 108.F, -1 / 660.F, 1 / 4680.F>(square);
-  const F32 t = k<1.0F>() / madd(abs(x), k<0.3275911F>(), k<1.0F>());
-  const F32 tail =
-      t * polynomial<0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F>(t);
-  return select(square < k<0.4F>(), near,
-                signed_by(k<1.0F>() - tail * exp_of_negative(-square), x));
+  const F32 square = min(square_for_series(x), k<3.92F * 3.92F>());
+  const F32 above = polynomial<1.12837911F, 0.190407023F, 0.0527487993F, 3.76564194e-3F,
+                               2.84883485e-4F, 2.05008541e-6F>(square);
+  const F32 below =
+      polynomial<1.0F, 0.502076566F, 0.114109345F, 0.014969266F, 1.16254191e-3F, 3.80917372e-5F>(
+          square);
+  return min(max(x * (above / below), k<-1.0F>()), k<1.0F>());
 }
 
 inline F32 other_leg(F32 x) { return sqrt((1.0F - x) * (1.0F + x)); }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/elementwise/math.h"
+#include "kernels/elementwise/functions.h"
 #include "kernels/kernel.h"
 
 namespace kestrel {
@@ -18,6 +18,8 @@ constexpr int kBlock = 128;
 // in registers:
 //
 //   clamp(x * slope + offset, low, high) * height * (x * weight) * or / factor * scale + shift
+//
+// GELU differs only in its ramp, which is erf(x * or / slope) + offset.
 struct Gate {
   float slope = 1;
   float offset = -0.0F;
@@ -59,6 +61,16 @@ void gate_loop(const void* a, const void* b, const void* /*c*/, void* out, int c
   });
 }
 
+template <bool kDivides>
+void gelu_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
+  form_loop(a, b, out, count, [](F32 x, const std::array<F32, 9>& numbers) {
+    const auto& [slope, offset, low, high, height, weight, factor, scale, shift] = numbers;
+    F32 error;
+    [[clang::always_inline]] error = math::erf(kDivides ? x / slope : x * slope);
+    return (error + offset) * height * (x * weight) * factor;
+  });
+}
+
 // Quantization, with some of a gate's numbers: clamp(round(x / factor), low, high)
 void quantize_loop(const void* a, const void* b, const void* /*c*/, void* out, int count) {
   form_loop(a, b, out, count, [](F32 x, const std::array<F32, 9>& numbers) {
@@ -75,7 +87,7 @@ class GateMatcher {
  public:
   GateMatcher(const Formula& formula, Range terms) : formula_(formula), terms_(terms) {}
 
-  // Null unless the terms are one of the two forms and nothing else.
+  // Null unless the terms are one of those forms and nothing else.
   KESTREL_COLD ElementLoop match() {
     const ElementLoop loop = match_quantization();
     if (loop != nullptr) return loop;
@@ -109,6 +121,7 @@ class GateMatcher {
     if (!is_line(line)) std::swap(ramp, line);
     peel(line, kMul, gate.weight);
     peel(ramp, kMul, gate.height);
+    const int before_clamp = peeled_;
     if (peel(ramp, kRelu6)) {
       gate.low = 0;
       gate.high = 6;
@@ -116,9 +129,13 @@ class GateMatcher {
       peel(ramp, kMinimum, gate.high);
       peel(ramp, kMaximum, gate.low);
     }
+    const bool clamps = peeled_ > before_clamp;
     peel(ramp, kAdd, gate.offset);
-    peel(ramp, kMul, gate.slope);
+    const bool is_gelu = !clamps && !divides && peel(ramp, unary_function(KESTREL_UNARY_ERF));
+    const bool divides_first = is_gelu && peel(ramp, kDiv, gate.slope);
+    if (!divides_first) peel(ramp, kMul, gate.slope);
     if (!is_input(ramp) || !is_input(line) || peeled_ + 1 != terms_.size()) return nullptr;
+    if (is_gelu) return divides_first ? gelu_loop<true> : gelu_loop<false>;
     const bool has_inner = gate.slope != 1 || gate.height != 1;
     if (divides) return has_inner ? gate_loop<true, true> : gate_loop<true, false>;
     return has_inner ? gate_loop<false, true> : gate_loop<false, false>;

@@ -299,6 +299,14 @@ std::vector<Pattern> tail_patterns() {
          const auto gated = r.binary(kMul, x, r.binary(kAdd, error, r.scalar(1)));
          r.binary(kMul, gated, r.scalar(0.5));
        }},
+      {"AGeluThatMultipliesAndHalvesFirst", "fold_tail", 1,
+       [](Recorder& r) {
+         const auto left = r.input({7, 5}, 0.05);
+         const auto x = r.matmul(left, r.input({5, 21}));
+         const auto error = r.unary(KESTREL_UNARY_ERF, r.binary(kMul, x, r.scalar(0.7071)));
+         const auto ramp = r.binary(kAdd, error, r.scalar(1));
+         r.binary(kMul, r.binary(kMul, x, r.scalar(0.5)), ramp);
+       }},
       {"ASwish", "fold_tail", 1,
        [](Recorder& r) {
          const auto x = r.depthwise(r.input(kImage, 0.1), 3);

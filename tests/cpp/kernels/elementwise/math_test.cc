@@ -60,6 +60,17 @@ TEST(Math, UnaryFunctionsAreAccurateEverywhere) {
   }
 }
 
+// So GELU is exactly 0 or x far from zero.
+TEST(Math, ErfStaysWithinOneAndReachesIt) {
+  Array x({12'000}, 0);
+  for (int i = 0; i < x.count(); ++i) x[i] = static_cast<float>(i / 1000.0 - 6);
+  const Array y = Owned::from(kestrel_unary, KESTREL_UNARY_ERF, Owned(x)).read();
+  for (int i = 0; i < x.count(); ++i) {
+    ASSERT_PRED2(close, y[i], std::erf(x[i])) << x[i];
+    ASSERT_TRUE(std::abs(x[i]) < 4 ? std::abs(y[i]) <= 1 : std::abs(y[i]) == 1) << x[i];
+  }
+}
+
 TEST(Math, ExpReachesTheSubnormalNumbers) {
   Array x({2000}, 0);
   for (int i = 0; i < x.count(); ++i) x[i] = static_cast<float>(-86 - i / 100.0);
