@@ -191,44 +191,87 @@ template <int Rows, int Vectors, int kPanels = Vectors == 2 && Rows <= 2 ? 4 / R
   }
 }
 
-// For panels of one column, the vectors run along the sum.
-template <int Rows>
-[[gnu::noinline]] void multiply_column(const Pass& pass, const TileRows& rows, int column) {
+// For one or two panels of one column, the vectors run along the sum.
+template <int Rows, int Columns>
+[[gnu::noinline]] void multiply_columns(const Pass& pass, const TileRows& rows, int column) {
   const Panels& panels = pass.right.panels;
-  LongSum<Rows, 1> long_sum;
+  LongSum<Rows, Columns> long_sum;
   for (int repeat = 0; repeat < rows.repeats; ++repeat) {
-    const int pixel_offset = repeat * rows.pixel_stride;
-    const float* right = pass.right.data + column * panels.depth() + pass.first_right_row;
-    std::array<std::array<F32, 1>, Rows> sums{};
+    std::array<const float*, Columns> right;
+    unroll<Columns>([&](int j) {
+      right[j] = pass.right.data + (column + j) * panels.depth() + pass.first_right_row;
+    });
+    std::array<std::array<F32, Columns>, Rows> sums{};
     std::array<const float*, Rows> left;
     unroll<Rows>([&](int i) { left[i] = rows.left[i] + repeat * rows.left_stride; });
-    const auto add_terms = [&](int count, const auto& read) __attribute__((always_inline)) {
-      const F32 weights = read(right);
-      unroll<Rows>([&](int i) { pin(sums[i][0] = madd(read(left[i]), weights, sums[i][0])); });
-      advance<Rows>(left, count);
-      right += count;
+    const auto add_terms = [&](const auto& read) __attribute__((always_inline)) {
+      std::array<F32, Columns> weights;
+      unroll<Columns>([&](int j) { pin(weights[j] = read(right[j])); });
+      unroll<Rows>([&](int i) {
+        const F32 value = read(left[i]);
+        unroll<Columns>([&](int j) { pin(sums[i][j] = madd(value, weights[j], sums[i][j])); });
+      });
+    };
+    const auto add_vectors = [&](auto count) __attribute__((always_inline)) {
+      unroll<count>(
+          [&](int k) { add_terms([&](const float* from) { return load(from + 4 * k); }); });
+      advance<Rows>(left, 4 * count);
+      advance<Columns>(right, 4 * count);
     };
     int pieces = 0;
     for (const Segment* segment = pass.segments.data();; ++segment) {
-      int rest = segment->length;
+      constexpr int kVectors = kFusedMultiplyAdd ? 4 : 1;
+      const int length = segment->length;
+      const float* const end = right[0] + (length & -4 * kVectors);
 #pragma clang loop unroll(disable)
-      for (; rest >= 4; rest -= 4) add_terms(4, [](const float* from) { return load(from); });
+      while (right[0] != end) add_vectors(std::integral_constant<int, kVectors>{});
+      if (kVectors > 2 && (length & 8) != 0) add_vectors(std::integral_constant<int, 2>{});
+      if (kVectors > 1 && (length & 4) != 0) add_vectors(std::integral_constant<int, 1>{});
+      const int rest = length & 3;
       if (rest > 0) {
         // Both sides are masked, since what lies beyond either may be NaN.
         const I32 mask = I32{0, 1, 2, 3} < rest;
-        add_terms(rest, [&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
+        add_terms([&](const float* from) { return as<F32>(as<I32>(load(from)) & mask); });
       }
       if (segment->ends_piece) long_sum.add(sums, pieces++);
       if (segment == &pass.segments.back()) break;
-      advance<Rows>(left, segment->left_gap);
-      right += segment->right_gap;
+      advance<Rows>(left, rest + segment->left_gap);
+      advance<Columns>(right, rest + segment->right_gap);
     }
     if (pieces > 0) long_sum.total(sums, pieces);
-    unroll<Rows>([&](int i) { sums[i][0] = sum_lanes(sums[i][0]); });
-    pass.epilogue.finish(sums, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
+    // Lane j takes the sum of column j's lanes.
+    std::array<std::array<F32, 1>, Rows> totals;
+    unroll<Rows>([&](int i) {
+      const F32 a = sums[i][0];
+      const F32 b = sums[i][Columns - 1];
+      const F32 halves =
+          __builtin_shufflevector(a, b, 0, 4, 1, 5) + __builtin_shufflevector(a, b, 2, 6, 3, 7);
+      totals[i][0] = halves + __builtin_shufflevector(halves, halves, 2, 3, 0, 1);
+    });
+    const int pixel_offset = repeat * rows.pixel_stride;
+    pass.epilogue.finish(totals, column, [&](int i) { return rows.pixel[i] + pixel_offset; });
+    const int offset = pixel_offset * panels.columns() + column;
     unroll<Rows>(
-        [&](int i) { rows.out[i][pixel_offset * panels.columns() + column] = sums[i][0][0]; });
+        [&](int i) { unroll<Columns>([&](int j) { rows.out[i][offset + j] = totals[i][0][j]; }); });
   }
+}
+
+// For a result of fewer than 4 columns. A short tile computes its first row several times.
+[[gnu::noinline]] void multiply_thin(const Pass& pass, TileRows& rows, int count) {
+  const auto [first, end] = pass.panels;
+  if (count == 1) {
+#pragma clang loop unroll(disable)
+    for (int i = first; i < end; ++i) multiply_columns<1, 1>(pass, rows, i);
+    return;
+  }
+#pragma clang loop unroll(disable) vectorize(disable)
+  for (int i = count; i < kTileRows; ++i) {
+    rows.left[i] = rows.left[0];
+    rows.out[i] = rows.out[0];
+    rows.pixel[i] = rows.pixel[0];
+  }
+  if (end - first >= 2) multiply_columns<kTileRows, 2>(pass, rows, first);
+  if ((end - first) % 2 != 0) multiply_columns<kTileRows, 1>(pass, rows, end - 1);
 }
 
 struct Strips {
@@ -256,10 +299,6 @@ KESTREL_INLINE void multiply_strips(const Pass& pass, const Strips& strips, cons
                                     int count) {
   if constexpr (Rows > 1) {
     if (count < Rows) return multiply_strips<Rows - 1>(pass, strips, rows, count);
-  }
-  if (pass.right.panels.columns() < 4) {
-    for (int i = pass.panels.begin; i < pass.panels.end; ++i) multiply_column<Rows>(pass, rows, i);
-    return;
   }
   if constexpr (Rows >= 4) {
     const auto multiply = [&](const Strip& strip, auto panels) __attribute__((always_inline)) {
@@ -296,9 +335,10 @@ KESTREL_INLINE void multiply_strips(const Pass& pass, const Strips& strips, cons
   pass.epilogue.tail->apply(run, length);
 }
 
-KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, const TileRows& rows,
+KESTREL_INLINE void multiply_tile(const Pass& pass, const Strips& strips, TileRows& rows,
                                   int count) {
-  multiply_strips(pass, strips, rows, count);
+  pass.right.panels.columns() < 4 ? multiply_thin(pass, rows, count)
+                                  : multiply_strips(pass, strips, rows, count);
   if (pass.epilogue.tail != nullptr) apply_tail(pass, rows, count);
 }
 
@@ -389,9 +429,9 @@ DenseProduct::DenseProduct(const Panels& panels) : panels_(panels) {
 }
 
 void DenseProduct::run(const float* left, int rows, const float* packed, const Epilogue& epilogue,
-                       float* out) const {
+                       float* out, int left_stride) const {
   RowLoops loops;
-  loops.add(rows, {panels_.depth(), 1});
+  loops.add(rows, {left_stride, 1});
   multiply_rows({segments_, 0, {packed, panels_}, {0, panels_.count()}, epilogue, out}, left, 0,
                 loops, {0, rows});
 }

@@ -52,7 +52,12 @@ class DenseProduct {
   [[nodiscard]] int64_t table_bytes() const { return std::span(segments_).size_bytes(); }
 
   void run(const float* left, int rows, const float* packed, const Epilogue& epilogue,
-           float* out) const;
+           float* out) const {
+    run(left, rows, packed, epilogue, out, panels_.depth());
+  }
+  // For rows that start `left_stride` apart. They may overlap.
+  void run(const float* left, int rows, const float* packed, const Epilogue& epilogue, float* out,
+           int left_stride) const;
 
  private:
   Panels panels_;

@@ -82,6 +82,18 @@ TEST_P(Convolutions, DepthwiseAlongARowWithAnyPadsAtItsEnds) {
   }
 }
 
+TEST_P(Convolutions, ResultsOfOneToThreeChannels) {
+  for (int i = 0; i < 120; ++i) {
+    const bool transposed = i % 3 == 0;
+    const int thin = random.between(1, 3);
+    const int other = random.between(1, i % 4 == 0 ? 300 : 40);
+    const Windowed w{{1, random.between(1, 7), random.between(1, 30), transposed ? thin : other},
+                     same_window(random.between(1, 4), random.between(1, 2))};
+    ASSERT_TRUE(
+        is_right(random, {random, w, Connection::kDense, transposed ? other : thin}, transposed));
+  }
+}
+
 // A layer whose input is still pending, with a random epilogue.
 Owned add_layer(Random& random, const Owned& input, Array& expected, const kestrel_window& window,
                 Connection connection, int depth) {
