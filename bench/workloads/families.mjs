@@ -88,6 +88,7 @@ export const FAMILIES = [
     tf.image.nonMaxSuppression(tf.concat([corners, tf.add(corners, 0.2)], 1), scores, 100)),
   call('pool: avgPool', [MAP], (tf, x) => tf.avgPool(x, 3, 2, 'same')),
   call('pool: maxPool3d', [VOLUME], (tf, x) => tf.maxPool3d(x, 3, 1, 'same')),
+  call('product: depthwise of 31 taps', [[1, 1, 400, 256], [1, 31, 256, 1]], (tf, x, w) => tf.depthwiseConv2d(x, w, 1, 'same')),
   call('product: conv2d to 3 channels', [MAP, [3, 3, 64, 3]], (tf, x, w) => tf.conv2d(x, w, 1, 'same')),
   call('product: conv3d', [VOLUME, [3, 3, 3, 8, 8]], (tf, x, w) => tf.conv3d(x, w, 1, 'same')),
   // The old backend misplaces the gradient of a maximum that is negative, so these have none.

@@ -2,6 +2,7 @@
 
 #include "kernels/conv/depthwise.h"
 #include "kernels/conv/direct.h"
+#include "kernels/conv/long_depthwise.h"
 #include "kernels/conv/winograd/convolve.h"
 #include "kernels/conv/xnnpack.h"
 
@@ -13,8 +14,10 @@ KESTREL_COLD KernelPtr prepare_convolution(const Convolution& convolution) {
     if (geometry.channels == 1) return prepare_direct(convolution);
     Convolution turned = convolution;
     turned.geometry = geometry.with_long_rows();
-    return SlidingDepthwise::suits(turned.geometry, turned.out_channels)
-               ? prepare_sliding_depthwise(turned)
+    if (SlidingDepthwise::suits(turned.geometry, turned.out_channels))
+      return prepare_sliding_depthwise(turned);
+    return suits_long_depthwise(turned.geometry, turned.out_channels)
+               ? prepare_long_depthwise(turned)
                : prepare_xnnpack_depthwise(turned);
   }
   if (convolution.may_use_winograd) {

@@ -49,7 +49,8 @@ const std::vector<std::pair<const char*, std::function<void(Recorder&)>>>& long_
       {"Winograd", [](Recorder& r) { r.conv(with_hole(r, {1, 96, 96, 80}), 3, 80); }},
       {"Winograd on few tiles", [](Recorder& r) { r.conv(r.input({1, 14, 14, 256}), 3, 256); }},
       {"depthwise", [](Recorder& r) { r.depthwise(r.input({1, 160, 160, 128}), 5); }},
-      {"XNNPACK", [](Recorder& r) { r.depthwise(r.input({1, 120, 96, 64}), 11); }},
+      {"long depthwise", [](Recorder& r) { r.depthwise(r.input({1, 120, 96, 64}), 11); }},
+      {"XNNPACK", [](Recorder& r) { r.depthwise(r.input({1, 240, 192, 64}), 11, 2); }},
       {"row by row",
        [](Recorder& r) {
          r.conv(r.depthwise(r.conv(r.input({1, 128, 128, 24}), 1, 144), 3), 1, 24);

@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "kernels/conv/bottleneck.h"
+#include "kernels/conv/long_depthwise.h"
+#include "ops/window.h"
 #include "support/convolutions.h"
 #include "support/epilogues.h"
 #include "support/threaded.h"
@@ -80,6 +82,34 @@ TEST_P(Convolutions, DepthwiseAlongARowWithAnyPadsAtItsEnds) {
     if (random.one_in(4)) op.x[random.between(0, op.x.count() - 1)] = NAN;
     ASSERT_TRUE(is_right(random, op));
   }
+}
+
+TEST_P(Convolutions, DepthwiseWithLongFilters) {
+  for (int runs = 0; runs < 120;) {
+    const int size = random.pick({4, 6, 9, 10, 15, 31, 65});
+    Windowed w{{random.between(1, 2), random.pick({1, 1, 6}), random.between(6, 300),
+                random.between(4, 39)},
+               padded_window(1, 1, 0)};
+    w.window.size[0] = random.between(1, std::min(3, w.input[1]));
+    w.window.stride[0] = random.between(1, 2);
+    w.window.pad_before[0] = random.between(0, 3);
+    w.window.size[1] = size;
+    w.window.dilation[1] = random.pick({1, 1, 2, 5});
+    w.window.pad_before[1] = random.between(0, size * w.window.dilation[1]);
+    w.window.pad_after[1] = size * w.window.dilation[1] - w.window.pad_before[1];
+    const Geometry geometry = Window(&w.window, 4).over(Dims(std::span(w.input)));
+    if (!suits_long_depthwise(geometry, w.channels())) continue;
+    Convolved op(random, w, Connection::kDepthwise, 1);
+    if (random.one_in(4)) op.x[random.between(0, op.x.count() - 1)] = NAN;
+    ASSERT_TRUE(is_right(random, op));
+    ++runs;
+  }
+}
+
+TEST_P(Convolutions, DepthwiseWithALongFilterDownAColumn) {
+  Windowed w{{2, 150, 1, 21}, same_window(31)};
+  w.window.size[1] = 1;
+  EXPECT_TRUE(is_right(random, {random, w, Connection::kDepthwise, 1}));
 }
 
 TEST_P(Convolutions, ResultsOfOneToThreeChannels) {
