@@ -3,6 +3,7 @@
 #include "kernels/conv/depthwise.h"
 #include "kernels/conv/direct.h"
 #include "kernels/conv/long_depthwise.h"
+#include "kernels/conv/winograd/bands.h"
 #include "kernels/conv/winograd/convolve.h"
 #include "kernels/conv/xnnpack.h"
 
@@ -24,6 +25,10 @@ KESTREL_COLD KernelPtr prepare_convolution(const Convolution& convolution) {
     const auto tiling = convolution.kind == ConvolutionKind::kDense
                             ? winograd::tile_forward(geometry, convolution.out_channels)
                             : winograd::tile_transposed(geometry, convolution.out_channels);
+    if (convolution.kind == ConvolutionKind::kDense &&
+        winograd::prefers_bands(geometry, convolution.out_channels, tiling)) {
+      return winograd::prepare_bands(convolution);
+    }
     if (tiling) return winograd::prepare(convolution, *tiling);
   }
   return prepare_direct(convolution);

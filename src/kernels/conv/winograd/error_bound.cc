@@ -1,5 +1,6 @@
 #include "kernels/conv/winograd/error_bound.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -15,8 +16,6 @@ using namespace simd;
 // The error that an output may have, as a share of its terms' magnitudes. Two results then differ
 // by less than 1e-4.
 constexpr float kTolerance = 5e-5F;
-// The largest error that was measured at a gain of 1, for each square root of the channels.
-constexpr float kRounding = 4e-8F;
 // A scale must have an inverse.
 constexpr float kSmallestScale = 1e-30F;
 // Weights that are all multiples of this give exact sums of small integers, if summed directly.
@@ -49,16 +48,18 @@ struct Findings {
 // Each pass may pause, so all that it finds is in scratch.
 class FilterStatistics {
  public:
-  FilterStatistics(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch)
-      : taps_(tiling.window_size() * tiling.window_size()),
-        channels_(tiling.channels),
-        width_(tiling.columns()),
+  FilterStatistics(const FilterShape& shape, const float* filter, float* channel_scales,
+                   float* scratch)
+      : taps_(shape.taps),
+        channels_(shape.channels),
+        period_(shape.period),
+        width_(shape.columns),
         filter_(filter),
         channel_scales_(channel_scales),
         found_(*reinterpret_cast<Findings*>(scratch)),
         columns_(reinterpret_cast<Columns*>(&found_ + 1), ceil_div(width_, 4)) {}
 
-  void find_bound(ErrorBound& result) {
+  void find_bound(float rounding, ErrorBound& result) {
     pace::run_whole([&] {
       result = {};
       found_ = {};
@@ -74,7 +75,7 @@ class FilterStatistics {
     for_each_channel(&FilterStatistics::balance);
     pace::run_whole([&] { take_column_scales(found_.live_channels); });
     for_each_channel(&FilterStatistics::find_shortfalls);
-    pace::run_whole([&] { result = bound(); });
+    pace::run_whole([&] { result = bound(rounding); });
   }
 
  private:
@@ -106,18 +107,27 @@ class FilterStatistics {
     });
   }
 
-  // One round of balancing the channels against the columns.
-  void balance(int channel) {
+  [[nodiscard]] float scale_of(int first_channel) {
     F32 sum{};
     I32 live{};
-    for_each_kernel(channel, [&](const Columns& columns, const float* from) {
-      const F32 size = kernel_magnitude(from);
-      sum += size * columns.inverse_scale;
-      live |= size != 0.0F;
-    });
-    const float mean = sum_lanes(sum)[0] / static_cast<float>(taps_ * width_);
-    channel_scales_[channel] = any(live) ? std::max(mean, kSmallestScale) : 0;
-    found_.live_channels += any(live) ? 1 : 0;
+    int weights = 0;
+    for (int channel = first_channel; channel < channels_; channel += period_) {
+      for_each_kernel(channel, [&](const Columns& columns, const float* from) {
+        const F32 size = kernel_magnitude(from);
+        sum += size * columns.inverse_scale;
+        live |= size != 0.0F;
+      });
+      weights += taps_ * width_;
+    }
+    const float mean = sum_lanes(sum)[0] / static_cast<float>(weights);
+    return any(live) ? std::max(mean, kSmallestScale) : 0;
+  }
+
+  // One round of balancing the channels against the columns.
+  void balance(int channel) {
+    channel_scales_[channel] =
+        channel < period_ ? scale_of(channel) : channel_scales_[channel - period_];
+    found_.live_channels += channel_scales_[channel] != 0 ? 1 : 0;
     const F32 factor = inverse(splat(channel_scales_[channel]));
     for_each_kernel(channel, [&](Columns& columns, const float* from) {
       columns.sum += kernel_magnitude(from) * factor;
@@ -144,7 +154,7 @@ class FilterStatistics {
     });
   }
 
-  [[nodiscard]] ErrorBound bound() const {
+  [[nodiscard]] ErrorBound bound(float rounding) const {
     F32 gain = found_.gain;
     const auto live_terms = static_cast<float>(found_.live_channels * taps_);
     ErrorBound result;
@@ -160,7 +170,7 @@ class FilterStatistics {
       }
     }
     result.least_terms =
-        kRounding / kTolerance * std::sqrt(static_cast<float>(channels_) * largest_lane(gain));
+        rounding / kTolerance * std::sqrt(static_cast<float>(channels_) * largest_lane(gain));
 
     // It is of no use unless it holds for an even input that is half zeros, as after a ReLU.
     const F32 window_norm = splat(std::sqrt(live_terms / 2));
@@ -198,6 +208,7 @@ class FilterStatistics {
 
   int taps_;
   int channels_;
+  int period_;
   int width_;
   const float* filter_;
   float* channel_scales_;
@@ -207,14 +218,14 @@ class FilterStatistics {
 
 }  // namespace
 
-int64_t bound_scratch_floats(const Tiling& tiling) {
-  return int64_t{ceil_div(tiling.columns(), 4)} * (sizeof(Columns) / sizeof(float)) +
+int64_t bound_scratch_floats(int columns) {
+  return int64_t{ceil_div(columns, 4)} * (sizeof(Columns) / sizeof(float)) +
          sizeof(Findings) / sizeof(float);
 }
 
-void bound_error(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch,
-                 ErrorBound& result) {
-  FilterStatistics(tiling, filter, channel_scales, scratch).find_bound(result);
+void bound_error(const FilterShape& shape, float rounding, const float* filter,
+                 float* channel_scales, float* scratch, ErrorBound& result) {
+  FilterStatistics(shape, filter, channel_scales, scratch).find_bound(rounding, result);
 }
 
 }  // namespace kestrel::winograd

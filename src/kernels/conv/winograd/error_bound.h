@@ -13,7 +13,6 @@
 
 #include <array>
 
-#include "kernels/conv/winograd/tiling.h"
 #include "kernels/simd.h"
 
 namespace kestrel::winograd {
@@ -38,11 +37,29 @@ struct ErrorBound {
   }
 };
 
-// The floats of scratch that bound_error needs.
-int64_t bound_scratch_floats(const Tiling& tiling);
+// Below this sum, the squares of a window's inputs may have underflowed.
+inline constexpr float kSmallestSum = 1e-12F;
 
-// `filter` is [window size, window size, channels, columns]. Writes the scale of each channel.
-void bound_error(const Tiling& tiling, const float* filter, float* channel_scales, float* scratch,
-                 ErrorBound& result);
+// The largest error that was measured at a gain of 1, for each square root of the channels: on
+// tiles of up to 6x6 inputs, on those of 8x8, and in bands.
+inline constexpr float kTileRounding = 4e-8F;
+inline constexpr float kLargeTileRounding = 8 * kTileRounding;
+inline constexpr float kBandRounding = 3 * kTileRounding;
+
+// A filter of [taps, channels, columns], whose taps are transformed.
+struct FilterShape {
+  int taps;
+  int channels;
+  int columns;
+  // Channels that lie this far apart are one channel of the input, and share its scale.
+  int period;
+};
+
+// The floats of scratch that bound_error needs.
+int64_t bound_scratch_floats(int columns);
+
+// Writes the scale of each channel.
+void bound_error(const FilterShape& shape, float rounding, const float* filter,
+                 float* channel_scales, float* scratch, ErrorBound& result);
 
 }  // namespace kestrel::winograd

@@ -10,10 +10,8 @@ namespace {
 
 using namespace simd;
 
-constexpr int64_t kMostKeptFloats = 1 << 20;
-
 // By point and then by tap.
-using Factors = std::array<Line<5>, 6>;
+using Factors = std::array<Line<5>, 8>;
 
 // Takes some rows of the filter to their points. Each row is read whole, as it lies in memory.
 template <int Size, int Points>
@@ -58,7 +56,7 @@ void transform_rows(const Tiling& tiling, const Factors& factors, const float* f
 
 // Turns a transposed convolution's filter into that of its tiling, which is [window size, window
 // size, channels, phases, phases, out_channels].
-void split_into_phases(const float* filter, const Tiling& tiling, float* to) {
+KESTREL_COLD void split_into_phases(const float* filter, const Tiling& tiling, float* to) {
   const int size = tiling.window_size();
   const int tap_floats = tiling.channels * tiling.columns();
   for (int y = 0; y < tiling.filter_size; ++y) {
@@ -90,7 +88,7 @@ Tiling tiling_of(const Dims& key) {
           .side = key[3]};
 }
 
-void pack_filter(const Dims& key, const Operands& operands) {
+KESTREL_COLD void pack_filter(const Dims& key, const Operands& operands) {
   const Tiling tiling = tiling_of(key);
   const FilterLayout layout(tiling);
   const float* filter = operands.in<float>(0);
@@ -102,17 +100,34 @@ void pack_filter(const Dims& key, const Operands& operands) {
   }
   auto* const scratch = reinterpret_cast<float*>(operands.scratch);
   if (tiling.transposed) {
-    float* const split = scratch + bound_scratch_floats(tiling);
+    float* const split = scratch + bound_scratch_floats(tiling.columns());
     split_into_phases(filter, tiling, split);
     filter = split;
   }
   ErrorBound& bound = *operands.out<ErrorBound>();
-  bound_error(tiling, filter, to + layout.channel_scales, scratch, bound);
+  const int taps = tiling.window_size() * tiling.window_size();
+  const float rounding = tiling.line() == 8 ? kLargeTileRounding : kTileRounding;
+  bound_error({taps, tiling.channels, tiling.columns(), tiling.channels}, rounding, filter,
+              to + layout.channel_scales, scratch, bound);
   if (pace::has_paused() || !bound.usable || layout.is_streamed) return;
   transform_filter(tiling, filter, layout.point_panels, to + layout.points);
 }
 
 }  // namespace
+
+KESTREL_COLD float filter_factor(int points, int size, int point, int tap) {
+  if (point == points - 1) return tap == size - 1 ? 1 : 0;
+  constexpr double kRoot = std::numbers::sqrt2;
+  static constexpr std::array kSix{0.0, kRoot, -kRoot, 1 / kRoot, -1 / kRoot};
+  static constexpr std::array kOthers{0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5};
+  const double* const at = points == 6 ? kSix.data() : kOthers.data();
+  double result = 1;
+  for (int i = 0; i < tap; ++i) result *= at[point];
+  for (int other = 0; other < points - 1; ++other) {
+    if (other != point) result /= at[point] - at[other];
+  }
+  return static_cast<float>(result);
+}
 
 // Each part starts on a cache line. A tiling's limits keep all of it within an int.
 FilterLayout::FilterLayout(const Tiling& tiling)
@@ -126,8 +141,8 @@ FilterLayout::FilterLayout(const Tiling& tiling)
       floats(is_streamed ? direct
                          : points + point_stride(point_panels) * tiling.line() * tiling.line()) {}
 
-void transform_filter(const Tiling& tiling, const float* filter, const gemm::Panels& panels,
-                      float* to) {
+KESTREL_COLD void transform_filter(const Tiling& tiling, const float* filter,
+                                   const gemm::Panels& panels, float* to) {
   const int size = tiling.window_size();
   Factors factors;
   for (int point = 0; point < tiling.line(); ++point) {
@@ -136,19 +151,21 @@ void transform_filter(const Tiling& tiling, const float* filter, const gemm::Pan
     }
   }
   const bool is_short = tiling.line() == 4;
-  const auto transform = size == 2   ? (is_short ? transform_rows<2, 4> : transform_rows<2, 6>)
+  const auto transform = tiling.line() == 8 ? transform_rows<5, 8>
+                         : size == 2 ? (is_short ? transform_rows<2, 4> : transform_rows<2, 6>)
                          : size == 3 ? (is_short ? transform_rows<3, 4> : transform_rows<3, 6>)
                                      : transform_rows<5, 6>;
-  parallel_for(panels.depth(), int64_t{30} * panels.columns(), [&](int begin, int end, int) {
-    transform(tiling, factors, filter, panels, {begin, end}, to);
-  });
+  parallel_for(panels.depth(), int64_t{tiling.line() == 8 ? 60 : 30} * panels.columns(),
+               [&](int begin, int end, int) {
+                 transform(tiling, factors, filter, panels, {begin, end}, to);
+               });
 }
 
 Packing filter_packing(const Tiling& tiling) {
   const int split_floats =
       tiling.window_size() * tiling.window_size() * tiling.channels * tiling.columns();
   return {pack_filter, key_of(tiling), int64_t{4} * FilterLayout(tiling).floats,
-          4 * (bound_scratch_floats(tiling) + (tiling.transposed ? split_floats : 0))};
+          4 * (bound_scratch_floats(tiling.columns()) + (tiling.transposed ? split_floats : 0))};
 }
 
 }  // namespace kestrel::winograd

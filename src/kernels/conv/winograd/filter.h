@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/conv/winograd/error_bound.h"
+#include "kernels/conv/winograd/tiling.h"
 #include "kernels/gemm/panels.h"
 
 namespace kestrel::winograd {

@@ -8,9 +8,6 @@ namespace {
 
 using namespace simd;
 
-// Below this sum, the squares of a window's inputs may have underflowed.
-constexpr float kSmallestSum = 1e-12F;
-
 F32 root(F32 x) { return __builtin_elementwise_sqrt(x); }
 
 // Lane i is the sum of vector i.
@@ -26,9 +23,9 @@ KESTREL_INLINE F32 sum_tile(const float* plane, int pitch) {
   F32 right{};
   unroll<Line>([&](int row) {
     left += load(plane + row * pitch);
-    if (Line > 4) right += load(plane + row * pitch + 2);
+    if (Line > 4) right += load(plane + row * pitch + Line - 4);
   });
-  return sum_lanes(left + __builtin_shufflevector(right, F32{}, 2, 3, 4, 4));
+  return sum_lanes(left + (Line == 8 ? right : __builtin_shufflevector(right, F32{}, 2, 3, 4, 4)));
 }
 
 // For each row of a tile's windows, the sums of four that lie side by side.
@@ -48,6 +45,33 @@ KESTREL_INLINE std::array<F32, Side> sum_windows(const float* plane, int pitch) 
 }
 
 }  // namespace
+
+void measure_pixels(const float* in, int count, int channels, const float* channel_scales,
+                    float* sums, float* squares) {
+  // The last vector of channels overlaps the one before it, and counts only its new lanes.
+  const F32 last_scales =
+      I32{3, 2, 1, 0} < channels % 4 ? load(channel_scales + channels - 4) : F32{};
+  for (int x = 0; x < count; x += 4) {
+    std::array<const float*, 4> pixels;
+    unroll<4>([&](int i) { pixels[i] = in + std::min(x + i, count - 1) * channels; });
+    std::array<F32, 4> sum{};
+    std::array<F32, 4> square{};
+    const auto add = [&](int channel, F32 scales) __attribute__((always_inline)) {
+      unroll<4>([&](int i) {
+        const F32 z = __builtin_elementwise_abs(load(pixels[i] + channel)) * scales;
+        pin(sum[i] += z);
+        pin(square[i] = madd(z, z, square[i]));
+      });
+    };
+#pragma clang loop unroll(disable)
+    for (int channel = 0; channel + 4 <= channels; channel += 4) {
+      add(channel, load(channel_scales + channel));
+    }
+    if (channels % 4 != 0) add(channels - 4, last_scales);
+    store_lanes(sums + x, sum_each(sum), std::min(4, count - x));
+    store_lanes(squares + x, sum_each(square), std::min(4, count - x));
+  }
+}
 
 Screen::Screen(const Tiling& tiling, Scratch& scratch)
     : tiling_(tiling),
@@ -71,7 +95,8 @@ int Screen::run(const Operands& operands, const ErrorBound& bound,
                  for (int row = begin; row < end; ++row) measure_row(operands, channel_scales, row);
                });
   const int side = tiling_.side;
-  const auto screen = tiling_.line() == 4
+  const auto screen = tiling_.line() == 8 ? &Screen::screen_tiles<8, 4>
+                      : tiling_.line() == 4
                           ? (side == 2 ? &Screen::screen_tiles<4, 2> : &Screen::screen_tiles<4, 3>)
                       : side == 2 ? &Screen::screen_tiles<6, 2>
                       : side == 4 ? &Screen::screen_tiles<6, 4>
@@ -95,30 +120,10 @@ void Screen::measure_row(const Operands& operands, const float* channel_scales, 
   const int channels = tiling_.channels;
   const float* const line =
       operands.in<float>(0) + (row / rows_ * tiling_.height.in + y) * width.in * channels;
-  // The last vector of channels overlaps the one before it, and counts only its new lanes.
-  const F32 last_scales =
-      I32{3, 2, 1, 0} < channels % 4 ? load(channel_scales + channels - 4) : F32{};
+  const int first = std::max(0, -width.pad);
   const int end = std::min(width.in, pitch_ - width.pad);
-  for (int x = std::max(0, -width.pad); x < end; x += 4) {
-    std::array<const float*, 4> pixels;
-    unroll<4>([&](int i) { pixels[i] = line + std::min(x + i, end - 1) * channels; });
-    std::array<F32, 4> sum{};
-    std::array<F32, 4> square{};
-    const auto add = [&](int channel, F32 scales) __attribute__((always_inline)) {
-      unroll<4>([&](int i) {
-        const F32 z = __builtin_elementwise_abs(load(pixels[i] + channel)) * scales;
-        pin(sum[i] += z);
-        pin(square[i] = madd(z, z, square[i]));
-      });
-    };
-#pragma clang loop unroll(disable)
-    for (int channel = 0; channel + 4 <= channels; channel += 4) {
-      add(channel, load(channel_scales + channel));
-    }
-    if (channels % 4 != 0) add(channels - 4, last_scales);
-    store_lanes(sums + x + width.pad, sum_each(sum), std::min(4, end - x));
-    store_lanes(squares + x + width.pad, sum_each(square), std::min(4, end - x));
-  }
+  measure_pixels(line + first * channels, end - first, channels, channel_scales,
+                 sums + first + width.pad, squares + first + width.pad);
 }
 
 template <int Line, int Side>
@@ -136,11 +141,13 @@ int Screen::screen_tiles(const Operands& operands, const ErrorBound& bound, int 
       const auto window_sums = sum_windows<Line, Side>(sums + x, pitch_);
       const auto window_squares = sum_windows<Line, Side>(squares + x, pitch_);
       const I32 in_tile = I32{0, 1, 2, 3} < left + Side - x;
+#pragma clang loop unroll(disable)
       for (int y = 0; y < Side; ++y) {
         const I32 fails =
             in_tile & ~(bound.holds(window_sums[y], root(window_squares[y]), tile_norm) &
                         (window_sums[y] > kSmallestSum));
         if (!any(fails)) continue;
+#pragma clang loop unroll(disable)
         for (int i = 0; i < 4; ++i) {
           if (fails[i] != 0) marked += mark_window(operands, image, top + y, x + i);
         }
@@ -151,7 +158,7 @@ int Screen::screen_tiles(const Operands& operands, const ErrorBound& bound, int 
 }
 
 // Returns how many of the window's pixels lie inside the result.
-int Screen::mark_window(const Operands& operands, int image, int y, int x) const {
+[[gnu::noinline]] int Screen::mark_window(const Operands& operands, int image, int y, int x) const {
   const auto pixels_of = [&](const Track& track, int window) {
     const int first = window * tiling_.phases - track.skipped;
     return Range{std::clamp(first, 0, track.out), std::min(first + tiling_.phases, track.out)};

@@ -5,9 +5,14 @@
 #include <atomic>
 
 #include "kernels/conv/winograd/error_bound.h"
+#include "kernels/conv/winograd/tiling.h"
 #include "kernels/kernel.h"
 
 namespace kestrel::winograd {
+
+// Writes sum(z) and sum(z * z) for each of `count` pixels, which have at least 4 channels.
+void measure_pixels(const float* in, int count, int channels, const float* channel_scales,
+                    float* sums, float* squares);
 
 class Screen {
  public:

@@ -26,6 +26,19 @@ KESTREL_INLINE void write_point(const Lines<Points, Vectors>& lines, int point, 
 template <int Points>
 using Pixels = std::array<std::array<const float*, Points>, Points>;
 
+// Writes the points of `lines` to where `place(point)` says.
+template <int Points, int Vectors, class Place>
+KESTREL_INLINE void write_points(const InputTransform<Points>& transform,
+                                 Lines<Points, Vectors>& lines, const Place& place) {
+  if constexpr (Points == 8) {
+    transform(lines[0],
+              [&](int i, F32 value) __attribute__((always_inline)) { store(place(i), value); });
+  } else {
+    unroll<Vectors>([&](int j) { lines[j] = transform(lines[j]); });
+    unroll<Points>([&](int i) { write_point<Points, Vectors>(lines, i, place(i)); });
+  }
+}
+
 template <int Points, int Vectors>
 [[gnu::noinline]] void transform_channels(const Pixels<Points>& pixels, Range channels, float* to,
                                           int point_stride) {
@@ -42,11 +55,10 @@ template <int Points, int Vectors>
         pin(from);
         read_point<Points, Vectors>(lines, i, from);
       });
-      unroll<Vectors>([&](int j) { lines[j] = transform(lines[j]); });
       float* slot = &rows[column * kWidth];
       pin(slot);
-      unroll<Points>(
-          [&](int i) { write_point<Points, Vectors>(lines, i, slot + i * Points * kWidth); });
+      write_points<Points, Vectors>(transform, lines,
+                                    [&](int i) { return slot + i * Points * kWidth; });
     }
     float* out = to + channel;
     const float* row = rows.data();
@@ -54,11 +66,9 @@ template <int Points, int Vectors>
     for (int y = 0; y < Points; ++y, row += Points * kWidth) {
       pin(row);
       unroll<Points>([&](int i) { read_point<Points, Vectors>(lines, i, row + i * kWidth); });
-      unroll<Vectors>([&](int j) { lines[j] = transform(lines[j]); });
-      unroll<Points>([&](int i) {
+      write_points<Points, Vectors>(transform, lines, [&](int) {
         pin(out);
-        write_point<Points, Vectors>(lines, i, out);
-        out += point_stride;
+        return std::exchange(out, out + point_stride);
       });
     }
   }
@@ -71,6 +81,7 @@ void transform_input(const Tiling& tiling, const float* in, Corner corner, const
   const Track& width = tiling.width;
   const int channels = tiling.channels;
   Pixels<Points> pixels;
+#pragma clang loop unroll(disable)
   for (int row = 0; row < Points; ++row) {
     const int y = corner.y - height.pad + row;
     for (int column = 0; column < Points; ++column) {
@@ -80,8 +91,12 @@ void transform_input(const Tiling& tiling, const float* in, Corner corner, const
           inside ? in + ((corner.image * height.in + y) * width.in + x) * channels : zeros;
     }
   }
-  const int paired = paired_channels(channels);
-  if (paired > 0) transform_channels<Points, 2>(pixels, {0, paired}, to, point_stride);
+  int paired = 0;
+  // The registers have no room for pairs of eight points.
+  if constexpr (Points < 8) {
+    paired = paired_channels(channels);
+    if (paired > 0) transform_channels<Points, 2>(pixels, {0, paired}, to, point_stride);
+  }
   if (paired < channels)
     transform_channels<Points, 1>(pixels, {paired, channels}, to, point_stride);
 }
@@ -173,6 +188,7 @@ bool transform_output(const float* from, int point_stride, int channels, Range p
 
 template <int Vectors>
 auto output_kernel(const Tiling& tiling) {
+  if (tiling.line() == 8) return transform_output<8, 4, 1>;
   if (tiling.line() == 4) {
     return tiling.side == 2 ? transform_output<4, 2, Vectors> : transform_output<4, 3, Vectors>;
   }
@@ -196,13 +212,15 @@ void apply_tail(const Tail& tail, const Targets& targets, int channels, Range pa
 
 void read_tile(const Tiling& tiling, Corner corner, const float* in, const float* zeros, float* to,
                int point_stride) {
-  const auto transform = tiling.line() == 4 ? transform_input<4> : transform_input<6>;
+  const auto transform = tiling.line() == 4   ? transform_input<4>
+                         : tiling.line() == 6 ? transform_input<6>
+                                              : transform_input<8>;
   transform(tiling, in, corner, zeros, to, point_stride);
 }
 
 bool write_tile(const Tiling& tiling, Corner corner, Range channels, const float* from,
                 int point_stride, const Epilogue& epilogue, float* out) {
-  const int paired = channels.begin + paired_channels(channels.size());
+  const int paired = channels.begin + (tiling.line() < 8 ? paired_channels(channels.size()) : 0);
   from -= channels.begin;
   bool finite = true;
   for (int y = 0; y < tiling.phases; ++y) {

@@ -28,16 +28,20 @@ struct Tiling {
   int phases;  // along each axis
   Track height;
   Track width;
-  int side = 0;  // the windows along each axis of a tile
+  int side = 0;       // the windows along each axis of a tile
+  double cycles = 0;  // as estimated
 
   [[nodiscard]] int window_size() const { return filter_size / phases; }
-  // The inputs along each axis of a tile: 4 or 6.
+  // The inputs along each axis of a tile: 4, 6 or 8.
   [[nodiscard]] int line() const { return side + window_size() - 1; }
   [[nodiscard]] int columns() const { return phases * phases * out_channels; }
   [[nodiscard]] int out_pixels() const { return batch * height.out * width.out; }
   [[nodiscard]] int tiles_down() const { return ceil_div(height.windows, side); }
   [[nodiscard]] int tiles_across() const { return ceil_div(width.windows, side); }
 };
+
+// A filter whose transform would be larger is transformed at each run.
+inline constexpr int64_t kMostKeptFloats = 1 << 20;
 
 // The first window of a tile.
 struct Corner {
@@ -49,5 +53,11 @@ struct Corner {
 // These take the sizes of the forward op. There is no tiling if direct convolution is faster.
 std::optional<Tiling> tile_forward(const Geometry& geometry, int out_channels);
 std::optional<Tiling> tile_transposed(const Geometry& geometry, int out_channels);
+
+// The rows of input under a band, for the method along the height alone.
+inline constexpr int kBandRows = 8;
+
+// Whether that is faster than direct convolution, and than `tiling` if there is one.
+bool prefers_bands(const Geometry& geometry, int out_channels, const std::optional<Tiling>& tiling);
 
 }  // namespace kestrel::winograd

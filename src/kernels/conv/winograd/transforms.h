@@ -2,7 +2,8 @@
 // filter are evaluated at that many points, multiplied there, and interpolated to the outputs.
 //
 // The points are 0, pairs of opposite sign, and infinity. With six, the pairs are the square roots
-// of 2 and of 1/2, which round several times less than the usual 1 and 2.
+// of 2 and of 1/2, which round several times less than the usual 1 and 2. With eight, they are
+// 1, 2 and 1/2.
 #pragma once
 
 #include <numbers>
@@ -52,6 +53,35 @@ struct InputTransform<6> {
   }
 };
 
+template <>
+struct InputTransform<8> {
+  simd::F32 ends = factor(5.25F);
+  // For each pair, the sum of the other pairs' squares, negated.
+  Line<3> sums{factor(-4.25F), factor(-1.25F), factor(-5)};
+  simd::F32 quarter = factor(0.25F);
+  simd::F32 four = factor(4);
+  simd::F32 half = factor(0.5F);
+
+  // Calls put(point, value) for each point in turn, since the registers cannot hold them all.
+  template <class Put>
+  KESTREL_INLINE void operator()(const Line<8>& d, const Put& put) const {
+    using simd::madd;
+    put(0, madd(d[2] - d[4], ends, d[6] - d[0]));
+    simd::unroll<3>([&](int pair) {
+      const auto evaluate = [&](int first) __attribute__((always_inline)) {
+        const auto upper = madd(d[first + 2], sums[pair], d[first + 4]);
+        return pair == 0 ? upper + d[first] : madd(d[first], pair == 1 ? quarter : four, upper);
+      };
+      const auto even = evaluate(2);
+      auto odd = evaluate(1);
+      if (pair > 0) odd = pair == 1 ? odd + odd : odd * half;
+      put(2 * pair + 1, even + odd);
+      put(2 * pair + 2, even - odd);
+    });
+    put(7, madd(d[3] - d[5], ends, d[7] - d[1]));
+  }
+};
+
 template <int Points, int Outputs>
 struct OutputTransform;
 
@@ -96,19 +126,34 @@ struct OutputTransform<6, Outputs> {
   }
 };
 
-// What tap number `tap` of a filter of `size` adds at point number `point`.
-constexpr float filter_factor(int points, int size, int point, int tap) {
-  if (point == points - 1) return tap == size - 1 ? 1 : 0;
-  constexpr double kRoot = std::numbers::sqrt2;
-  const std::array<double, 5> at = points == 4
-                                       ? std::array<double, 5>{0, 1, -1}
-                                       : std::array{0.0, kRoot, -kRoot, 1 / kRoot, -1 / kRoot};
-  double result = 1;
-  for (int i = 0; i < tap; ++i) result *= at[point];
-  for (int other = 0; other < points - 1; ++other) {
-    if (other != point) result /= at[point] - at[other];
+template <int Outputs>
+struct OutputTransform<8, Outputs> {
+  simd::F32 four = factor(4);
+  simd::F32 quarter = factor(0.25F);
+  simd::F32 half = factor(0.5F);
+
+  // Output i takes each pair by its power i: the sums if that is even, and else the differences.
+  KESTREL_INLINE Line<Outputs> operator()(const Line<8>& m) const {
+    Line<Outputs> y;
+    simd::unroll<2>([&](int is_odd) {
+      const auto pair = [&](int i) { return is_odd ? m[i] - m[i + 1] : m[i] + m[i + 1]; };
+      const auto unit = pair(1);
+      auto outer = is_odd ? pair(3) + pair(3) : pair(3);
+      auto inner = is_odd ? pair(5) * half : pair(5);
+      y[is_odd] = unit + outer + inner;
+      simd::unroll<Outputs / 2 - 1>([&](int i) {
+        y[2 * i + 2 + is_odd] = simd::madd(inner, quarter, simd::madd(outer, four, unit));
+        outer *= four;
+        inner *= quarter;
+      });
+    });
+    y[0] += m[0];
+    y[Outputs - 1] += m[7];
+    return y;
   }
-  return static_cast<float>(result);
-}
+};
+
+// What tap number `tap` of a filter of `size` adds at point number `point`.
+float filter_factor(int points, int size, int point, int tap);
 
 }  // namespace kestrel::winograd

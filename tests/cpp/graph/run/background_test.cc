@@ -48,6 +48,7 @@ const std::vector<std::pair<const char*, std::function<void(Recorder&)>>>& long_
       {"direct", [](Recorder& r) { r.conv(r.input({1, 64, 64, 192}), 1, 192); }},
       {"Winograd", [](Recorder& r) { r.conv(with_hole(r, {1, 96, 96, 80}), 3, 80); }},
       {"Winograd on few tiles", [](Recorder& r) { r.conv(r.input({1, 14, 14, 256}), 3, 256); }},
+      {"Winograd in bands", [](Recorder& r) { r.conv(with_hole(r, {1, 160, 160, 96}), 3, 4); }},
       {"depthwise", [](Recorder& r) { r.depthwise(r.input({1, 160, 160, 128}), 5); }},
       {"long depthwise", [](Recorder& r) { r.depthwise(r.input({1, 120, 96, 64}), 11); }},
       {"XNNPACK", [](Recorder& r) { r.depthwise(r.input({1, 240, 192, 64}), 11, 2); }},

@@ -15,11 +15,14 @@ namespace {
 // As a share of the magnitudes of an output's own terms. Two results then differ by under 1e-4.
 constexpr double kTolerance = 5e-5;
 
-// The side of the tile, or 0 if the convolution is direct.
+constexpr int kBands = -1;
+
+// The side of the tile, or kBands, or 0 if the convolution is direct.
 int tile_of(const Windowed& w, int depth, bool transposed) {
   const Geometry geometry = Window(&w.window, 4).over(Dims(std::span(w.input)));
   const auto tiling =
       (transposed ? winograd::tile_transposed : winograd::tile_forward)(geometry, depth);
+  if (!transposed && winograd::prefers_bands(geometry, depth, tiling)) return kBands;
   return tiling ? tiling->side : 0;
 }
 
@@ -87,22 +90,30 @@ struct Trained {
   bool transposed;
 };
 
-// Calls `check` on each window size, in each direction.
+// Calls `check` on each window size, in each direction, and on bands of each height.
 template <class Check>
 void for_each_form(Random& random, const Check& check) {
   for (const auto& [size, stride, transposed] :
        {std::tuple{3, 1, false}, {5, 1, false}, {3, 1, true}, {4, 2, true}}) {
     const int side = 22 * stride;
-    check(Trained(random, {{1, side, side + 1, 33}, same_window(size, stride)}, 50, transposed));
+    const Windowed w{{1, side, side + 1, 33}, same_window(size, stride)};
+    ASSERT_GT(tile_of(w, 50, transposed), size == 5 ? 2 : 0);
+    check(Trained(random, w, 50, transposed));
+  }
+  for (const auto& [height, width] : {std::pair{3, 13}, {5, 4}}) {
+    Windowed w{{1, 36, 41, 13}, same_window(height)};
+    w.window.size[1] = width;
+    ASSERT_EQ(tile_of(w, 22, false), kBands);
+    check(Trained(random, w, 22, false));
   }
 }
 
 // Runs each pair of a window size and a tile, on shapes with random remainders.
 void run_each_tile(Random& random, int stride, bool transposed) {
-  constexpr int kPairs = 5;
+  const int pairs = transposed ? 5 : 6;
   constexpr int kRunsPerPair = 3;
   std::map<std::pair<int, int>, int> runs;
-  for (int i = 0, total = 0; total < kPairs * kRunsPerPair; ++i) {
+  for (int i = 0, total = 0; total < pairs * kRunsPerPair; ++i) {
     ASSERT_LT(i, 300'000) << "Some tile is no longer reached: " << testing::PrintToString(runs);
     const int window_size = random.pick({2, 3, 5});
     const int size = window_size * stride;
@@ -114,7 +125,7 @@ void run_each_tile(Random& random, int stride, bool transposed) {
     w.window.rounding = random.pick({KESTREL_ROUNDING_FLOOR, KESTREL_ROUNDING_CEIL});
     const int depth = random.between(transposed ? 8 : 4, 80);
     const int tile = tile_of(w, depth, transposed);
-    if (tile == 0 || runs[{window_size, tile}] == kRunsPerPair) continue;
+    if (tile <= 0 || runs[{window_size, tile}] == kRunsPerPair) continue;
     const Trained trained(random, w, depth, transposed);
     ASSERT_TRUE(trained.is_within_bound());
     Array expected = trained.run().read();
@@ -133,6 +144,29 @@ TEST_P(Winograd, EachTileWithEveryRemainder) { run_each_tile(random, 1, false); 
 
 TEST_P(Winograd, EachTransposedTileAndStride) {
   for (const int stride : {1, 2, 3, 4}) run_each_tile(random, stride, true);
+}
+
+TEST_P(Winograd, BandsWithEveryRemainderStrideAndPad) {
+  for (int i = 0, runs = 0; runs < 24; ++i) {
+    ASSERT_LT(i, 10'000);
+    const int height = random.pick({3, 5});
+    Windowed w{{random.between(1, 2), random.between(5, 20), random.between(20, 200),
+                random.between(4, 19)},
+               padded_window(height, 1, random.between(0, height))};
+    w.window.size[1] = random.between(1, 12);
+    w.window.stride[1] = random.between(1, 3);
+    w.window.pad_before[1] = random.between(0, 14);
+    w.window.pad_after[1] = random.pick({0, 1, 5, 200});
+    const int depth = random.between(4, 27);
+    if (tile_of(w, depth, false) != kBands) continue;
+    const Trained trained(random, w, depth, false);
+    ASSERT_TRUE(trained.is_within_bound());
+    Array expected = trained.run().read();
+    const Owned finished = follow_with_epilogue(random, trained.run(), expected);
+    ASSERT_TRUE(matches(finished.read(), expected, 1e-6))
+        << "after an epilogue, for " << trained.op;
+    if (trained.takes_winograd()) ++runs;
+  }
 }
 
 TEST_P(Winograd, SeveralChunks) {
