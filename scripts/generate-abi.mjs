@@ -167,6 +167,7 @@ write(
   free(pointer: number): void;
   mallinfo(result: number): void;
   bytes_to_bools(bytes: number, count: number): void;
+  begins_with(x: number, start: number, axis: number): number;
   file_reader(): number;
 ${signatures.join('\n')}
 }

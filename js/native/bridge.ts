@@ -202,12 +202,17 @@ export class Bridge {
 
   /** A copy of the elements from `start` to before `end`, computed if need be. */
   copy(operand: Operand, start?: number, end?: number): Values {
-    const {handle, values, shape, dtype} = operand.base ?? operand;
+    const {values} = operand.base ?? operand;
     if (values !== undefined) return values.slice(start, end);
-    if (this.exports.kestrel_read(handle, this.address(OWN_POINTER)) !== OK) throw this.lastError();
     // Unlike slice, a constructor does not first fill the copy with zeros.
-    const elements = this.elements(shape, dtype).subarray(start, end);
+    const elements = this.view(operand.base ?? operand).subarray(start, end);
     return new (elements.constructor as new (from: TypedArray) => TypedArray)(elements);
+  }
+
+  /** The elements in the heap, computed if need be, for use before the next call into wasm. */
+  view({handle, shape, dtype}: Operand): TypedArray {
+    if (this.exports.kestrel_read(handle, this.address(OWN_POINTER)) !== OK) throw this.lastError();
+    return this.elements(shape, dtype);
   }
 
   /** The same elements under a handle of their own, which only `kestrel_release` gives back. */

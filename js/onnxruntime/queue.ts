@@ -8,6 +8,7 @@ const SLICE_MS = 8;
 
 export class Queue {
   readonly bridge: Bridge;
+  length = 0;
   private readonly reads: Reads;
   private last: Promise<unknown> = Promise.resolve();
   private lastTurn = 0;
@@ -18,17 +19,19 @@ export class Queue {
   }
 
   add<T>(job: () => T | Promise<T>): Promise<T> {
-    const result = this.last.then(async () => {
-      // Short runs are done at once, and a row of them must not starve other events.
-      const {nextTurn} = this.bridge.instance;
-      if (nextTurn && performance.now() - this.lastTurn > SLICE_MS) {
-        await new Promise<void>(nextTurn);
-        this.lastTurn = performance.now();
-      }
-      return job();
-    });
-    this.last = result.then(ignore, ignore);
+    this.length++;
+    const result = this.last.then(() => this.pause()).then(job);
+    const end = () => this.length--;
+    this.last = result.then(end, end);
     return result;
+  }
+
+  /** Short work is done at once, and a row of it must not starve other events. */
+  async pause(): Promise<void> {
+    const {nextTurn} = this.bridge.instance;
+    if (!nextTurn || performance.now() - this.lastTurn < SLICE_MS) return;
+    await new Promise<void>(nextTurn);
+    this.lastTurn = performance.now();
   }
 
   /** Leaves the thread free meanwhile. Fails if the tensor has a fault. */
@@ -38,5 +41,3 @@ export class Queue {
     bridge.check(bridge.exports.kestrel_compute(operand.handle));
   }
 }
-
-function ignore(): void {}

@@ -1,105 +1,83 @@
-// Outputs that stay in the heap until they are read, so that a decoder's cache is never copied.
-// Nobody disposes of them, and the garbage collector cannot see their size. So only the latest stay,
-// and the others move into arrays of their own, which it can.
-import type {Tensor as CommonTensor} from 'onnxruntime-common';
-
-import type {Port} from '../formats/native';
+// The elements of outputs, which stay in the heap until they are read. Nobody disposes of them, and
+// the garbage collector cannot see their size. So an old cache becomes a part of the one that
+// continues it, and whatever else later runs pass over moves into an array, which it can see.
 import type {Bridge} from '../native/bridge';
 import {arrayOf} from '../native/copy';
-import {Operand} from '../native/operand';
-import {copyOut, Tensor} from './tensor';
+import type {Operand} from '../native/operand';
 
-const FEWEST_BYTES = 512;
-/** What a session keeps beside the tensors of its latest run. */
+/** What a session keeps of the outputs that its next run does not take. */
 const SPARE_BYTES = 2 ** 22;
 
-class Resident {
-  data: unknown;
+/** Its elements never change. They are in the heap, in an array, or within a longer one's. */
+export class Resident {
+  readonly bytes: number;
+  private array: Float32Array | undefined;
+  private longer: Resident | undefined;
+  /** Along which older caches lie within it, if any do. */
+  private axis: number | undefined;
 
+  /** `home` has those of its session that are in the heap, the least recently used first. */
   constructor(
-    readonly home: Residents,
-    public operand: Operand | undefined,
-    readonly bytes: number,
-  ) {}
-
-  /** The caller may write into what it gets, so the heap's elements are of no more use. */
-  read(): unknown {
-    if (this.operand) this.replace(copyOut(this.home.bridge, this.operand).data);
-    return this.data;
+    readonly bridge: Bridge,
+    readonly operand: Operand,
+    private readonly home: Set<Resident>,
+  ) {
+    this.bytes = operand.size * arrayOf(operand.dtype).BYTES_PER_ELEMENT;
+    home.add(this);
   }
 
-  replace(data: unknown): void {
-    if (this.home.all.delete(this)) this.home.bridge.exports.kestrel_release(this.operand!.handle);
-    this.operand = undefined;
-    this.data = data;
-  }
-}
-
-const residents = new WeakMap<object, Resident>();
-
-/**
- * Transformers.js tests the class of each input's `cpuData`, which is private. A cache answers that
- * without leaving the heap.
- */
-function standIn(resident: Resident, dtype: string): unknown {
-  const array = () => resident.read() as Record<PropertyKey, unknown>;
-  return new Proxy(new (arrayOf(dtype))(0), {
-    get(_, key) {
-      const value = array()[key];
-      return typeof value === 'function' && key !== 'constructor' ? value.bind(array()) : value;
-    },
-    set: (_, key, value) => Reflect.set(array(), key, value),
-    has: (_, key) => key in array(),
-  });
-}
-
-/** Those of one session. */
-export class Residents {
-  /** The one that was used longest ago comes first. */
-  readonly all = new Set<Resident>();
-  private recentBytes = 0;
-
-  constructor(readonly bridge: Bridge) {}
-
-  tensorOf(y: Operand, {name, type}: Port): CommonTensor {
-    const bytes = y.size * arrayOf(y.dtype).BYTES_PER_ELEMENT;
-    if (bytes < FEWEST_BYTES || type.endsWith('int4')) return copyOut(this.bridge, y, type);
-    const resident = new Resident(this, this.bridge.retain(y), bytes);
-    const tensor = new Tensor(y.dtype, new (arrayOf(y.dtype))(0), [0]);
-    const isCache = name.startsWith('present');
-    residents.set(tensor, resident);
-    this.touch(resident);
-    return Object.defineProperties(Object.assign(tensor, {dims: [...y.shape], size: y.size}), {
-      // The inherited getter says that a tensor is disposed.
-      data: {get: () => resident.read() ?? Reflect.get(Tensor.prototype, 'data', tensor)},
-      cpuData: {
-        get: () => (isCache && resident.operand ? standIn(resident, y.dtype) : resident.read()),
-        set: (data) => resident.replace(data),
-        enumerable: !isCache,
-      },
-    });
+  /** Says whether it is in the heap, and counts that as a use. */
+  touch(): boolean {
+    return this.home.delete(this) && Boolean(this.home.add(this));
   }
 
-  /** A new handle of `x`, if its elements are in this heap. The caller may have changed its shape. */
-  lend(x: CommonTensor): number | undefined {
-    const resident = residents.get(x);
-    if (resident?.home.bridge !== this.bridge || resident.operand?.dtype !== x.type) return;
-    resident.home.touch(resident);
-    return this.bridge.reshape(resident.operand.handle, x.dims);
+  /** An array that the caller may write into. */
+  read(): Float32Array {
+    if (this.array && this.axis === undefined) return this.array;
+    let whole = this.longer ?? this;
+    while (whole.longer) whole = whole.longer;
+    const all = whole.array ?? (this.bridge.view(whole.operand) as Float32Array);
+    const {shape, size, dtype} = this.operand;
+    const blocks = shape.slice(0, whole.axis ?? 0).reduce((a, b) => a * b, 1);
+    const [length, stride] = [size / blocks, all.length / blocks];
+    const part = new (arrayOf(dtype))(size);
+    for (let i = 0; i < blocks; i++)
+      part.set(all.subarray(i * stride, i * stride + length), i * length);
+    return part;
   }
 
-  /** For the end of a run. */
-  trim(limit = this.recentBytes + SPARE_BYTES): void {
-    let bytes = 0;
-    for (const resident of [...this.all].reverse()) {
-      if ((bytes += resident.bytes) > limit) resident.read();
+  /** Its own tensor needs it no more, but older caches may. */
+  drop(): void {
+    if (this.axis === undefined) this.leaveHeap();
+  }
+
+  moveOut(): void {
+    if (this.home.has(this)) this.array = this.read();
+    this.leaveHeap();
+  }
+
+  /** Becomes a part of the first of `outputs` that is longer along one axis, if that begins with it. */
+  join(outputs: Set<Resident>): void {
+    const {shape, dtype, handle} = this.operand;
+    for (const longer of this.home.has(this) ? outputs : []) {
+      const other = longer.operand;
+      const [axis, ...more] = [...shape.keys()].filter((i) => shape[i] !== other.shape[i]);
+      if (other.dtype !== dtype || other.rank !== shape.length || more.length > 0) continue;
+      if (axis === undefined || axis !== (this.axis ?? axis) || longer.bytes < this.bytes) continue;
+      outputs.delete(longer);
+      if (!this.bridge.exports.begins_with(other.handle, handle, axis)) return;
+      [this.longer, longer.axis] = [longer, axis];
+      return this.leaveHeap();
     }
-    this.recentBytes = 0;
   }
 
-  private touch(resident: Resident): void {
-    this.all.delete(resident);
-    this.all.add(resident);
-    this.recentBytes += resident.bytes;
+  private leaveHeap(): void {
+    if (this.home.delete(this)) this.bridge.exports.kestrel_release(this.operand.handle);
   }
+}
+
+/** Those that must move out before a run that takes `taken`. Up to three generations can take turns. */
+export function surplusOf(home: Set<Resident>, taken: Set<Resident>): Resident[] {
+  let room = [...taken].reduce((sum, {bytes}) => sum + 2 * bytes, SPARE_BYTES);
+  return [...home].reverse().filter((one) => !taken.has(one) && (room -= one.bytes) < 0);
 }

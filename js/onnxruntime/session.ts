@@ -8,16 +8,20 @@ import type {
 
 import type {NativeModel, Port} from '../formats/native';
 import {causeOf} from '../native/arguments';
+import type {Operand} from '../native/operand';
 import type {Queue} from './queue';
-import {Residents} from './residents';
-import {elementsOf, newHandle} from './tensor';
+import {Resident, surplusOf} from './residents';
+import {copyOut, elementsOf, lazyTensor, newHandle, residentOf, snapshotOf} from './tensor';
+
+/** A smaller output costs less to copy than to keep. */
+const FEWEST_ELEMENTS = 128;
 
 export class Session implements InferenceSessionHandler {
   readonly inputMetadata: InferenceSession.ValueMetadata[];
   readonly outputMetadata: InferenceSession.ValueMetadata[];
   readonly inputNames: string[];
   readonly outputNames: string[];
-  private readonly residents: Residents;
+  private readonly residents = new Set<Resident>();
   private released: Promise<void> | undefined;
 
   constructor(
@@ -38,7 +42,6 @@ export class Session implements InferenceSessionHandler {
     this.outputMetadata = outputs.map(metadataOf);
     this.inputNames = this.inputMetadata.map(({name}) => name);
     this.outputNames = outputs.map(({name}) => name);
-    this.residents = new Residents(queue.bridge);
   }
 
   async run(feeds: SessionHandler.FeedsType, fetches: SessionHandler.FetchesType) {
@@ -47,37 +50,37 @@ export class Session implements InferenceSessionHandler {
     const {bridge} = queue;
     const {inputs, outputs} = native.signatures[0]!;
     const wanted = outputs.flatMap(({name}, i) => (Object.hasOwn(fetches, name) ? [i] : []));
-    const handles: number[] = [];
-    const releaseHandles = () =>
-      handles.splice(0).forEach((one) => one && bridge.exports.kestrel_release(one));
+    const taken = new Set<Resident>();
+    const held: (number | Tensor)[] = [];
+    const releaseInputs = () => {
+      for (const x of held.splice(0))
+        if (x && typeof x === 'number') bridge.exports.kestrel_release(x);
+    };
     try {
-      // The inputs are taken at once, since the caller may go on to change them.
-      for (const {name} of inputs) {
-        const x = feeds[name];
-        try {
-          handles.push(x === undefined ? 0 : (residents.lend(x) ?? newHandle(bridge, x)));
-        } catch (cause) {
-          throw new Error(`The input '${name}' cannot be used: ${causeOf(cause)}`, {cause});
-        }
-      }
+      // At once, since the caller may go on to change them.
+      for (const {name} of inputs) held.push(forInput(name, () => this.hold(feeds[name], taken)));
       return await queue.add(async () => {
-        const made = native.run(0, handles, wanted);
-        releaseHandles();
+        await this.moveOut(surplusOf(residents, taken));
+        held.forEach((x, i) => {
+          if (typeof x !== 'number')
+            held[i] = forInput(inputs[i]!.name, () => newHandle(bridge, x));
+        });
+        const results = native.run(0, held as number[], wanted).map((y) => bridge.adoptHandle(y));
+        releaseInputs();
         try {
-          const results = made.map((handle) => bridge.adoptHandle(handle));
           for (const y of results) await queue.compute(y);
-          const tensors = results.map((y, i) => {
-            const port = outputs[wanted[i]!]!;
-            return [port.name, filled(fetches[port.name], residents.tensorOf(y, port), port)];
-          });
-          residents.trim();
-          return Object.fromEntries(tensors) as SessionHandler.ReturnType;
+          return this.deliver(
+            results,
+            wanted.map((i) => outputs[i]!),
+            fetches,
+            taken,
+          );
         } finally {
           bridge.endKernel();
         }
       });
     } finally {
-      releaseHandles();
+      releaseInputs();
     }
   }
 
@@ -85,12 +88,57 @@ export class Session implements InferenceSessionHandler {
   dispose(): Promise<void> {
     return (this.released ??= this.queue.add(() => {
       this.native.release();
-      this.residents.trim(0);
+      return this.moveOut([...this.residents]);
     }));
   }
 
   startProfiling(): void {}
   endProfiling(): void {}
+
+  /** A handle, or a copy if the run has to wait: the heap is limited, and never shrinks. */
+  private hold(x: Tensor | undefined, taken: Set<Resident>): number | Tensor {
+    if (x === undefined) return 0;
+    const {bridge, length} = this.queue;
+    const resident = residentOf.get(x);
+    if (resident?.bridge !== bridge || resident.operand.dtype !== x.type || !resident.touch()) {
+      return length > 0 ? snapshotOf(x) : newHandle(bridge, x);
+    }
+    taken.add(resident);
+    return bridge.reshape(resident.operand.handle, x.dims);
+  }
+
+  private async moveOut(residents: Resident[]): Promise<void> {
+    for (const resident of residents) await this.queue.pause().then(() => resident.moveOut());
+  }
+
+  private deliver(
+    results: Operand[],
+    ports: Port[],
+    fetches: SessionHandler.FetchesType,
+    taken: Set<Resident>,
+  ) {
+    const {bridge} = this.queue;
+    const made = new Set<Resident>();
+    const entries = ports.map((port, i) => {
+      const [y, {name, type}, target] = [results[i]!, port, fetches[port.name]];
+      if (target || y.size < FEWEST_ELEMENTS || type.endsWith('int4')) {
+        return [name, filled(target, copyOut(bridge, y, type), port)];
+      }
+      const resident = new Resident(bridge, bridge.retain(y), this.residents);
+      made.add(resident);
+      return [name, lazyTensor(resident, name.startsWith('present'))];
+    });
+    for (const resident of taken) resident.join(made);
+    return Object.fromEntries(entries) as SessionHandler.ReturnType;
+  }
+}
+
+function forInput<T>(name: string, take: () => T): T {
+  try {
+    return take();
+  } catch (cause) {
+    throw new Error(`The input '${name}' cannot be used: ${causeOf(cause)}`, {cause});
+  }
 }
 
 /** `fetches` may give a tensor to write into. */

@@ -4,7 +4,9 @@ import {Tensor as CommonTensor} from 'onnxruntime-common';
 
 import {DTYPE_NAMES} from '../generated/constants';
 import type {Bridge} from '../native/bridge';
+import {arrayOf} from '../native/copy';
 import type {Operand} from '../native/operand';
+import type {Resident} from './residents';
 
 const Base = CommonTensor as unknown as new (...args: unknown[]) => CommonTensor;
 
@@ -41,6 +43,18 @@ export function elementsOf(x: CommonTensor | null): Uint8Array {
 // The engine gives each integer of 4 bits a byte, and onnxruntime half of one.
 const isNibbles = (type: string) => type.endsWith('int4');
 
+/** A Buffer's `slice` would not copy. */
+const copyOf = (array: Uint8Array) => Uint8Array.prototype.slice.call(array);
+
+/** An input that does not change with the caller's array. */
+export const snapshotOf = (x: CommonTensor) =>
+  ({
+    data: copyOf(elementsOf(x)),
+    type: x.type,
+    dims: [...x.dims],
+    size: x.size,
+  }) as unknown as CommonTensor;
+
 export function newHandle(bridge: Bridge, x: CommonTensor): number {
   let elements = elementsOf(x);
   const {type, dims} = x;
@@ -65,4 +79,47 @@ export function copyOut(bridge: Bridge, y: Operand, type: string = y.dtype): Com
     Uint8Array.from({length: Math.ceil(y.size / 2)}, (_, i) => pair(i)),
     y.shape,
   );
+}
+
+/** Of the outputs that nobody has read. */
+export const residentOf = new WeakMap<object, Resident>();
+
+/**
+ * Transformers.js tests the class of each input's `cpuData`, which is private. A cache answers that
+ * without leaving the heap.
+ */
+const standIn = (dtype: string, array: () => object) =>
+  new Proxy(new (arrayOf(dtype))(0), {
+    get(_, key) {
+      const value: unknown = Reflect.get(array(), key);
+      return typeof value === 'function' && key !== 'constructor' ? value.bind(array()) : value;
+    },
+    set: (_, key, value) => Reflect.set(array(), key, value),
+    has: (_, key) => key in array(),
+  });
+
+/** Once the caller has its array, and may write into that, it is an ordinary tensor. */
+export function lazyTensor(elements: Resident | undefined, isCache: boolean): CommonTensor {
+  const {dtype, shape, size} = elements!.operand;
+  const tensor = new Tensor(dtype, new (arrayOf(dtype))(0), [0]);
+  let array: CommonTensor['data'] | undefined;
+  const set = (data: typeof array) => {
+    elements?.drop();
+    residentOf.delete(tensor);
+    [array, elements] = [data, undefined];
+  };
+  const read = () => {
+    if (elements) set(new Tensor(dtype, elements.read()).data);
+    return array!;
+  };
+  residentOf.set(tensor, elements!);
+  return Object.defineProperties(Object.assign(tensor, {dims: [...shape], size}), {
+    // The inherited getter says that a tensor is disposed.
+    data: {get: () => read() ?? Reflect.get(Base.prototype, 'data', tensor)},
+    cpuData: {
+      get: () => (isCache && elements ? standIn(dtype, read) : read()),
+      set,
+      enumerable: !isCache,
+    },
+  });
 }

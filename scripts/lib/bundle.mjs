@@ -42,6 +42,7 @@ function emit(name, contents, folder = 'dist') {
 const abiId = () =>
   createHash('sha256')
     .update(read('src/kestrel.h'))
+    .update(read('src/standalone/caches.cc'))
     .update(read('src/standalone/worker.cc'))
     .digest('hex')
     .slice(0, 16);

@@ -63,6 +63,13 @@ Tensor spread(In x, In filter, const Window& window, int groups, const Ints& sha
   const kestrel_window moving = window_for(window, filter.shape().part(0, -2));
   const Ints whole = lifted(shape, 1);
   Call c;
+  if (groups > 1 && filter.size(-2) == 1 && whole.size() == 4) {
+    const Ints planes = lifted(filter.shape(), 0).part(0, 2);
+    const Tensor own = reshape(filter, planes + Ints{groups, quotient(filter.size(-1), groups)});
+    return lowered(c.give(kestrel_depthwise_conv2d_backprop_input(
+                       c(lifted(x, 1)), c(own), whole.begin(), whole.size(), &moving, c.out)),
+                   x.rank());
+  }
   return lowered(
       c.give(kestrel_grouped_conv_backprop_input(c(lifted(x, 1)), c(lifted(filter, 0)), groups,
                                                  whole.begin(), whole.size(), &moving, c.out)),

@@ -5,6 +5,7 @@ import {test} from 'node:test';
 import {Random} from '../kernels/support.mjs';
 import {
   HEADS,
+  OnnxGraph,
   WIDTH,
   bridgeOf,
   bytesInUse,
@@ -78,22 +79,45 @@ for (const kind of ['loose', 'GroupQueryAttention']) {
   test(`the cache of a run is not copied for the next, and memory stays flat: ${kind}`, async (t) => {
     const session = await open(decoder(kind));
     const uploads = t.mock.method(bridgeOf(session), 'upload');
+    const reads = t.mock.method(bridgeOf(session), 'view');
     const peaks = [];
-    for (let generation = 0; generation < 6; generation++) {
+    for (let generation = 0; generation < 16; generation++) {
       let [, cache] = await decode(session, tokens(500), emptyCache());
-      uploads.mock.resetCalls();
-      for (let token = 0; token < 60; token++) {
+      [uploads, reads].forEach(({mock}) => mock.resetCalls());
+      for (let token = 0; token < 20; token++) {
         // As Transformers.js asks.
         assert.ok(cache.every(({cpuData}) => cpuData instanceof Float32Array));
-        [, cache] = await decode(session, tokens(1), cache);
+        const [y, next] = await decode(session, tokens(1), cache);
+        assert.equal(y.data.length, HEADS * WIDTH);
+        cache = next;
       }
-      assert.equal(uploads.mock.callCount(), 60);
+      assert.deepEqual([uploads.mock.callCount(), reads.mock.callCount()], [20, 20]);
+      bridgeOf(session).exports.kestrel_drop_caches();
       peaks.push(bytesInUse(session));
     }
-    assert.ok(peaks[5] - peaks[2] < 2 ** 20, `${peaks}`);
+    // The last caches of the first ten fill what a session keeps.
+    assert.ok(peaks[15] - peaks[10] < 2 ** 19, `${peaks}`);
     await session.release();
   });
 }
+
+test('a longer output that does not begin with its input takes nothing from it', async () => {
+  const g = new OnnxGraph();
+  const x = g.input(['rows', 'columns'], 'float32', 'x');
+  const longer = (axis) => g.op('Concat', [x, g.op('Neg', [x])], {axis});
+  g.output(longer(0), 'below')
+    .output(longer(1), 'beside')
+    .output(g.op('Neg', [longer(0)]), 'other');
+  const session = await open(g);
+  // The last differs, and the others grow along changing axes.
+  const names = ['below', 'below', 'beside', 'beside', 'below', 'other'];
+  const [kept, copied] = [[floats([16, 16])], [floats([16, 16])]];
+  for (const name of names) {
+    kept.push((await session.run({x: kept.at(-1)}, [name]))[name]);
+    copied.push({...(await session.run({x: copied.at(-1)}, [name]))[name]});
+  }
+  kept.forEach(({data}, i) => assert.deepEqual(data, copied[i].data));
+});
 
 test('outputs that nobody reads leave the heap, and keep their values', async () => {
   const session = await open(products(256, 1));

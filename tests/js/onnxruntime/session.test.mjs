@@ -229,7 +229,7 @@ for (const intraOpNumThreads of [1, 2]) {
       finished++;
       assert.ok(y.data.every((value) => value === i));
     });
-    assert.ok(bytesInUse(session) - before < 65 * x.data.byteLength);
+    assert.ok(bytesInUse(session) - before < 2 * x.data.byteLength);
     for (let seen = 0; seen < runs.length; seen = finished) {
       await new Promise(setImmediate);
       assert.ok(finished - seen <= 4, `${finished - seen} runs ended in one turn`);
