@@ -10,12 +10,14 @@ import {HEAP_SECTION} from './sections/heap.mjs';
 import {PEAK_SECTION} from './sections/peak.mjs';
 import {READS_SECTION} from './sections/reads.mjs';
 import {SCALING_SECTION} from './sections/scaling.mjs';
+import {SESSION_SECTIONS} from './sections/sessions.mjs';
 import {SHARING_SECTION} from './sections/sharing.mjs';
 import {SPEED_SECTIONS} from './sections/speed.mjs';
 
 /** @type {Record<string, import('./sections/section.mjs').Section>} */
 const SECTIONS = {
   ...SPEED_SECTIONS,
+  ...SESSION_SECTIONS,
   sharing: SHARING_SECTION,
   reads: READS_SECTION,
   ...FOOTPRINT_SECTIONS,

@@ -1,6 +1,6 @@
 // Builds what is missing and runs the tests. See docs/development.md.
 //
-//   node scripts/test.mjs [cpp|js|package|hosts|vectors|sanitize|git|FILE ...] [--binary B] [--filter F]
+//   node scripts/test.mjs [cpp|js|package|hosts|vectors|libraries|libraries-quick|sanitize|git|FILE ...] [--binary B] [--filter F]
 import {parseArgs} from 'node:util';
 
 import {parseBinaries, runProgram} from './lib/cmake.mjs';
@@ -14,7 +14,8 @@ const TEST_FILE = /\.test\.mjs$/;
 const GIT_INSTALL = 'tests/package/git-install.test.mjs';
 
 /** @param {string} file */
-const isPackageTest = (file) => !/^tests\/(js|hosts|vectors)\//.test(file) && file !== GIT_INSTALL;
+const isPackageTest = (file) =>
+  !/^tests\/(js|hosts|vectors|libraries)\//.test(file) && file !== GIT_INSTALL;
 
 await main(async () => {
   const {values: options, positionals} = parseArgs({
@@ -62,13 +63,18 @@ await main(async () => {
       await runPackageTests(filesUnder('tests', TEST_FILE).filter(isPackageTest));
     } else if (suite === 'hosts') {
       await runPackageTests(filesUnder('tests/hosts', TEST_FILE));
+    } else if (suite === 'libraries' || suite === 'libraries-quick') {
+      // One at a time, since they fill the same cache.
+      for (const part of suite === 'libraries' ? ['quick', 'full', 'programs'] : ['quick']) {
+        await runPackageTests([`tests/libraries/${part}.test.mjs`]);
+      }
     } else if (suite === 'git') {
       await runPackageTests([GIT_INSTALL]);
     } else if (TEST_FILE.test(suite)) {
       await (suite.includes('tests/js/') ? runOnEachBinary : runPackageTests)([suite]);
     } else {
       throw new ScriptError(
-        `'${suite}' is none of cpp, js, package, hosts, vectors, sanitize, git or a test file.`,
+        `'${suite}' is none of cpp, js, package, hosts, vectors, libraries, libraries-quick, sanitize, git or a test file.`,
       );
     }
   }

@@ -29,14 +29,13 @@ export const kestrel = (binary, threads = 1, label = 'kestrel', compiles = false
 });
 
 /**
- * A process with TF.js loaded and no backend yet, under the Node that picks `binary`.
+ * A process, by default with TF.js loaded and no backend yet, under the Node that picks `binary`.
  * @param {string} label
  * @param {Binary} binary
  * @returns {Engine}
  */
-export function spawnEngine(label, binary) {
+export function spawnEngine(label, binary, script = new URL('./node-child.mjs', import.meta.url)) {
   const {node: execPath, env} = nodeFor(binary);
-  const script = new URL('./node-child.mjs', import.meta.url);
   // Whether glibc returns a result's pages to the system is luck, and costs more than most kernels.
   const steadyHeap = {MALLOC_MMAP_THRESHOLD_: `${2 ** 25}`, MALLOC_TRIM_THRESHOLD_: `${2 ** 30}`};
   const child = fork(script, {execPath, env: {...env, ...steadyHeap}, serialization: 'advanced'});

@@ -3,12 +3,16 @@ import {chromium} from 'playwright-core';
 
 import {ScriptError, which} from './shell.mjs';
 
-/** @param {string[]} moreArgs */
-export function launchBrowser(moreArgs = []) {
+export function browserPath() {
   const executablePath = process.env.CHROMIUM ?? which('chromium') ?? which('google-chrome');
   if (!executablePath) throw new ScriptError('Put chromium on PATH, or name one in CHROMIUM.');
+  return executablePath;
+}
+
+/** @param {string[]} moreArgs */
+export function launchBrowser(moreArgs = []) {
   return chromium.launch({
-    executablePath,
+    executablePath: browserPath(),
     args: [
       '--disable-gpu',
       '--disable-quic',

@@ -1,14 +1,13 @@
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import {after, test} from 'node:test';
-import {promisify} from 'node:util';
 
 import * as esbuild from 'esbuild';
 import * as vite from 'vite';
-import webpack from 'webpack';
 
 import {ISOLATED, launchBrowser, serve, visit} from './support/browser.mjs';
 import {OLD_NAME, assertConvolved, createProject, writeFiles} from './support/project.mjs';
+import {runWebpack} from './support/webpack.mjs';
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -29,22 +28,6 @@ async function assertWorks(t, url) {
     warnings.filter((text) => text.includes('kestrel')),
     [],
   );
-}
-
-async function runWebpack(context, entry, folder, options) {
-  const stats = await promisify(webpack)({
-    context,
-    entry,
-    mode: 'production',
-    output: {path: path.join(context, folder)},
-    // Neither changes what is resolved or emitted, and minifying TF.js takes half a minute.
-    optimization: {minimize: false},
-    performance: false,
-    ...options,
-  });
-  const {errors, warnings} = stats.toJson('errors-warnings');
-  assert.deepEqual([...errors, ...warnings], []);
-  writeFiles(context, {[`${folder}/index.html`]: '<script src="main.js"></script>'});
 }
 
 test("Vite's dev server", async (t) => {

@@ -6,14 +6,22 @@ import {test} from 'node:test';
 
 import {buildTargets} from '../../scripts/lib/cmake.mjs';
 import {npmTool} from '../../scripts/lib/files.mjs';
+import {overrideFor} from '../../scripts/lib/libraries.mjs';
 import {ROOT, filesUnder} from '../../scripts/lib/shell.mjs';
 import {toolchain} from '../../scripts/lib/toolchain.mjs';
 import {launchBrowser, open, serve, until} from './support/browser.mjs';
-import {PHOTO, createProject, execute, writeFiles} from './support/project.mjs';
+import {
+  PHOTO,
+  createProject,
+  execute,
+  onnxruntimeTarball,
+  tarball,
+  writeFiles,
+} from './support/project.mjs';
 
 const NOT_RUN = ['sh', 'diff', 'json', 'text', 'mermaid', ''];
 
-const project = createProject();
+const project = createProject({onnxruntime: ['onnxruntime-web']});
 fs.copyFileSync(PHOTO, path.join(project, 'photo.jpg'));
 
 const read = (file) => fs.readFileSync(path.join(ROOT, file), 'utf8');
@@ -77,6 +85,14 @@ for (const page of ['README.md', ...filesUnder('docs', /\.md$/)]) {
     });
   }
 }
+
+test('the override in the README and on its page is the one that the suite of libraries installs', () => {
+  const expected = overrideFor(path.basename(onnxruntimeTarball()));
+  for (const page of ['README.md', 'docs/onnxruntime.md']) {
+    assert.deepEqual(JSON.parse(/^```json\n(.*?)^```$/ms.exec(read(page))[1]), expected);
+  }
+  assert.ok(read('README.md').includes(`/build/${path.basename(tarball())} `));
+});
 
 test('the samples of the README and of formats.md compile as strict TypeScript', async () => {
   const files = {};

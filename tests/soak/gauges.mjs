@@ -37,12 +37,16 @@ async function settledBytesInUse() {
   return bytesInUse();
 }
 
+export const JAVASCRIPT_GAUGES = [
+  // The engine's notes on the code that it has optimised are on this heap too.
+  {name: 'JS heap', read: javaScriptHeap, noise: 512 * KiB},
+  {name: 'JS objects', read: javaScriptObjects, noise: 16 * KiB},
+];
+
 export const GAUGES = [
   {name: 'wasm heap', read: heapSize, noise: 0},
   // The heap grows in steps, which a slow leak takes long to reach.
   {name: 'wasm in use', read: settledBytesInUse, noise: 16 * KiB},
-  // The engine's notes on the code that it has optimised are on this heap too.
-  {name: 'JS heap', read: javaScriptHeap, noise: 512 * KiB},
-  {name: 'JS objects', read: javaScriptObjects, noise: 16 * KiB},
+  ...JAVASCRIPT_GAUGES,
   {name: 'tensors', read: () => tf.memory().numTensors, noise: 0},
 ];

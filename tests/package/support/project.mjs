@@ -40,9 +40,10 @@ export function emptyProject(manifest = {}) {
 
 /**
  * A project with the tarball unpacked under `name`, and links to the checkout's other packages.
- * Those in `copy` are copied, so that they find their own dependencies in this project.
+ * Those in `copy` are copied, so that they find their own dependencies in this project. The second
+ * package is unpacked under each name of `onnxruntime`.
  */
-export function createProject({name = NAME, copy = []} = {}) {
+export function createProject({name = NAME, copy = [], onnxruntime = []} = {}) {
   const directory = emptyProject();
   const from = path.join(ROOT, 'node_modules');
   const to = path.join(directory, 'node_modules');
@@ -54,7 +55,7 @@ export function createProject({name = NAME, copy = []} = {}) {
         ? fs.readdirSync(path.join(from, entry)).map((inner) => `${entry}/${inner}`)
         : entry,
     );
-  for (const entry of packages.filter((other) => other !== name)) {
+  for (const entry of packages.filter((other) => other !== name && !onnxruntime.includes(other))) {
     fs.mkdirSync(path.dirname(path.join(to, entry)), {recursive: true});
     if (copy.includes(entry)) {
       fs.cpSync(path.join(from, entry), path.join(to, entry), {recursive: true});
@@ -62,8 +63,11 @@ export function createProject({name = NAME, copy = []} = {}) {
       fs.symlinkSync(path.join(from, entry), path.join(to, entry));
     }
   }
-  fs.mkdirSync(path.join(to, name), {recursive: true});
-  execFileSync('tar', ['-xf', tarball(), '-C', path.join(to, name), '--strip-components=1']);
+  for (const folder of [name, ...onnxruntime]) {
+    const file = folder === name ? tarball() : onnxruntimeTarball();
+    fs.mkdirSync(path.join(to, folder), {recursive: true});
+    execFileSync('tar', ['-xf', file, '-C', path.join(to, folder), '--strip-components=1']);
+  }
   return directory;
 }
 

@@ -1,0 +1,50 @@
+// One package with onnxruntime's API in a process of its own, on one workload.
+import {createRequire} from 'node:module';
+
+import {REAL_DECODERS, REAL_MODELS} from '../workloads/sessions.mjs';
+
+/** @type {() => Promise<ArrayLike<number>>} */
+let job;
+let calls = 1;
+
+const METHODS = {
+  /** @param {{module: string, name: string, threads: number}} setup */
+  async load({module, name, threads}) {
+    /** @type {import('../workloads/sessions.mjs').Ort} */
+    const ort = createRequire(import.meta.url)(module);
+    ort.env.wasm.numThreads = threads;
+    const [workload] = [...REAL_MODELS, ...REAL_DECODERS].filter((one) => one.name === name);
+    const session = await ort.InferenceSession.create(await workload.file(), {logSeverityLevel: 3});
+    const feedsOf = workload.feeder(ort, session);
+    calls = workload.calls ?? 1;
+    job = async () => {
+      let results, output;
+      for (let call = 0; call < calls; call++) {
+        results = await session.run(feedsOf(call, results));
+        output = results[session.outputNames[0]].data;
+      }
+      return /** @type {Float32Array} */ (output);
+    };
+  },
+
+  sample: () => job(),
+
+  /** @param {number} ms */
+  async time(ms) {
+    const start = performance.now();
+    let jobs = 0;
+    do await job();
+    while ((jobs++, performance.now() - start < ms));
+    return (performance.now() - start) / jobs / calls;
+  },
+
+  peakBytes: () => 1024 * process.resourceUsage().maxRSS,
+};
+
+process.on('message', async (/** @type {[keyof typeof METHODS, any]} */ [method, argument]) => {
+  try {
+    process.send?.({result: await METHODS[method](argument)});
+  } catch (error) {
+    process.send?.({error: String(error)});
+  }
+});
