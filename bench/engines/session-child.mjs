@@ -1,6 +1,7 @@
 // One package with onnxruntime's API in a process of its own, on one workload.
 import {createRequire} from 'node:module';
 
+import {GENERATION} from '../workloads/generation.mjs';
 import {REAL_DECODERS, REAL_MODELS} from '../workloads/sessions.mjs';
 
 /** @type {() => Promise<ArrayLike<number>>} */
@@ -10,17 +11,24 @@ let calls = 1;
 const METHODS = {
   /** @param {{module: string, name: string, threads: number}} setup */
   async load({module, name, threads}) {
+    // The addon cannot read one.
+    if (module.endsWith('onnxruntime-node')) Reflect.deleteProperty(globalThis, 'Float16Array');
     /** @type {import('../workloads/sessions.mjs').Ort} */
     const ort = createRequire(import.meta.url)(module);
     ort.env.wasm.numThreads = threads;
-    const [workload] = [...REAL_MODELS, ...REAL_DECODERS].filter((one) => one.name === name);
-    const session = await ort.InferenceSession.create(await workload.file(), {logSeverityLevel: 3});
+    const [workload] = [...REAL_MODELS, ...REAL_DECODERS, ...GENERATION].filter(
+      (one) => one.name === name,
+    );
+    const options = /** @type {const} */ ({logSeverityLevel: 3, intraOpNumThreads: threads});
+    const session = await ort.InferenceSession.create(await workload.file(), options);
     const feedsOf = workload.feeder(ort, session);
     calls = workload.calls ?? 1;
+    /** @type {import('../workloads/sessions.mjs').Tensors} */
+    let results = {};
     job = async () => {
-      let results, output;
+      let output;
       for (let call = 0; call < calls; call++) {
-        results = await session.run(feedsOf(call, results));
+        results = await session.run(feedsOf(call, call > 0 ? results : undefined, results));
         output = results[session.outputNames[0]].data;
       }
       return /** @type {Float32Array} */ (output);

@@ -13,47 +13,54 @@ import {folderReply, startServer} from '../../scripts/lib/server.mjs';
 import {ROOT} from '../../scripts/lib/shell.mjs';
 import {tableRow} from '../../scripts/lib/table.mjs';
 import {spawnEngine} from '../engines/node.mjs';
+import {startWllama} from '../engines/wllama.mjs';
 import {interleave, timerOf} from '../race.mjs';
 import {formatBytes, formatMs, formatRatio, summary} from '../statistics.mjs';
+import {GENERATION} from '../workloads/generation.mjs';
 import {REAL_DECODERS, REAL_MODELS} from '../workloads/sessions.mjs';
 
 const PEER = 'onnxruntime-web';
-const WIDTHS = [24, 11, 16, 8, 13, 16];
+const ADDON = 'onnxruntime-node';
+const WIDTHS = [26, 11, 16, 8, 13, 16, 17, 8];
 const CHILD = new URL('../engines/session-child.mjs', import.meta.url);
 
 /**
  * @param {import('../workloads/sessions.mjs').SessionWorkload[]} workloads
  * @param {import('./section.mjs').Settings} settings
  */
-async function raceSessions(workloads, {binary, threads, pace}) {
-  console.log(tableRow(WIDTHS, ['', 'kestrel', PEER, '', 'peak memory', PEER]));
+async function raceSessions(workloads, {binary, threads, pace}, withAddon = false) {
+  const modules = [path.join(ROOT, ONNXRUNTIME), PEER];
+  if (withAddon) modules.push(path.join(originalProject(TRANSFORMERS), 'node_modules', ADDON));
+  const titles = ['', 'kestrel', PEER, '', 'peak memory', PEER, ...(withAddon ? [ADDON] : [])];
+  console.log(tableRow(WIDTHS, titles));
   const ratios = [];
-  for (const {name, file, tolerance = 1e-3} of workloads) {
+  for (const {name, file, gguf, tolerance = 1e-3} of workloads) {
     await file();
-    const modules = [path.join(ROOT, ONNXRUNTIME), PEER];
     const engines = modules.map((module) => spawnEngine(path.basename(module), binary, CHILD));
     try {
       await Promise.all(
         engines.map(({call}, i) => call('load', {module: modules[i], name, threads})),
       );
-      const samples = await Promise.all(engines.map(({call}) => call('sample')));
-      const [ours, peer] = await interleave(engines.map(timerOf), pace);
-      const peaks = await Promise.all(engines.map(({call}) => call('peakBytes')));
-      const cells = [
-        formatMs(ours.ms),
-        formatMs(peer.ms),
-        formatRatio(peer.ratio),
-        ...peaks.map(formatBytes),
-      ];
+      const pair = engines.slice(0, 2);
+      const samples = await Promise.all(pair.map(({call}) => call('sample')));
+      if (gguf) engines.push(await startWllama(gguf, threads));
+      const [ours, ...peers] = await interleave(engines.map(timerOf), pace);
+      const peaks = await Promise.all(pair.map(({call}) => call('peakBytes')));
+      const [web, addon = [], wllama] = peers.map(({ms, ratio}) => [
+        formatMs(ms),
+        formatRatio(ratio),
+      ]);
+      const cells = [formatMs(ours.ms), ...web, ...peaks.map(formatBytes), ...addon];
       const error = difference([samples[0]], [samples[1]]);
       if (error > tolerance) {
         cells.push(`OUTPUTS DIFFER by ${error.toPrecision(2)}`);
         process.exitCode = 1;
       }
       console.log(tableRow(WIDTHS, [name, ...cells]));
-      ratios.push(peer.ratio);
+      if (wllama) console.log(tableRow(WIDTHS, ['  wllama, in Chromium', '', ...wllama]));
+      ratios.push(peers[0].ratio);
     } finally {
-      engines.forEach(({close}) => close());
+      await Promise.all(engines.map(({close}) => close()));
     }
   }
   console.log(summary(`Against ${PEER}`, ratios));
@@ -141,6 +148,13 @@ export const SESSION_SECTIONS = {
     workloads: REAL_DECODERS,
     pace: {rounds: 3},
     run: raceSessions,
+  },
+  generation: {
+    title: 'Tokens and texts of new sizes, with random weights, under Node',
+    workloads: GENERATION,
+    pace: {rounds: 3},
+    /** @type {typeof raceSessions} */
+    run: (workloads, settings) => raceSessions(workloads, settings, true),
   },
   'first-embedding': {
     title: 'A page with Transformers.js and MiniLM in q8, from a local server',

@@ -19,13 +19,15 @@ import {ROOT} from '../../scripts/lib/shell.mjs';
  * @typedef {typeof import('onnxruntime-common')} Ort
  * @typedef {import('onnxruntime-common').InferenceSession} Session
  * @typedef {Record<string, import('onnxruntime-common').Tensor>} Tensors
- * @typedef {(call: number, last: Tensors | undefined) => Tensors} Feeder
+ * @typedef {(call: number, last: Tensors | undefined, latest: Tensors) => Tensors} Feeder
+ *   It gets the results of the last call within its job, and of the latest of any job.
  *
  * @typedef {object} SessionWorkload
  * @property {string} name
  * @property {() => Promise<string>} file
  * @property {(ort: Ort, session: Session) => Feeder} feeder
  * @property {number} [calls] How many make one job, whose time is shared among them.
+ * @property {{file: string, after: number, calls: number}} [gguf] The same job for wllama.
  * @property {number} [tolerance] Infinite where the suite of libraries has to judge the output.
  */
 
@@ -40,7 +42,7 @@ const waves = (ort, dims, scale = 1) =>
   );
 
 /** @type {(ort: Ort, length: number, valueAt: (i: number) => number) => Tensors[string]} */
-const row = (ort, length, valueAt) =>
+export const row = (ort, length, valueAt) =>
   new ort.Tensor(
     'int64',
     Array.from({length}, (_, i) => valueAt(i)),

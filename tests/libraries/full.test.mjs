@@ -5,7 +5,18 @@ import {test} from 'node:test';
 import {SAID, assertSameAnswer, heard, speech, EMBEDDING} from './compare.mjs';
 import {KOKORO, RESNET, SMOLLM, WHISPER, ensureModel} from '../../scripts/lib/models.mjs';
 
-const PROMPTS = ['What is the capital of France?', 'Write a line about a falcon.'];
+const PROMPTS = [
+  'What is the capital of France?',
+  'Write a line about a falcon.',
+  'Why is the sky blue?',
+  'List three kinds of fruit.',
+  'What is 12 times 12?',
+  'Write a Python function that reverses a string.',
+  'Translate "good morning" into Spanish.',
+  'How do I boil an egg?',
+  'Who wrote Hamlet?',
+  'Finish this story: the last train had left, and',
+];
 
 for (const host of ['Node', 'Chromium']) {
   for (const dtype of ['fp16', 'int8', 'uint8', 'q4', 'q4f16', 'bnb4']) {

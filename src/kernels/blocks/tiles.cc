@@ -134,7 +134,8 @@ template <class Kind, int Rows, int Length>
       unroll<2>([&](int j) { store(to + 4 * j, both[j]); });
     });
     pin(groups += Rows);
-    if ((rest -= length) > 0) continue;
+    rest -= length;
+    if (rest > 0) continue;
     rest = block;
     pin(scales += 8);
     ++number;
@@ -221,7 +222,8 @@ template <int Panels>
       unroll<kVectors>([&](auto n) { store(to + 4 * n, row[n]); });
     });
     pin(groups += kTileRows);
-    if ((rest -= length) > 0) continue;
+    rest -= length;
+    if (rest > 0) continue;
     rest = tile.block;
     unroll<Panels>([&](int p) { pin(scales[p] += 8); });
   } while (left != last);

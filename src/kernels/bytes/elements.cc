@@ -22,12 +22,14 @@ struct XnnpackProduct {
   uint8_t high;
 };
 using XnnpackPair = void(size_t count, const void* a, const void* b, void* out, const void* form);
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are XNNPACK's.
 extern "C" XnnpackPair xnn_qs8_vadd_minmax_ukernel__wasmsimd_u16,
     xnn_qu8_vadd_minmax_ukernel__wasmsimd_u16,
     xnn_qs8_vmul_minmax_fp32_ukernel__wasmsimd_mul32_ld64_u8,
     xnn_qu8_vmul_minmax_fp32_ukernel__wasmsimd_mul32_ld64_u8;
 extern "C" void xnn_x8_lut_ukernel__scalar_u4(size_t count, const void* x, void* out,
                                               const void* table);
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace kestrel {
 namespace {

@@ -8,8 +8,10 @@
 // Each pixel has four corners, and a weight across and one down.
 using XnnpackBilinear = void(size_t pixels, size_t channels, const uint8_t* const* corners,
                              size_t offset, const int16_t* weights, uint8_t* out, size_t gap);
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are XNNPACK's.
 extern "C" XnnpackBilinear xnn_s8_ibilinear_ukernel__wasmsimd_dot16x2_c8,
     xnn_u8_ibilinear_ukernel__wasmsimd_dot16x2_c8;
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace kestrel::bytes {
 namespace {

@@ -13,7 +13,7 @@ using namespace tensor_field;
 namespace {
 
 Ints block_of(const Table& details, const Ints& shape) {
-  const Ints block = details.ints(blockwise_field::kShape);
+  Ints block = details.ints(blockwise_field::kShape);
   if (!block.empty()) return block;
   return Ints::filled(shape.size(), 1).with(-1, details.integer(blockwise_field::kSize));
 }

@@ -76,7 +76,7 @@ Work define_bnb_product(Node& n) {
 
 // Only the rows that are picked are ever made floats.
 Work define_block_gather(Node& n) {
-  const Facts table = n.facts(n.input(0));
+  const Facts& table = n.facts(n.input(0));
   const int bits = n.integer("bits", 4);
   const int axis = n.integer("gather_axis", 0);
   // A constant of 4 bits stays in pairs, if each row has its own.
@@ -120,7 +120,7 @@ constexpr Op kOps[] = {
 }  // namespace
 
 int narrow_product(const Node& n, int w, bool outputs_first) {
-  const Facts real = n.facts(w);
+  const Facts& real = n.facts(w);
   const int source = n.facts(real.quantized).transposed;
   const int stored = source != kNone ? source : real.quantized;
   const std::shared_ptr<const Constant> weights = n.facts(stored).constant;

@@ -19,7 +19,7 @@ Tensor or_uint8(In zero) { return zero ? zero : scalar(0, kUint8); }
 
 // Notes that the integers in that slot have the type of `zero`.
 int typed_like(const Node& node, int slot, int zero) {
-  const Facts like = node.facts(zero);
+  const Facts& like = node.facts(zero);
   node.facts(slot) = {nullptr, zero != kNone ? like.bits : 8, zero != kNone ? like.dtype : kUint8};
   return slot;
 }
@@ -70,8 +70,8 @@ int integer_product(const Node& node, Quantized a, Quantized b, Weights kind) {
 }
 
 std::optional<Dequantized> dequantized_inputs(const Node& node, int axis) {
-  const Facts x = node.facts(node.input(0));
-  const Facts w = node.facts(node.input(1));
+  const Facts& x = node.facts(node.input(0));
+  const Facts& w = node.facts(node.input(1));
   const std::shared_ptr<const Constant> weights = node.facts(w.quantized).constant;
   const Facts& typed = node.facts(x.zero != kNone ? x.zero : x.quantized);
   if (x.quantized == kNone || x.block != 0 || w.block != 0 || !weights ||
@@ -108,7 +108,7 @@ Ints quantize_dynamically(const Node& node, int slot) {
 }
 
 int quantized_slot(const Node& node, int reals, int scale, int zero, int axis, int block) {
-  const Facts x = node.facts(reals);
+  const Facts& x = node.facts(reals);
   const int bits = zero != kNone ? node.facts(zero).bits : 8;
   // onnxruntime makes one integer op of such a product, whose bias is then an integer too.
   if (x.sums != kNone && bits == 8 && node.facts(scale).constant && count_in(node, scale) == 1 &&
