@@ -94,7 +94,7 @@ export async function assertSameAnswer(t, host, options, measure = (values) => v
     const distance = distanceOf(ours);
     const least = options.dtype?.endsWith('16') ? LEAST_SPREAD_OF_HALVES : LEAST_SPREAD;
     let spread = 0;
-    for (const variant of ['web', 'unoptimized']) {
+    for (const variant of options.variants ?? ['web', 'unoptimized']) {
       if (distance <= Math.max(least, MARGIN * spread)) break;
       spread = Math.max(spread, distanceOf(await inNode(original, {...options, variant})));
     }

@@ -49,16 +49,24 @@ test('@xenova/transformers 2 embeds sentences in q8', (t) =>
     dtype: 'q8',
   }));
 
-/** The loudness of each 50 ms. The phase of Kokoro's waves follows from the last bits of a long sum. */
+// Kokoro takes the phase of its STFT's rounding errors, so its samples follow from the last bits of
+// that op. In q8 its length varies too. So this is the loudness of 40 equal parts.
 function loudness(samples) {
-  return Array.from({length: Math.floor(samples.length / 1200)}, (_, i) =>
-    Math.hypot(...samples.slice(1200 * i, 1200 * (i + 1))),
+  const length = samples.length / 40;
+  return Array.from({length: 40}, (_, i) =>
+    Math.hypot(...samples.slice(length * i, length * (i + 1))),
   );
 }
 
 for (const dtype of ['fp32', 'q8']) {
   test(`kokoro-js speaks in ${dtype}`, async (t) => {
-    const job = {job: 'speakWithKokoro', model: KOKORO, dtype, text: SAID};
+    const job = {
+      job: 'speakWithKokoro',
+      model: KOKORO,
+      dtype,
+      text: SAID,
+      variants: ['wideStft', 'web'],
+    };
     const audio = await assertSameAnswer(t, 'Node', job, loudness);
     await ensureModel(WHISPER);
     assert.equal((await heard(audio, WHISPER)).trim(), SAID);

@@ -13,8 +13,28 @@ const converted = (tensors, Tensor) =>
     ]),
   );
 
+function withStftInFloat64(model) {
+  const schema = '../node_modules/onnxruntime-web/lib/onnxjs/ort-schema/protobuf/onnx.js';
+  const {ModelProto} = createRequire(import.meta.url)(schema).onnx;
+  const proto = ModelProto.decode(typeof model === 'string' ? fs.readFileSync(model) : model);
+  const cast = (from, to, type) => ({
+    opType: 'Cast',
+    input: [from],
+    output: [to],
+    attribute: [{name: 'to', type: 2, i: type}],
+  });
+  proto.graph.node = proto.graph.node.flatMap((node) => {
+    if (node.opType !== 'STFT') return node;
+    const widened = [0, 2].map((i) => cast(node.input[i], (node.input[i] += ' wide'), 11));
+    const [result] = node.output;
+    return [...widened, node, cast((node.output[0] += ' wide'), result, 1)];
+  });
+  return ModelProto.encode(proto).finish();
+}
+
 /** Ways in which onnxruntime rounds in other places, which show its own spread. */
 const VARIANTS = {
+  wideStft: (create) => (model) => create(withStftInFloat64(model)),
   unoptimized: (create) => (model) => create(model, {graphOptimizationLevel: 'disabled'}),
   web: (_, Tensor) => async (model) => {
     const web = createRequire(import.meta.url)('onnxruntime-web');
