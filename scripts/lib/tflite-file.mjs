@@ -266,7 +266,7 @@ export class TFLiteGraph {
       const [, kind, layout] = OPTIONS.find(([pattern]) => pattern.test(name)) ?? [];
       const bytes = () =>
         options instanceof Uint8Array
-          ? options.slice()
+          ? Uint8Array.from(options)
           : new Uint8Array(Int32Array.from(options).buffer);
       const custom = OP_NAMES.includes(name) ? 0 : writer.vector(bytes());
       const union = [kind, layout && writer.table(layout, ...options)];
