@@ -16,15 +16,18 @@ target_link_options(kestrel_wasm PRIVATE ${KESTREL_LINK} ${KESTREL_SHRINK}
   # The shim allocates lists and stacks, and the tests count the bytes in use.
   -sEXPORTED_FUNCTIONS=_malloc,_free,_mallinfo,__emscripten_stack_restore)
 
-# Templates leave many functions that are the same, which the linker cannot fold. This pass changes
-# no function's code.
+# For the download's sake, equal functions are folded, which the linker cannot do, and similar ones
+# brought together. Neither changes a function's code.
 if(NOT KESTREL_FUNCTION_NAMES)
   execute_process(COMMAND ${EMSCRIPTEN_ROOT_PATH}/em-config BINARYEN_ROOT
     OUTPUT_VARIABLE binaryen OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(features bulk-memory bulk-memory-opt exception-handling multivalue mutable-globals
     nontrapping-float-to-int reference-types relaxed-simd sign-ext simd threads)
   list(TRANSFORM features PREPEND --enable-)
+  set(rewrite ${binaryen}/bin/wasm-opt ${features} kestrel.wasm -o kestrel.wasm)
   add_custom_command(TARGET kestrel_wasm POST_BUILD
-    COMMAND ${binaryen}/bin/wasm-opt ${features} --duplicate-function-elimination
-            --remove-unused-module-elements kestrel.wasm -o kestrel.wasm)
+    COMMAND ${rewrite} --duplicate-function-elimination --remove-unused-module-elements
+    COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${PROJECT_SOURCE_DIR}/scripts/rank-functions.mjs
+            kestrel.wasm
+    COMMAND ${rewrite} --reorder-functions-by-name)
 endif()
