@@ -162,7 +162,11 @@ void Model::run(int number, const Tensors& inputs, const Ints& wanted,
     In y = results[outputs.size()];
     if (!y.is_plain()) within(port.name, [&] { static_cast<void>(y.handle()); });
     outputs.push_back(port.type != nullptr ? cast(y, port.type->dtype) : y);
+    Node* const node =
+        engine().handles.find(outputs[outputs.size() - 1].handle(), "y").value->node();
+    if (node != nullptr) node->entry.is_output = true;
   }
+  engine().latest_model_run = recording.meter.now.ops;
   Tensors states = results.part(wanted.size());
   deliver(outputs);
   states_ = std::move(states);

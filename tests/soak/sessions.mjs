@@ -71,9 +71,9 @@ export async function soakOfSessions() {
   }
 
   const gauges = [
-    {name: 'wasm heap', read: () => bridge.instance.memory.buffer.byteLength, noise: 0},
     // Each session keeps some outputs, and the traces of eight shapes.
     {name: 'wasm in use', read: settledBytesInUse, noise: 2 ** 20},
+    {name: 'wasm heap', read: () => bridge.instance.memory.buffer.byteLength, noise: 0},
     ...JAVASCRIPT_GAUGES,
   ];
   return {binary: bridge.instance.binary, jobs, gauges};

@@ -16,8 +16,8 @@ Request::Request(const Subgraph& pending, bool store_held)
   for (const auto& [node, first_result, first_operand] : graph.members) {
     const int count = static_cast<int>(node->results().size());
     const Backlog::State state = node->entry.state;
-    const bool stores_held = store_held || count > 1 || state == Backlog::State::kSkipped ||
-                             state == Backlog::State::kFailed;
+    const bool stores_held = store_held || count > 1 || node->entry.is_output ||
+                             state == Backlog::State::kSkipped || state == Backlog::State::kFailed;
     for (int number = first_result; number < first_result + count; ++number) {
       const Value* value = graph.values[number];
       if (value == nullptr) continue;

@@ -26,6 +26,8 @@ class Backlog {
     State state = State::kWaiting;
     // Whether the plan in the background covers it. No other plan may then.
     bool is_running = false;
+    // Whether it gives one of a model's outputs, which are read in a row. No plan skips those.
+    bool is_output = false;
     Node* previous = nullptr;
     Node* next = nullptr;
   };

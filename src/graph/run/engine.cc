@@ -123,7 +123,8 @@ void Engine::catch_up() {
     meter.most_live = meter.live;
   }
   const auto queue_is_overdue = [&] {
-    return queued_since_ && policy::is_overdue_though_awaited(meter.now, *queued_since_);
+    return queued_since_ && policy::is_overdue_though_awaited(
+                                meter.now, *queued_since_, latest_model_run >= queued_since_->ops);
   };
   if (queue_is_overdue()) look_at_queue();
   if (queue_is_overdue()) run_all_that_are(State::kAwaited);

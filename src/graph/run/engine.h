@@ -50,6 +50,8 @@ class Engine {
   std::unique_ptr<Profile> profile;  // null unless one is open
   // In cycles: about 3 ms. Beyond it, a hand-over or a turn of the event loop is a small share.
   int64_t little_work = 10'000'000;
+  // The count of ops when a model file's run had last been recorded.
+  int64_t latest_model_run = -1;
 
  private:
   // Both return false if the plan takes more than `room` bytes, or than the heap has.

@@ -21,6 +21,8 @@ inline constexpr int64_t kMostBytes = int64_t{4} << 20;
 // Beyond these, a queue of awaited reads holds the program back, as eager execution would.
 inline constexpr int kMostAwaitedOps = 16384;
 inline constexpr int64_t kMostAwaitedBytes = int64_t{24} << 20;
+// The runs of a model file are a server's requests. Each that waits holds little but its inputs.
+inline constexpr int kPatienceWithModels = 20;
 // Half of what deferral may add. The rest is for the graph, the kept plans and gaps in the heap.
 inline constexpr int64_t kSpareBytes = int64_t{32} << 20;
 
@@ -34,9 +36,11 @@ inline bool is_overdue(const Progress& now, const Progress& recorded) {
          now.data_bytes - recorded.data_bytes > kMostBytes;
 }
 
-inline bool is_overdue_though_awaited(const Progress& now, const Progress& recorded) {
-  return now.ops - recorded.ops >= kMostAwaitedOps ||
-         now.data_bytes - recorded.data_bytes > kMostAwaitedBytes;
+inline bool is_overdue_though_awaited(const Progress& now, const Progress& recorded,
+                                      bool has_models = false) {
+  const int64_t factor = has_models ? kPatienceWithModels : 1;
+  return now.ops - recorded.ops >= factor * kMostAwaitedOps ||
+         now.data_bytes - recorded.data_bytes > factor * kMostAwaitedBytes;
 }
 
 inline bool retains_too_much(const Meter& meter) {

@@ -471,3 +471,38 @@ test('random ops draw anew at each call, and a seed repeats them', async () => {
     );
   }
 });
+
+test('an output that leads to another is computed once', async () => {
+  const g = new OnnxGraph();
+  const weights = g.constant(new Float32Array(64).fill(1), [8, 8]);
+  const first = g.op('MatMul', [g.input([4, 8]), weights]);
+  const model = await loadOnnxModel(
+    g
+      .output(g.op('MatMul', [first, weights]))
+      .output(first)
+      .encode(),
+  );
+  const steps = profile(() => valuesOf(() => model.predict(tf.ones([4, 8]))));
+  assert.equal(steps.filter(({ops}) => ops.includes('matmul')).length, 2);
+  model.dispose();
+});
+
+test('64 awaited requests wait in a queue, and no call computes them', async () => {
+  const g = new OnnxGraph();
+  const weights = g.constant(new Float32Array(256 * 256).fill(1 / 256), [256, 256]);
+  let product = g.input([1024, 256]);
+  for (let i = 0; i < 6; i++) product = g.op('MatMul', [product, weights]);
+  const model = await loadOnnxModel(g.output(g.op('ReduceMax', [product])).encode());
+  const before = tf.memory().numBytesInHeap;
+  const reads = Array.from({length: 64}, (_, i) => {
+    const y = tf.tidy(() =>
+      model.predict(tf.tensor(new Float32Array(2 ** 18).fill(i), [1024, 256])),
+    );
+    return y.data().finally(() => y.dispose());
+  });
+  // A run that had been computed would have let go of its input, which is 1 MiB.
+  const mebibytes = (tf.memory().numBytesInHeap - before) / 2 ** 20;
+  assert.ok(mebibytes > 60 && mebibytes < 72, `${mebibytes} MiB`);
+  (await Promise.all(reads)).forEach(([value], i) => assert.equal(value, i));
+  model.dispose();
+});
