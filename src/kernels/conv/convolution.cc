@@ -3,6 +3,7 @@
 #include "kernels/conv/depthwise.h"
 #include "kernels/conv/direct.h"
 #include "kernels/conv/long_depthwise.h"
+#include "kernels/conv/thin_transposed.h"
 #include "kernels/conv/winograd/bands.h"
 #include "kernels/conv/winograd/convolve.h"
 #include "kernels/conv/xnnpack.h"
@@ -21,6 +22,7 @@ KESTREL_COLD KernelPtr prepare_convolution(const Convolution& convolution) {
                ? prepare_long_depthwise(turned)
                : prepare_xnnpack_depthwise(turned);
   }
+  if (suits_thin_transposed(convolution)) return prepare_thin_transposed(convolution);
   if (convolution.may_use_winograd) {
     const auto tiling = convolution.kind == ConvolutionKind::kDense
                             ? winograd::tile_forward(geometry, convolution.out_channels)

@@ -124,6 +124,20 @@ TEST_P(Convolutions, ResultsOfOneToThreeChannels) {
   }
 }
 
+TEST_P(Convolutions, TransposedIntoFewChannelsWithWindowsThatDoNotOverlap) {
+  for (int i = 0; i < 80; ++i) {
+    Windowed w{{random.between(1, 2), random.between(2, 5),
+                random.between(6, i % 4 == 0 ? 400 : 20), random.between(1, 3)},
+               same_window(1)};
+    for (const int axis : {0, 1}) {
+      w.input[axis + 1] *= w.window.size[axis] = w.window.stride[axis] = random.between(2, 4);
+    }
+    Convolved op(random, w, Connection::kDense, random.between(1, i % 4 == 1 ? 300 : 20));
+    if (random.one_in(4)) op.dy[random.between(0, op.dy.count() - 1)] = NAN;
+    ASSERT_TRUE(is_right(random, op, true));
+  }
+}
+
 // A layer whose input is still pending, with a random epilogue.
 Owned add_layer(Random& random, const Owned& input, Array& expected, const kestrel_window& window,
                 Connection connection, int depth) {
