@@ -17,6 +17,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"add_through_gather", Stage::kLayout, add_through_gather},
     {"pad_convolution", Stage::kLayout, pad_convolution},
     {"pad_max_pool", Stage::kLayout, pad_max_pool},
+    {"join_prelu", Stage::kLayout, join_prelu},
     {"square_for_power", Stage::kLayout, square_for_power},
     {"sum_squares", Stage::kLayout, sum_squares},
     {"attend_in_bands", Stage::kLayout, attend_in_bands},

@@ -39,6 +39,9 @@ bool add_through_gather(Draft& draft, Vertex& vertex);
 bool pad_convolution(Draft& draft, Vertex& vertex);
 bool pad_max_pool(Draft& draft, Vertex& vertex);
 
+// rules/activations.cc
+bool join_prelu(Draft& draft, Vertex& vertex);
+
 // rules/sequences.cc
 bool square_for_power(Draft& draft, Vertex& vertex);
 bool sum_squares(Draft& draft, Vertex& vertex);

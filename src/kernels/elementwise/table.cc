@@ -99,6 +99,7 @@ constexpr auto kPlainMinimum = [](auto a, auto b) { return b < a || std::isnan(b
 constexpr auto kPlainMaximum = [](auto a, auto b) { return b > a || std::isnan(b) ? b : a; };
 constexpr auto kPlainStep = []<class T>(T a, T b) { return std::isnan(a) ? a : a > 0 ? T{1} : b; };
 
+using simd::F32;
 using simd::I32;
 
 // clang-format off
@@ -171,6 +172,9 @@ constexpr std::array kRows{
     bitwise<[](auto a, auto b) { return a | b; }>(KESTREL_BINARY_OR, "or"),
     bitwise<[](auto a, auto b) { return a ^ b; }>(KESTREL_BINARY_XOR, "xor"),
 
+    Row{ElementFunction::kPreluByMinimum, "prelu", {f32<[](F32 x, F32 a) { return kRelu(x) + simd::min(x, F32{}) * a; }, 3>}},
+    Row{ElementFunction::kPreluFromZero, "prelu", {f32<[](F32 x, F32 a) { return simd::max(F32{}, x) + simd::min(x, F32{}) * a; }, 3>}},
+    Row{ElementFunction::kPreluByMagnitude, "prelu", {f32<[](F32 x, F32 a) { return kRelu(x) + (x - math::abs(x)) * a; }, 3>}},
     Row{ElementFunction::kNormFactor, "norm_factor", {Cell{kFloat32, {math::norm_factor_loop, kFloat32, 8}}}},
     // These two take every dtype, and convert.cc has their loops.
     Row{ElementFunction::kSelect, "select", {}},

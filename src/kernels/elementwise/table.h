@@ -31,6 +31,10 @@ enum class ElementFunction : uint8_t {
   kNormFactor = kFirstOther,  // scale / sqrt(variance + epsilon), of those three
   kSelect,                    // of a bool condition and two operands
   kCast,
+  // The ways in which exporters spell a PReLU of x and a slope. They differ at -0 and infinity.
+  kPreluByMinimum,    // relu(x) + min(x, 0) * slope
+  kPreluFromZero,     // max(0, x) + min(0, x) * slope
+  kPreluByMagnitude,  // relu(x) + (x - |x|) * slope
 };
 
 constexpr ElementFunction unary_function(kestrel_unary_op code) {

@@ -284,6 +284,29 @@ auto hard_swish(int spelling) {
   };
 }
 
+constexpr int kPreluSpellings = 4;
+
+// From kPreluSpellings on, these are no PReLU.
+kestrel_tensor spelled_prelu(Recorder& r, kestrel_tensor x, kestrel_tensor slope, int spelling) {
+  const auto zero = r.scalar(spelling == 4 ? 1 : 0);
+  const auto above = spelling == 0   ? r.binary(KESTREL_BINARY_MAXIMUM, zero, x)
+                     : spelling == 1 ? r.binary(KESTREL_BINARY_MAXIMUM, x, zero)
+                                     : r.unary(kRelu, x);
+  const auto other = spelling == 5 ? r.input(kImage) : x;
+  const auto below = spelling == 0   ? r.binary(KESTREL_BINARY_MINIMUM, zero, x)
+                     : spelling == 3 ? r.binary(kSub, x, r.unary(KESTREL_UNARY_ABS, x))
+                                     : r.binary(KESTREL_BINARY_MINIMUM, other, zero);
+  return spelling % 2 == 0 ? r.binary(kAdd, above, r.binary(kMul, slope, below))
+                           : r.binary(kAdd, r.binary(kMul, below, slope), above);
+}
+
+auto prelu_after_product(int spelling, const Sizes& slope = {8}) {
+  return [=](Recorder& r) {
+    const auto x = product(r);
+    spelled_prelu(r, x, r.input(slope, 0.3), spelling);
+  };
+}
+
 std::vector<Pattern> tail_patterns() {
   return {
       {"AHardSigmoidGate", "fold_tail", 1, hard_swish(0)},
@@ -307,6 +330,12 @@ std::vector<Pattern> tail_patterns() {
          const auto ramp = r.binary(kAdd, error, r.scalar(1));
          r.binary(kMul, r.binary(kMul, x, r.scalar(0.5)), ramp);
        }},
+      {"APreluFromZero", "join_prelu", 2, prelu_after_product(0)},
+      {"APreluByMaximumAndMinimum", "join_prelu", 2, prelu_after_product(1)},
+      {"APreluOfOneSlope", "join_prelu", 1, prelu_after_product(2, {})},
+      {"APreluByMagnitude", "join_prelu", 2, prelu_after_product(3)},
+      {"APreluThatBendsTwice", "group_elementwise", 2, prelu_after_product(4)},
+      {"APreluOfTwoTensors", "group_elementwise", 2, prelu_after_product(5)},
       {"ASwish", "fold_tail", 1,
        [](Recorder& r) {
          const auto x = r.depthwise(r.input(kImage, 0.1), 3);
@@ -515,6 +544,30 @@ TEST(AllRules, HaveAPattern) {
     if (pattern.rule != nullptr) tested.insert(pattern.rule);
   }
   for (const Rule& rule : all_rules()) EXPECT_TRUE(tested.contains(rule.name)) << rule.name;
+}
+
+TEST(SpelledPrelu, KeepsItsOwnZerosAndInfinities) {
+  Array x({8}, 0);
+  x.values = {0, -0.0, 2, -2, INFINITY, -INFINITY, NAN, -0x1p-149};
+  Array slopes = x;
+  slopes.shape = {8, 1};
+  Array square({8, 8}, 0);
+  for (int i = 0; i < square.count(); ++i) square[i] = x[i % 8];
+  for (int spelling = 0; spelling < kPreluSpellings; ++spelling) {
+    const auto run = [&](bool eager) {
+      Recorder r(eager);
+      const auto input = r.given(square);
+      spelled_prelu(r, input, r.given(slopes), spelling);
+      r.finish();
+      return r.read_all()[0];
+    };
+    const Array loose = run(true);
+    const Array joined = run(false);
+    ASSERT_TRUE(matches(joined, loose)) << "spelling " << spelling;
+    for (int i = 0; i < loose.count(); ++i) {
+      if (loose[i] == 0) EXPECT_EQ(std::signbit(joined[i]), std::signbit(loose[i])) << i;
+    }
+  }
 }
 
 TEST_P(Rules, ApplyWhereTheyShould) {
