@@ -128,7 +128,9 @@ Tensor Model::admitted(const Port& port, In x) {
   if (y.dtype() == kInt32 && is_integer(dtype) && dtype != kInt32) {
     within("the input '" + port.name + "'", [&] { y = in_range(y, *port.type); });
   }
-  return cast(y, dtype);
+  // An ONNX graph widens float16 itself, where it must.
+  const bool stays_narrow = format_ == KESTREL_FORMAT_ONNX && port.type->dtype == kFloat16;
+  return stays_narrow && y.dtype() == kFloat16 ? y : cast(y, dtype);
 }
 
 void Model::run(int number, const Tensors& inputs, const Ints& wanted,

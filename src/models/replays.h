@@ -1,53 +1,23 @@
 // How a graph is called. Its instructions are cut into stretches at those that are surprising. A
 // stretch is recorded when it first meets some shapes, traced the second time, and then replayed.
+// One that keeps meeting new shapes is cut further, into pieces that are replayed in the same way.
 #pragma once
 
-#include "graph/record/key.h"
-#include "models/program.h"
+#include "models/stretch.h"
 
 namespace kestrel::models {
 
 class Replays {
  public:
-  explicit Replays(Graph& graph) : graph_(graph), program_(graph.program) {}
+  explicit Replays(Graph& graph);
 
   Tensors call(const Tensors& arguments, const Ints& wanted);
 
  private:
-  using Place = std::list<Instruction>::iterator;
-
-  // What is known of a stretch for one key.
-  struct Memo {
-    Memo() = default;
-    Memo(const Memo&) = delete;
-    Memo& operator=(const Memo&) = delete;
-    ~Memo();
-
-    Key key;
-    kestrel_function function = 0;
-    bool may_trace = true;
-    // The slots of the function's inputs and outputs, and which of those outputs are known.
-    Ints inputs;
-    Ints outputs;
-    Ints are_known;
-  };
-
-  struct Stretch {
-    Place begin;
-    Place end;
-    int length = 0;
-    // The slots that it reads from before, those that it leaves for later, and those of the first
-    // kind that have no use after it.
-    Ints takes{};
-    Ints gives{};
-    Ints frees{};
-    // The most recently used comes first.
-    std::list<Memo> memos{};
-  };
-
   void cut(const Ints& wanted);
-  void run(Stretch& stretch);
-  void record(const Stretch& stretch);
+  void run(Stretch& stretch, bool is_piece);
+  void record(const Stretch& stretch, std::vector<uint32_t>* sightings = nullptr);
+  void study(Stretch& stretch, bool is_second);
   void trace(Stretch& stretch, Memo& memo);
   bool replay(const Stretch& stretch, const Memo& memo);
   Memo* recall(Stretch& stretch);
@@ -56,6 +26,7 @@ class Replays {
 
   Graph& graph_;
   Program& program_;
+  std::vector<Instruction*> instructions_;
   std::list<Stretch> stretches_;
   bool is_cut_ = false;
   // The outputs that the latest call wanted, and by slot what those need. Empty if that is all.

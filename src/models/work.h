@@ -17,6 +17,7 @@ class Work {
     bind<F>(&F::operator());
     if constexpr (!std::is_empty_v<F>) {
       state_ = new F(std::move(function));
+      if (std::is_trivially_copyable_v<F>) follows_from_bytes(sizeof(F));
       destroy_ = [](const void* state) { delete static_cast<const F*>(state); };
     }
   }
@@ -33,8 +34,14 @@ class Work {
   [[nodiscard]] uintptr_t identity() const {
     return state_ == nullptr ? reinterpret_cast<uintptr_t>(call_) : 0;
   }
+  // The same for two only if they do the same, though padding may part two that do. 0 if that
+  // cannot be told.
+  [[nodiscard]] uint64_t digest() const;
+  // Says that all which it captures follows from what has that hash.
+  void follows_from(uint64_t hash);
 
  private:
+  void follows_from_bytes(size_t count);
   template <class F, class Result, class... Parameters>
   void bind(Result (F::* /*method*/)(Parameters...) const) {
     constexpr bool kTakesAll = (std::is_same_v<Parameters, const Tensors&> || ...);
@@ -60,6 +67,7 @@ class Work {
   const void* state_ = nullptr;
   void (*destroy_)(const void* state) = nullptr;
   int arity_ = 0;
+  uint64_t state_hash_ = 0;
 };
 
 // A row of a format's table of ops. `Node` is what that format's definitions see of the file.

@@ -16,6 +16,8 @@ extern "C" __attribute__((export_name("begins_with"))) bool begins_with(kestrel_
     const Tensor& longer = tensor_arg(x, "x");
     const Tensor& shorter = tensor_arg(start, "start");
     const int blocks = shorter.shape.slice(0, axis).product();
+    is_alike = longer.value->continues(*shorter.value, blocks);
+    if (is_alike) return;
     const std::span all = elements_of<std::byte>(longer);
     const std::span first = elements_of<std::byte>(shorter);
     const size_t length = first.size() / blocks;

@@ -8,6 +8,7 @@
 #include "graph/plan/prepare.h"
 #include "graph/plan/rules.h"
 #include "graph/plan/schedule.h"
+#include "kernels/growing.h"
 
 namespace kestrel {
 namespace {
@@ -47,16 +48,17 @@ class Builder {
     plan_.assumptions = std::move(draft_.assumptions);
     plan_.own_bytes += sizeof(Plan) + bytes_of(plan_.slots) + bytes_of(plan_.operands) +
                        sizeof(Plan::Step) * plan_.steps.capacity() +
-                       sizeof(PackedInput) * plan_.packed_inputs.capacity();
+                       sizeof(PackedInput) * plan_.packed_inputs.capacity() +
+                       sizeof(Plan::Growth) * plan_.growths.capacity();
     return std::make_shared<const Plan>(std::move(plan_));
   }
 
  private:
-  // Weights that a step of this plan packs.
+  // One packed form of a vertex.
   struct PackedSlot {
-    const Vertex* weights;
     Packing packing;
     int slot;
+    int earlier;  // another of the same vertex, or -1
   };
 
   // A value that outlives the plan but is not computed by it stays pending, and keeps its inputs.
@@ -86,7 +88,8 @@ class Builder {
     if (!vertex.survives) return;
     Plan::Slot& slot = plan_.slots[vertex.slot];
     const bool overwrites = slot.home == Home::kInput;
-    plan_.outputs.push_back({vertex.number, overwrites ? static_cast<int>(slot.place) : -1});
+    plan_.outputs.push_back(
+        {vertex.number, overwrites ? static_cast<int>(slot.place) : -1, vertex.growth});
     if (overwrites) return;
     plan_.output_bytes += slot.bytes;
     slot = {Home::kOutput, std::ssize(plan_.outputs) - 1};
@@ -103,6 +106,10 @@ class Builder {
     take_inputs(vertex, operands);
     const int input_count = static_cast<int>(operands.size());
     operands.push_back(vertex.slot = result_slot(vertex));
+    if (const auto* append = vertex.as<op::Append>()) {
+      let_grow(vertex, GrowingRows::of(vertex.dtype, vertex.shape, append->axis).packing(),
+               input_count > 1 ? operands[1] : kNoSlot);
+    }
     for (int i = 1; i < vertex.result_count; ++i) operands.push_back(add_result(vertex, i));
     if (labels_ != nullptr) labels_->push_back(label_of(vertex, *kernel));
     add_step(std::move(kernel), nullptr, operands, input_count);
@@ -113,22 +120,26 @@ class Builder {
     Node& node = *graph_.members[vertex.member].node;
     const std::vector<int>& numbers = vertex.as<op::Call>()->body->output_numbers;
     const size_t first_label = labels_ != nullptr ? labels_->size() : 0;
-    const PlanRef callee = find_callee_(Request(node));
+    const PlanRef callee = find_callee_(node);
     const size_t end_label = labels_ != nullptr ? labels_->size() : 0;
     std::vector<int> operands;
     for (const bool is_read : callee->reads_plain) operands.push_back(is_read ? -1 : kNoSlot);
     for (const auto& [index, packing, is_appended] : callee->packed_inputs) {
       operands.push_back(packed_slot(vertex.inputs[index], packing));
     }
+    take_inputs(vertex, operands);
     // That packing runs before the callee.
     if (labels_ != nullptr) {
       std::rotate(labels_->begin() + first_label, labels_->begin() + end_label, labels_->end());
     }
-    take_inputs(vertex, operands);
     const int input_count = static_cast<int>(operands.size());
     for (const Plan::Output& output : callee->outputs) {
-      operands.push_back(
-          add_result(vertex, std::ranges::find(numbers, output.number) - numbers.begin()));
+      const int index = std::ranges::find(numbers, output.number) - numbers.begin();
+      operands.push_back(add_result(vertex, index));
+      if (output.growth < 0) continue;
+      const auto& [packing, past] = callee->growths[output.growth];
+      let_grow(draft_.vertices()[vertex.number + index], packing,
+               past < 0 ? kNoSlot : operands[callee->reads_plain.size() + past]);
     }
     add_step(nullptr, callee, operands, input_count);
     if (!callee->checks.empty()) add_check(vertex);
@@ -175,29 +186,54 @@ class Builder {
     return result.slot = add_slot({Home::kArena, -1, result.bytes()});
   }
 
+  // The vertex's new slot gets it in that form, as a continuation of the slot `past`.
+  void let_grow(Vertex& vertex, const Packing& packing, int past) {
+    plan_.slots[vertex.slot].bytes = packing.bytes;
+    const Plan::Slot& from = plan_.slots[past];
+    const auto input = from.home == Home::kInput ? from.place - std::ssize(graph_.leaves) : -1;
+    vertex.growth = static_cast<int>(plan_.growths.size());
+    plan_.growths.push_back({packing, static_cast<int>(input)});
+    note_packed(vertex, packing, vertex.slot);
+  }
+
   int slot_of(Vertex& vertex) {
     if (vertex.slot < 0) {
       vertex.slot = add_slot({Home::kInput, vertex.leaf});
       plan_.reads_plain[vertex.leaf] = true;
+    } else if (vertex.growth >= 0) {
+      const Packing& packing = plan_.growths[std::exchange(vertex.growth, -1)].packing;
+      const std::array operands{vertex.slot, add_slot({Home::kArena, -1, vertex.bytes()})};
+      const auto unpack = [packing](const Operands& io) {
+        packing.unpack(packing.key, io.in(0), io.out());
+      };
+      if (labels_ != nullptr) labels_->push_back(packing_label(vertex.shape, "unpack cache"));
+      add_step(make_kernel(unpack), nullptr, operands, 1);
+      vertex.slot = operands[1];
     }
     return vertex.slot;
   }
 
   int packed_slot(const Edge& edge, const Packing& packing) {
     Vertex& weights = *edge.source;
-    for (const PackedSlot& earlier : packed_) {
-      if (earlier.weights == &weights && earlier.packing == packing) return earlier.slot;
+    for (int form = weights.packed; form >= 0; form = packed_[form].earlier) {
+      if (packed_[form].packing == packing) return packed_[form].slot;
     }
-    if (weights.op == nullptr && (weights.survives || weights.keeps_packing)) {
+    if (weights.op == nullptr &&
+        (weights.survives || weights.keeps_packing || GrowingRows::is_growing(packing))) {
       const auto place = graph_.leaves.size() + plan_.packed_inputs.size();
       plan_.packed_inputs.push_back({weights.leaf, packing});
-      return packed_.emplace_back(&weights, packing, add_slot({Home::kInput, place})).slot;
+      return note_packed(weights, packing, add_slot({Home::kInput, place}));
     }
     const std::array operands{slot_of(weights), add_slot({Home::kArena, -1, packing.bytes})};
     const auto pack = [packing](const Operands& io) { packing.pack(packing.key, io); };
     if (labels_ != nullptr) labels_->push_back(packing_label(edge.shape));
     add_step(make_kernel(pack, {packing.scratch_bytes}), nullptr, operands, 1);
-    return packed_.emplace_back(&weights, packing, operands[1]).slot;
+    return note_packed(weights, packing, operands[1]);
+  }
+
+  int note_packed(Vertex& vertex, const Packing& packing, int slot) {
+    packed_.push_back({packing, slot, std::exchange(vertex.packed, std::ssize(packed_))});
+    return slot;
   }
 
   // Elementwise ops work in place on an input that dies with them.
@@ -254,7 +290,7 @@ class Builder {
 };
 
 PlanRef build_with_labels(const Request& request, std::vector<StepLabel>& labels) {
-  const auto build_callee = [&](const Request& inner) { return build_with_labels(inner, labels); };
+  const auto build_callee = [&](Node& call) { return build_with_labels(Request(call), labels); };
   return build_plan(request, INT64_MAX, build_callee, &labels);
 }
 

@@ -7,7 +7,7 @@
 namespace kestrel {
 
 // The plan of a body that is called. It may not be null.
-using FindCallee = FunctionRef<PlanRef(const Request& request)>;
+using FindCallee = FunctionRef<PlanRef(Node& call)>;
 
 // Null as soon as the kernels' tables take more than `room` bytes. `labels`, unless it is null,
 // gets one for each kernel, in the order in which they run.

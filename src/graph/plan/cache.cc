@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "graph/plan/builder.h"
+#include "graph/record/recording.h"
+#include "runtime/parallel.h"
 
 namespace kestrel {
 namespace {
@@ -20,27 +22,43 @@ PlanRef PlanCache::plan_for(const Request& request, int64_t room) {
   for (size_t index = entries_.size(); index-- > 0;) {
     const Entry& entry = *entries_[index];
     if (entry.checksum != checksum || entry.key != key) continue;
-    if (std::ranges::all_of(entry.plan->assumptions, holds)) {
-      for (; index + 1 < entries_.size(); ++index) std::swap(entries_[index], entries_[index + 1]);
-      return entry.plan;
-    }
+    if (std::ranges::all_of(entry.plan->assumptions, holds)) return use(index);
     if (++variants >= kMostVariants && entry.plan.use_count() == 1) remove(index);
   }
 
   ++misses_;
   std::vector<uint64_t> bodies;
   if (request.body != 0) bodies.push_back(request.body);
-  PlanRef plan = build_plan(request, room, [&](const Request& inner) {
-    bodies.push_back(inner.body);
-    return plan_for(inner, INT64_MAX);
+  PlanRef plan = build_plan(request, room, [&](Node& call) {
+    bodies.push_back(std::get_if<op::Call>(&call.op)->body->serial);
+    return plan_for_call(call);
   });
   if (!plan) return plan;
   if (request.body != 0 || variants > 0 || std::ranges::count(seen_, checksum) > 0) {
-    keep({std::move(key), checksum, plan, std::move(bodies)});
+    keep({std::move(key), checksum, plan, std::move(bodies), recording.new_serial()});
   } else {
     seen_[next_seen_++ % seen_.size()] = checksum;
   }
   return plan;
+}
+
+// A body and its constants never change, so its key need not be worked out again.
+PlanRef PlanCache::plan_for_call(Node& call) {
+  Body::Served& served = std::get_if<op::Call>(&call.op)->body->served;
+  uint64_t wanted = thread_count();
+  for (const Node::Result& result : call.results()) wanted = mix(wanted, result.value != nullptr);
+  for (size_t index = entries_.size(); served.wanted == wanted && index-- > 0;) {
+    if (entries_[index]->serial == served.entry) return use(index);
+  }
+  PlanRef plan = plan_for(Request(call), INT64_MAX);
+  if (!entries_.empty() && entries_.back()->plan == plan)
+    served = {entries_.back()->serial, wanted};
+  return plan;
+}
+
+PlanRef PlanCache::use(size_t index) {
+  for (; index + 1 < entries_.size(); ++index) std::swap(entries_[index], entries_[index + 1]);
+  return entries_.back()->plan;
 }
 
 // A plan that another one calls stays for as long as that does, so that its bytes are counted.

@@ -31,10 +31,13 @@ class PlanCache {
     uint32_t checksum;
     PlanRef plan;
     std::vector<uint64_t> bodies;
+    uint64_t serial;
 
     [[nodiscard]] int64_t bytes() const { return key.bytes() + plan->own_bytes; }
   };
 
+  PlanRef plan_for_call(Node& call);
+  PlanRef use(size_t index);
   void keep(Entry entry);
   void remove(size_t index);
 

@@ -3,6 +3,11 @@
 #include <bit>
 
 namespace kestrel {
+namespace {
+
+[[clang::no_destroy]] constinit const Op kLaterResult = op::LaterResult{};
+
+}  // namespace
 
 Draft::Draft(const Request& request) : graph_(request.graph) {
   auto member = graph_.members.begin();
@@ -44,7 +49,7 @@ void Draft::copy(const Subgraph::Member& member) {
     vertex.shape = result.shape;
     vertex.member = static_cast<int>(&member - graph_.members.data());
     if (vertex.number > member.first_result) {
-      vertex.op = vertex.first_op = &ops_.emplace_front(op::LaterResult{});
+      vertex.op = vertex.first_op = &kLaterResult;
       vertex.inputs.push_back({&vertices_[member.first_result], node.only.shape});
       continue;
     }

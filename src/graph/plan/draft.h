@@ -49,6 +49,8 @@ struct Vertex {
   int64_t peak_bytes = 0;
   // For the builder.
   int slot = -1;
+  int growth = -1;  // for as long as that slot holds growing rows
+  int packed = -1;  // the latest of its packed forms
   // For the labels: the op before any rule, and the list of vertices that its rewriting made dead.
   const Op* first_op = nullptr;
   const Vertex* absorbed = nullptr;

@@ -47,8 +47,8 @@ StepLabel label_of(const Vertex& vertex, const Kernel& kernel) {
   return label;
 }
 
-StepLabel packing_label(const Shape& weights) {
-  return {{}, {weights}, weights, "pack weights", 0};
+StepLabel packing_label(const Shape& weights, const char* kernel) {
+  return {{}, {weights}, weights, kernel, 0};
 }
 
 }  // namespace kestrel

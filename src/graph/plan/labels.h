@@ -14,6 +14,6 @@ struct StepLabel {
 };
 
 StepLabel label_of(const Vertex& vertex, const Kernel& kernel);
-StepLabel packing_label(const Shape& weights);
+StepLabel packing_label(const Shape& weights, const char* kernel = "pack weights");
 
 }  // namespace kestrel

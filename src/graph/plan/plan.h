@@ -67,6 +67,14 @@ struct Plan {
     int number;
     // The leaf whose place it takes. If that is negative, it needs a buffer of its own.
     int leaf;
+    int growth;  // its place among `growths`, or negative if it is plain
+  };
+
+  // A result that is computed as growing rows.
+  struct Growth {
+    Packing packing;
+    // The one of `packed_inputs` whose place it may take. Negative if there is none.
+    int past;
   };
 
   // A leaf that does not survive, and that an elementwise step overwrites.
@@ -86,6 +94,7 @@ struct Plan {
   std::vector<bool> reads_plain;  // by leaf
   std::vector<PackedInput> packed_inputs;
   std::vector<Output> outputs;
+  std::vector<Growth> growths;
   std::vector<Overwrite> overwrites;
   // Members of the subgraph: those that may leave a fault, and those that stay pending.
   std::vector<int> checks;

@@ -2,12 +2,13 @@
 #include "graph/plan/prepare.h"
 
 #include "graph/record/strides.h"
-#include "kernels/attention.h"
 #include "kernels/bytes/images.h"
 #include "kernels/bytes/quantize.h"
 #include "kernels/fft.h"
+#include "kernels/gemm/matmul.h"
 #include "kernels/gemm/panels.h"
 #include "kernels/generate.h"
+#include "kernels/growing.h"
 #include "kernels/image/pixels.h"
 #include "kernels/index/elements.h"
 #include "kernels/index/slices.h"
@@ -194,6 +195,10 @@ KernelPtr kernel_for(const op::SumOfSquares& /*sum*/, const Vertex& v) {
   return prepare_sum_of_squares(v.count, v.inputs[0].shape.back(), v.inputs.size() > 1);
 }
 
+KernelPtr kernel_for(const Norm& norm, const Vertex& v) {
+  return prepare_norm(norm, v.count / v.shape.back(), v.shape.back());
+}
+
 Matmul matmul_of(const Shape& a, const Shape& b, bool is_transposed, const Shape& result) {
   const auto batch_of = [](const Shape& shape) { return shape.slice(0, shape.size() - 2); };
   const Shape batch = batch_of(result);
@@ -216,12 +221,34 @@ KernelPtr kernel_for(const op::MatrixProduct& product, const Vertex& v) {
   return prepare_matmul(matmul, v.dtype);
 }
 
+// Keys and values that have just grown are read in that form.
 KernelPtr kernel_for(const op::Attention& attention, const Vertex& v) {
-  return prepare_attention(
-      matmul_of(v.inputs[0].shape, v.inputs[1].shape, attention.keys_are_transposed,
-                attention.scores),
-      attention.terms.formula, broadcast_inputs(v, attention.terms.targets),
-      matmul_of(attention.weights, v.inputs[2].shape, attention.values_are_transposed, v.shape));
+  Attending attending = attention.attending;
+  std::vector<PackedInput> forms;
+  for (int input = 1; input < attending.matrix_inputs(); ++input) {
+    const Vertex& source = *v.inputs[input].source;
+    const auto* append = source.as<op::Append>();
+    if (append == nullptr && source.dtype == DType::kFloat32) continue;
+    const GrowingRows form = append != nullptr
+                                 ? GrowingRows::of(source.dtype, source.shape, append->axis)
+                                 : GrowingRows::of(source.dtype, v.inputs[input].shape, 2);
+    if (form.relocate(attending.at(input))) {
+      forms.push_back({input, form.packing()});
+    }
+  }
+  KernelPtr kernel = prepare_attention(attending, attention.terms.formula,
+                                       broadcast_inputs(v, attention.terms.targets));
+  kernel->packed_inputs = std::move(forms);
+  return kernel;
+}
+
+KernelPtr kernel_for(const op::Append& append, const Vertex& v) {
+  return prepare_append(GrowingRows::of(v.dtype, v.shape, append.axis),
+                        v.inputs.size() > 1 ? v.inputs[1].shape[append.axis] : 0);
+}
+
+KernelPtr kernel_for(const Rotary& rotary, const Vertex& v) {
+  return prepare_rotary(rotary, v.shape);
 }
 
 KernelPtr kernel_for(const op::Recurrent& recurrent, const Vertex& v) {

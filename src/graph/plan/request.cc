@@ -65,9 +65,7 @@ Key Request::key() const {
 Assumption Assumption::about(const Subgraph& graph, int number, Kind kind) {
   Value& leaf = *graph.values[number];
   if (kind == Kind::kScalar) return {number, kind, *leaf.data<uint32_t>()};
-  std::optional<bool>& finite = leaf.weight_cache.all_finite;
-  if (!finite) finite = all_finite(leaf.unordered_data(), leaf.count());
-  return {number, kind, *finite ? 1U : 0U};
+  return {number, kind, leaf.is_known_to_be_finite() ? 1U : 0U};
 }
 
 }  // namespace kestrel

@@ -45,8 +45,15 @@ bool join_prelu(Draft& draft, Vertex& vertex);
 // rules/sequences.cc
 bool square_for_power(Draft& draft, Vertex& vertex);
 bool sum_squares(Draft& draft, Vertex& vertex);
-bool attend_in_bands(Draft& draft, Vertex& vertex);
+bool normalize_rows(Draft& draft, Vertex& vertex);
+bool extend_norm(Draft& draft, Vertex& vertex);
 bool multiply_whole_sequence(Draft& draft, Vertex& vertex);
+
+// rules/attention.cc
+bool attend_in_bands(Draft& draft, Vertex& vertex);
+bool attend_through_views(Draft& draft, Vertex& vertex);
+bool grow_in_place(Draft& draft, Vertex& vertex);
+bool turn_halves(Draft& draft, Vertex& vertex);
 
 // rules/epilogue.cc
 bool fold_cast(Draft& draft, Vertex& vertex);

@@ -21,6 +21,13 @@ struct Body {
   std::vector<ValueRef> outputs;
   std::vector<int> output_numbers;
   int64_t cycles;
+
+  // The entry of the plan cache that served the latest call, and what that call wanted.
+  struct Served {
+    uint64_t entry = 0;
+    uint64_t wanted = 0;
+  };
+  mutable Served served;
 };
 
 // For each value of `graph`, whether it leads to one that is `wanted`. A value for which `is_given`

@@ -39,7 +39,9 @@ int64_t multiply_adds_of(const Op& op, const Shape& first_input, const Shape& re
   }
   if (const auto* product = std::get_if<ByteProduct>(&op)) return multiply_adds_of(*product);
   if (const auto* attention = std::get_if<op::Attention>(&op)) {
-    return int64_t{attention->scores.product()} * (first_input.back() + result.back());
+    const Attending& sizes = attention->attending;
+    return int64_t{result.product() / result.back()} * sizes.keys.columns.count *
+           (sizes.keys.rows.count + sizes.values.columns.count);
   }
   int64_t sum = 0;
   if (const auto* rows = std::get_if<op::RowByRow>(&op)) {
@@ -71,6 +73,8 @@ int64_t cycles_of(const Node& node) {
   if (const auto* pooling = std::get_if<Pooling>(&op)) {
     return cycles + count * pooling->geometry.taps() / 4;
   }
+  if (std::holds_alternative<op::Append>(op)) return kCyclesPerOp + first_input.product();
+  if (is_any_of<op::Attention, Rotary>(op)) return cycles;
   if (const auto* call = std::get_if<op::Call>(&op)) return call->body->cycles;
   if (const auto* dilation = std::get_if<op::Dilation>(&op)) {
     return cycles + count * dilation->geometry.taps() / 4;

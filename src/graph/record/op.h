@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/attention.h"
 #include "kernels/blocks/product.h"
 #include "kernels/bytes/bottleneck.h"
 #include "kernels/bytes/elements.h"
@@ -16,7 +17,9 @@
 #include "kernels/image/resample.h"
 #include "kernels/index/check.h"
 #include "kernels/recurrent.h"
+#include "kernels/reduce/norm.h"
 #include "kernels/reduce/reduce.h"
+#include "kernels/rotary.h"
 #include "kernels/window/pooling.h"
 #include "kernels/window/winners.h"
 
@@ -290,6 +293,31 @@ struct DepthwiseInputGradient {
   Geometry geometry;
 };
 
+// ---- Attention. Rotary is its kernel's own struct. ----
+
+// `targets` has the shape to which each input broadcasts. Only planning makes one a node's op.
+struct ElementwiseGroup {
+  static constexpr const char* kName = "elementwise";
+  Formula formula;
+  std::vector<Shape> targets;
+};
+
+// Of queries, keys, values, any sinks, and what else the formula reads. Keys and values of float16
+// must have the shape [batch, heads, tokens, size], and be able to grow.
+struct Attention {
+  static constexpr const char* kName = "attention";
+  Attending attending;
+  // From the scores to their softmax. The targets are those of the last inputs.
+  ElementwiseGroup terms;
+};
+
+// A concat along `axis` whose result can grow in place: see kernels/growing.h. Its first input is
+// the last part, as float32. The part before that may be left out.
+struct Append {
+  static constexpr const char* kName = "append";
+  int axis;
+};
+
 // ---- A part of a compiled function ----
 
 // The inputs are the body's leaves, and the results its outputs.
@@ -298,18 +326,11 @@ struct Call {
   std::shared_ptr<const Body> body;
 };
 
-// ---- Only planning makes the ops from here on ----
+// ---- Only planning makes the ops from here on, and Norm ----
 
 // A later result of its input's op.
 struct LaterResult {
   static constexpr const char* kName = "result";
-};
-
-// `targets` has the shape to which each input broadcasts.
-struct ElementwiseGroup {
-  static constexpr const char* kName = "elementwise";
-  Formula formula;
-  std::vector<Shape> targets;
 };
 
 // A depthwise convolution with a 1x1 convolution before it, after it, or both.
@@ -323,31 +344,19 @@ struct SumOfSquares {
   static constexpr const char* kName = "reduce";
 };
 
-// Of queries, keys, values and what else the formula reads.
-struct Attention {
-  static constexpr const char* kName = "matmul";
-  bool keys_are_transposed;
-  bool values_are_transposed;
-  Shape scores;   // as the first product makes them
-  Shape weights;  // as the second reads them
-  // From the scores to their softmax. The targets are those of the inputs after the values.
-  ElementwiseGroup terms;
-};
-
 }  // namespace op
 
-using Op =
-    std::variant<op::View, op::Pad, op::MirrorPad, op::Concat, op::CheckIndices, op::SliceNumbers,
-                 op::ElementNumbers, op::Gather, op::PackedGather, op::Scatter, op::Bincount,
-                 op::OneHot, op::Sequence, op::Elementwise, op::Reduce, op::ScanAxis,
-                 op::IndexOfExtreme, op::MatrixProduct, op::Recurrent, op::FitQuantization,
-                 op::Quantize, op::Requantize, op::LookUp, BytePair, BlockProduct, op::Softmax,
-                 op::NeighbourSum, op::Fft, op::TopIndices, op::SearchSorted, op::Multinomial,
-                 op::Resize, op::ResizeGradient, op::Crop, op::Project, op::Rotate, op::GridSample,
-                 op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation, op::Winners,
-                 op::ToWinners, op::MeanPoolGradient, op::FilterGradient,
-                 op::DepthwiseInputGradient, op::Call, op::LaterResult, op::ElementwiseGroup,
-                 op::RowByRow, ByteBottleneck, op::SumOfSquares, op::Attention>;
+using Op = std::variant<
+    op::View, op::Pad, op::MirrorPad, op::Concat, op::CheckIndices, op::SliceNumbers,
+    op::ElementNumbers, op::Gather, op::PackedGather, op::Scatter, op::Bincount, op::OneHot,
+    op::Sequence, op::Elementwise, op::Reduce, op::ScanAxis, op::IndexOfExtreme, op::MatrixProduct,
+    op::Recurrent, op::FitQuantization, op::Quantize, op::Requantize, op::LookUp, BytePair,
+    BlockProduct, op::Softmax, op::NeighbourSum, op::Fft, op::TopIndices, op::SearchSorted,
+    op::Multinomial, op::Resize, op::ResizeGradient, op::Crop, op::Project, op::Rotate,
+    op::GridSample, op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation, op::Winners,
+    op::ToWinners, op::MeanPoolGradient, op::FilterGradient, op::DepthwiseInputGradient, op::Call,
+    op::LaterResult, op::ElementwiseGroup, op::RowByRow, ByteBottleneck, op::SumOfSquares, Norm,
+    op::Attention, op::Append, Rotary>;
 
 const char* name_of(const Op& op);
 

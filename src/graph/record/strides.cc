@@ -67,6 +67,20 @@ std::optional<Dims> memory_order(const Placement& placement, const Shape& shape)
   return changed ? std::optional(order) : std::nullopt;
 }
 
+std::optional<Matrices> matrices_of(const Shape& shape, const Shape& batch, bool transposes) {
+  Matrices matrices{{shape[shape.size() - 2], shape.back()}, {shape.back(), 1}};
+  int stride = matrices.rows.count * matrices.columns.count;
+  if (transposes) std::swap(matrices.rows, matrices.columns);
+  for (int axis = batch.size() - 1, own = shape.size() - 3; axis >= 0; --axis, --own) {
+    const int size = own >= 0 ? shape[own] : 1;
+    if (!matrices.enclose({batch[axis] / size, 0}) || !matrices.enclose({size, stride})) {
+      return std::nullopt;
+    }
+    stride *= size;
+  }
+  return matrices;
+}
+
 op::View transposition(const Dims& order) { return {{}, order, Dims::filled(order.size(), 1)}; }
 
 Dims inverse(const Dims& order) {

@@ -22,6 +22,10 @@ bool is_dense(const Placement& placement, const Shape& shape, int count);
 // Axes that do not move in the source keep their places.
 std::optional<Dims> memory_order(const Placement& placement, const Shape& shape);
 
+// The matrices of a dense tensor of `shape`, for a `batch` whose sizes are multiples of its own:
+// each serves as many neighbours. Nothing if that takes too many loops.
+std::optional<Matrices> matrices_of(const Shape& shape, const Shape& batch, bool transposes);
+
 // Axis i of the result is axis `order[i]` of the input.
 op::View transposition(const Dims& order);
 

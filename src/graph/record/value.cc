@@ -4,6 +4,8 @@
 
 #include "graph/record/node.h"
 #include "graph/record/recording.h"
+#include "kernels/growing.h"
+#include "kernels/reduce/reduce.h"
 
 namespace kestrel {
 
@@ -53,6 +55,16 @@ void Value::add_handles(int change) {
   recording.meter.note_extremes();
 }
 
+// The order of the elements does not matter, but the spare rows of a cache would.
+bool Value::is_known_to_be_finite() {
+  std::optional<bool>& finite = weight_cache.all_finite;
+  if (!finite) {
+    finite = !(only_copy_ && GrowingRows::is_growing(only_copy_->packing)) &&
+             all_finite((only_copy_ ? only_copy_->elements : elements_).as<float>(), count_);
+  }
+  return *finite;
+}
+
 std::shared_ptr<PackedWeights> Value::find_packed(const Packing& packing) {
   return only_copy_ && only_copy_->packing == packing ? only_copy_ : weight_cache.find(packing);
 }
@@ -98,7 +110,7 @@ void Value::make_plain() {
   const Packing& packing = only_copy_->packing;
   if (packing.unpack != nullptr) {
     elements_ = Buffer(bytes());
-    packing.unpack(packing.key, only_copy_->elements.as(), elements_.as());
+    packing.unpack(packing.key, only_copy_->data(), elements_.as());
     only_copy_->is_only_copy = false;
     return weight_cache.add(std::exchange(only_copy_, nullptr));
   }
@@ -121,6 +133,17 @@ void Value::store(Buffer elements) {
   node_.reset();
   account(1);
   recording.meter.now.data_bytes += bytes();
+}
+
+void Value::store(std::shared_ptr<PackedWeights> rows, uint64_t past) {
+  only_copy_ = std::move(rows);
+  past_ = past;
+  store(Buffer());
+}
+
+bool Value::continues(const Value& past, int blocks) const {
+  return past_ == past.serial_ && only_copy_ && GrowingRows::is_growing(only_copy_->packing) &&
+         GrowingRows::of(only_copy_->packing).blocks == blocks;
 }
 
 // The inputs that die with a value queue up, because a long chain would overflow the stack.

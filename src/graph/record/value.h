@@ -37,6 +37,9 @@ class Value {
 
   // Lets go of the node, and so perhaps of its inputs.
   void store(Buffer elements);
+  // The same for a value that is computed as growing rows, after those of the value with the serial
+  // `past`, or of none if that is 0.
+  void store(std::shared_ptr<PackedWeights> rows, uint64_t past);
   // For a value that is about to die.
   Buffer take_elements() { return std::move(elements_); }
 
@@ -49,10 +52,10 @@ class Value {
   [[nodiscard]] T* data() const {
     return elements_.as<T>();
   }
-  // The elements in any order, until the value is next used.
-  [[nodiscard]] const float* unordered_data() const {
-    return (only_copy_ ? only_copy_->elements : elements_).as<float>();
-  }
+  // Whether it is known that each of its `blocks` equal parts begins with that part of `past`.
+  [[nodiscard]] bool continues(const Value& past, int blocks) const;
+  // Of float32.
+  [[nodiscard]] bool is_known_to_be_finite();
 
   // Lets a new value be held in just its packed form, for as long as nothing needs another.
   void allow_packing_in_place() { may_move_ = true; }
@@ -109,6 +112,7 @@ class Value {
   std::shared_ptr<PackedWeights> only_copy_;  // which has the elements, if it is set
   Value* next_to_delete_ = nullptr;
   uint64_t serial_;
+  uint64_t past_ = 0;
 };
 
 class ValueRef {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/growing.h"
 #include "runtime/workers.h"
 
 namespace kestrel {
@@ -14,6 +15,22 @@ bool PackedWeights::advance(const void* plain, std::byte* copy_scratch) noexcept
     packing.rearrange(packing.key, elements.as<float>(), scratch.as<std::byte>(), false);
   });
   return is_ready = has_ended && !workers::task_was_lost();
+}
+
+std::shared_ptr<PackedWeights> PackedWeights::grown(const std::shared_ptr<PackedWeights>& past,
+                                                    const Packing& packing) {
+  auto next = std::make_shared<PackedWeights>(packing);
+  next->is_only_copy = next->is_ready = true;
+  if (past && past->packing.bytes == packing.bytes) {
+    const std::shared_ptr<PackedWeights>& first = past->owner ? past->owner : past;
+    if (first->claimed_rows <= GrowingRows::of(past->packing).rows) {
+      first->claimed_rows = GrowingRows::of(packing).rows;
+      next->owner = first;
+      return next;
+    }
+  }
+  next->elements = Buffer(packing.bytes);
+  return next;
 }
 
 std::shared_ptr<PackedWeights> WeightCache::find(const Packing& packing) {

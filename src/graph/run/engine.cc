@@ -204,6 +204,10 @@ bool Engine::try_op_by_op(Node& call) {
     if (!std::ranges::all_of(copies, [](const ValueRef& x) { return !x || x->is_stored(); })) {
       return false;
     }
+    for (const ValueRef& copy : copies) {
+      const BackgroundRun::Turn turn(background);
+      if (copy) copy->make_plain();
+    }
     for (size_t i = 0; i < copies.size(); ++i) {
       if (!copies[i]) continue;
       results[i]->fault = copies[i]->fault;

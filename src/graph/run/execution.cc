@@ -12,6 +12,7 @@ Execution::Execution(PlanRef plan, const Subgraph& graph)
     : plan_(std::move(plan)),
       graph_(graph),
       buffers_(plan_->outputs.size()),
+      grown_(plan_->growths.size()),
       outputs_(buffers_.size()),
       faults_(std::max<size_t>(plan_->checks.size(), 1)) {
   const int leaves = static_cast<int>(graph.leaves.size());
@@ -24,11 +25,19 @@ Execution::Execution(PlanRef plan, const Subgraph& graph)
   for (int index = 0; index < leaves; ++index) inputs_[index] = leaf(index).data();
   for (size_t i = 0; i < weights_.size(); ++i) {
     const PackedWeights& packed = *weights_[i].packed;
-    inputs_[leaves + i] = packed.elements.as();
+    inputs_[leaves + i] = packed.data();
     if (weights_[i].is_new_copy) arena_bytes = std::max(arena_bytes, packed.packing.scratch_bytes);
   }
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    const auto [number, overwritten] = plan_->outputs[i];
+    const auto [number, overwritten, growth] = plan_->outputs[i];
+    if (growth >= 0) {
+      const auto& [packing, past] = plan_->growths[growth];
+      auto& [rows, serial] = grown_[growth];
+      rows = PackedWeights::grown(past < 0 ? nullptr : weights_[past].packed, packing);
+      serial = past < 0 ? 0 : leaf(weights_[past].leaf).serial();
+      outputs_[i] = rows->data();
+      continue;
+    }
     if (overwritten < 0) buffers_[i] = Buffer(graph.values[number]->bytes());
     outputs_[i] = buffers_[i].as();
   }
@@ -144,7 +153,10 @@ void Execution::commit() noexcept {
   }
   // Storing a value frees only its ancestors, and those among the outputs come before it.
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    graph_.values[plan_->outputs[i].number]->store(std::move(buffers_[i]));
+    const auto [number, overwritten, growth] = plan_->outputs[i];
+    Value& value = *graph_.values[number];
+    growth < 0 ? value.store(std::move(buffers_[i]))
+               : value.store(std::move(grown_[growth].first), grown_[growth].second);
   }
 }
 

@@ -42,7 +42,9 @@ class Execution {
   PlanRef plan_;
   const Subgraph& graph_;
   std::vector<Weights> weights_;
+  // Each output has a buffer, or growing rows and the serial of the leaf that they continue.
   std::vector<Buffer> buffers_;
+  std::vector<std::pair<std::shared_ptr<PackedWeights>, uint64_t>> grown_;
   Buffer arena_;
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;

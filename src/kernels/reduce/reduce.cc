@@ -2,6 +2,7 @@
 
 #include "kernels/elementwise/math.h"
 #include "kernels/plain.h"
+#include "kernels/reduce/norm.h"
 #include "runtime/parallel.h"
 
 namespace kestrel {
@@ -265,27 +266,30 @@ KESTREL_COLD KernelPtr prepare_reduction(Reduction reduction, DType dtype, Shape
   return make_kernel(std::move(reduce), scratch);
 }
 
-KESTREL_COLD KernelPtr prepare_sum_of_squares(int rows, int columns, bool has_centres) {
+float sum_of_squares(const float* x, int columns, float centre) {
   static_assert(kMostSquares <= kRowChunk * (kRowChunk / 8));
+  std::array<float, kRowChunk + 4> squares;
+  std::array<float, kRowChunk / 8 + 4> sums;
+  const int chunks = ceil_div(columns, kRowChunk);
+  for (int chunk = 0; chunk < chunks; ++chunk, x += kRowChunk) {
+    const int length = std::min(kRowChunk, columns - chunk * kRowChunk);
+    for (int i = 0; i < length; i += 4) {
+      const F32 deviation = load(x + i) - centre;
+      store(&squares[i], deviation * deviation);
+    }
+    reduce_rows<float, kSum>(squares.data(), 1, length, 0, &sums[chunk]);
+  }
+  float sum = sums[0];
+  if (chunks > 1) reduce_rows<float, kSum>(sums.data(), 1, chunks, 0, &sum);
+  return sum;
+}
+
+KESTREL_COLD KernelPtr prepare_sum_of_squares(int rows, int columns, bool has_centres) {
   const auto sum = [=](const Operands& io) {
     parallel_for(rows, 20 + columns / 2, [&](int begin, int end, int) {
-      std::array<float, kRowChunk + 4> squares;
-      std::array<float, kRowChunk / 8 + 4> sums;
-      const int chunks = ceil_div(columns, kRowChunk);
-      const float* x = io.in<float>(0) + begin * columns;
       for (int row = begin; row < end; ++row) {
-        const F32 centre = splat(has_centres ? io.in<float>(1)[row] : 0.0F);
-        float* const out = io.out<float>() + row;
-        for (int chunk = 0; chunk < chunks; ++chunk) {
-          const int length = std::min(kRowChunk, columns - chunk * kRowChunk);
-          for (int i = 0; i < length; i += 4) {
-            const F32 deviation = load(x + i) - centre;
-            store(&squares[i], deviation * deviation);
-          }
-          reduce_rows<float, kSum>(squares.data(), 1, length, 0, chunks > 1 ? &sums[chunk] : out);
-          x += length;
-        }
-        if (chunks > 1) reduce_rows<float, kSum>(sums.data(), 1, chunks, 0, out);
+        io.out<float>()[row] = sum_of_squares(io.in<float>(0) + row * columns, columns,
+                                              has_centres ? io.in<float>(1)[row] : 0.0F);
       }
     });
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/record/key.h"
 #include "models/onnx/parser.h"
 #include "models/onnx/schema.h"
 #include "models/onnx/tensors.h"
@@ -25,7 +26,9 @@ Node::Node(Parser& parser, std::string_view name, std::string text,
 
 std::optional<Message> Node::take(std::string_view name, int kind) {
   const auto found = std::ranges::find(unread_, name, &Attribute::name);
+  note(found == unread_.end() ? 0 : 1);
   if (found == unread_.end()) return std::nullopt;
+  is_opaque_ |= kind != kind_in(kInt) && kind != kind_in(kInts) && kind != kind_in(kFloat);
   const Message attribute = found->message;
   unread_.erase(found);
   const int64_t given = attribute.integer(kType);
@@ -35,13 +38,25 @@ std::optional<Message> Node::take(std::string_view name, int kind) {
   return attribute;
 }
 
+void Node::note(uint64_t seen) const { seen_ = mix(seen_, seen); }
+
+Work Node::signed_off(Work work) const {
+  note(hash_of(std::as_bytes(std::span(op))));
+  for (const int number : {opset, output_count, inputs.size()}) note(number);
+  for (const int slot : inputs) note(slot == kNone ? 0 : 1);
+  if (!is_opaque_) work.follows_from(seen_);
+  return work;
+}
+
 void Node::absent(const char* name) const { fail("it lacks the attribute %s.", name); }
 
 int Node::integer(const char* name) { return has(name) ? integer(name, 0) : (absent(name), 0); }
 
 int Node::integer(const char* name, int fallback) {
   const auto attribute = take(name, kind_in(kInt));
-  return attribute ? attribute->ints(kInt).at_or(-1, 0) : fallback;
+  const int value = attribute ? attribute->ints(kInt).at_or(-1, 0) : fallback;
+  note(value);
+  return value;
 }
 
 bool Node::flag(const char* name, bool fallback) { return integer(name, fallback ? 1 : 0) != 0; }
@@ -50,6 +65,7 @@ float Node::real(const char* name, float fallback) {
   const auto attribute = take(name, kind_in(kFloat));
   if (!attribute) return fallback;
   const std::vector<double> values = attribute->reals(kFloat, Kind::kFloat);
+  note(hash_of(std::as_bytes(std::span(values))));
   return values.empty() ? 0 : static_cast<float>(values.back());
 }
 
@@ -60,7 +76,9 @@ std::string_view Node::text(const char* name, std::string_view fallback) {
 
 Ints Node::ints(const char* name) {
   const auto attribute = take(name, kind_in(kInts));
-  return attribute ? attribute->ints(kInts) : Ints();
+  Ints values = attribute ? attribute->ints(kInts) : Ints();
+  note(hash_of(std::as_bytes(std::span(values.begin(), values.end()))));
+  return values;
 }
 
 std::vector<double> Node::reals(const char* name) {
@@ -123,7 +141,9 @@ const ElementType* Node::type(const char* name) {
 }
 
 bool Node::has(std::string_view name) const {
-  return std::ranges::count(unread_, name, &Attribute::name) > 0;
+  const auto count = std::ranges::count(unread_, name, &Attribute::name);
+  note(count);
+  return count > 0;
 }
 
 void Node::ignore(std::string_view names) {
@@ -139,20 +159,26 @@ void Node::close() const {
   for (const Attribute& attribute : unread_) lack("the attribute " + std::string(attribute.name));
 }
 
-Facts& Node::facts(int slot) const { return parser_.facts(slot); }
+Facts& Node::facts(int slot) const {
+  is_opaque_ = true;
+  return parser_.facts(slot);
+}
 
-Program& Node::program() const { return parser_.model.program; }
+Program& Node::program() const {
+  is_opaque_ = true;
+  return parser_.model.program;
+}
 
 int Node::constant(In value) const { return parser_.model.program.constant(value); }
 
 int Node::derive(const Ints& slots, Work work) const {
-  return parser_.model.program.derive(label, slots, std::move(work));
+  return parser_.model.program.derive(label, slots, signed_off(std::move(work)));
 }
 
 Ints Node::derive(const Ints& slots, int count, Work work) const {
   Program& program = parser_.model.program;
   Ints results = program.new_slots(count);
-  program.add({label, std::move(work), slots, results});
+  program.add({label, signed_off(std::move(work)), slots, results});
   return results;
 }
 

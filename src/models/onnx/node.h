@@ -34,6 +34,9 @@ struct Facts {
   int factor = kNone;
   int bias = kNone;
   bool is_image = false;  // whether they are then made channels-first
+
+  // Of float32 that is widened from float16: that, as a model takes or gives it.
+  int narrow = kNone;
 };
 
 struct Attribute {
@@ -93,6 +96,9 @@ class Node {
   // For a definition that has derived its outputs, and so has no work of its own.
   Work gives(Ints slots);
 
+  // Tells the work what the definition has seen so far, from which its state follows.
+  [[nodiscard]] Work signed_off(Work work) const;
+
   // After the definition.
   void close() const;
 
@@ -110,7 +116,12 @@ class Node {
   std::optional<Message> take(std::string_view name, int kind);
   [[noreturn]] void absent(const char* name) const;
 
+  void note(uint64_t seen) const;
+
   Parser& parser_;
+  // A hash of the attributes that were taken, unless the definition has seen more than it tells.
+  mutable uint64_t seen_ = 0;
+  mutable bool is_opaque_ = false;
   std::vector<Attribute> unread_;
 };
 

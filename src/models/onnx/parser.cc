@@ -6,6 +6,7 @@
 #include "models/onnx/order.h"
 #include "models/onnx/schema.h"
 #include "models/onnx/tensors.h"
+#include "models/tensors/attention.h"
 
 namespace kestrel::models::onnx {
 namespace {
@@ -119,7 +120,7 @@ void Parser::add_main_graph() {
   if (!file_.has(model_field::kGraph))
     fail("it has no graph. It is cut short, or not an ONNX file.");
   const Message graph = file_.message(model_field::kGraph);
-  const Scope& scope = open_graph(graph);
+  Scope& scope = open_graph(graph);
   Program& program = model.program;
   Signature& main = model.signatures.emplace_back();
   const std::vector<Message> infos = graph.messages(graph_field::kInputs);
@@ -143,12 +144,22 @@ void Parser::add_main_graph() {
     }
   }
   main.graph = &program.graph(slots, [&] {
+    for (auto& [name, binding] : scope.names) {
+      if (slots.find(binding.slot) < 0 || facts(binding.slot).dtype != kFloat16) continue;
+      const int narrow = binding.slot;
+      binding.slot = program.derive("an input", {narrow}, [](In x) { return widened(x); });
+      facts(binding.slot) = facts(narrow);
+      facts(binding.slot).narrow = narrow;
+    }
     add_nodes(nodes_for_numbers(graph));
     Ints results;
     for (const Message& info : graph.messages(graph_field::kOutputs)) {
       if (!oddity_of(info).empty()) continue;
-      main.outputs.push_back(port_of(info));
-      results.push_back(slot_of(info.text(info_field::kName), "an output"));
+      const ElementType* type = main.outputs.emplace_back(port_of(info)).type;
+      const int slot = slot_of(info.text(info_field::kName), "an output");
+      const bool is_narrow =
+          type != nullptr && type->dtype == kFloat16 && facts(slot).narrow != kNone;
+      results.push_back(is_narrow ? facts(slot).narrow : slot);
     }
     return results;
   });
@@ -256,7 +267,8 @@ Ints Parser::add_op(Node& node, const Op& op, const std::vector<std::string_view
   }
   node.close();
   if (!work) return node.outputs;
-  Instruction instruction{node.label, std::move(work), node.inputs, {}, node.graphs};
+  Instruction instruction{
+      node.label, node.signed_off(std::move(work)), node.inputs, {}, node.graphs};
   for (const std::string_view name : names)
     instruction.outputs.push_back(name.empty() ? kNone : model.program.new_slot());
   instruction.is_surprising = node.is_random;

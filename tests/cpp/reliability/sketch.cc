@@ -131,7 +131,7 @@ Sketch::Sketch(std::string_view text, Dice& dice) {
           step.attributes.push_back(attribute_in(rest, dice, graphs));
           break;
         case '$':
-          step.inputs.push_back(results.at(rest[0] - '0'));
+          step.inputs.push_back(results.at(static_cast<size_t>(number_in(rest))));
           break;
         case '-':
           step.inputs.push_back(-1);

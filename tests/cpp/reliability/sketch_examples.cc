@@ -131,6 +131,12 @@ MelWeightMatrix * l:3 l:16 l:800 f:0 f:400
 +MultiHeadAttention * f1,3,2,3,2 .num_heads=2
 +GroupQueryAttention * f2,1,8 f2,1,4 f2,1,4 f2,1,3,4 f2,1,3,4 i=3,2 i:4 f6,2 f6,2 .num_heads=2 .kv_num_heads=1 ?.do_rotary=1 ?.local_window_size=2 ?.smooth_softmax=1 >fff
 +GroupQueryAttention * f1,3,16 - - - - i=2 i:3 .num_heads=2 .kv_num_heads=1
++GroupQueryAttention * f1,1,48 f1,1,16 f1,1,16 !f1,1,17,16 !f1,1,17,16 i=17 i:18 f20,8 f20,8 .num_heads=3 .kv_num_heads=1 ?.do_rotary=1 ?.rotary_interleaved=1 ?.local_window_size=5 ?.softcap=2. >fff
++GroupQueryAttention * f1,2,32 f1,2,16 f1,2,16 !h1,1,15,16 !h1,1,15,16 i=16 i:17 .num_heads=2 .kv_num_heads=1 >fhh
++MultiHeadAttention * f1,3,16 f1,3,16 f1,3,16 - - f1,1,3,19 !f1,2,16,8 !f1,2,16,8 .num_heads=2 ?.unidirectional=1 >fff
+MatMul Concat !f1,2,16,8 f1,2,1,8 .axis=2 ; Identity $0 ; Unsqueeze $0 l=2 ; Expand $2 l=1,2,3,17,8 ; Reshape $3 l=1,6,17,8 ; Transpose $4 .perm=0,1,3,2 ; Mul $5 f ; * !f1,6,1,8 $6 ; Add $7 f17 ; Softmax $8 ; MatMul $9 $4
+Neg Identity !f2,3,4 ; Slice $0 l=2 l=4 l=2 ; Slice $0 l=0 l=2 l=2 ; * $1 ; Concat $3 $2 .axis=2 ; Mul $0 f3,4 ; Mul $4 f3,4 ; Add $5 $6
+LayerNormalization,RMSNormalization * !f2,17 f17
 +RotaryEmbedding * f1,3,8 l1 f5,2 f5,2 ?.interleaved=1
 +SkipLayerNormalization,+SkipSimplifiedLayerNormalization * f1,2,3 f1,2,3 f3 ?f3
 +EmbedLayerNormalization * i1,3 i1,3 f5,4 f5,4 f2,4 f4 f4 ?i1,3 >ff

@@ -49,6 +49,11 @@ kestrel_tensor Recorder::slice(kestrel_tensor x, const Sizes& begin, const Sizes
             rank);
 }
 
+void Recorder::keep(kestrel_tensor x) {
+  const int count = shape_of(x).product();
+  kept_.push_back(Owned::from(kestrel_reshape, x, &count, 1));
+}
+
 kestrel_tensor Recorder::add(Owned value) {
   const bool is_subject = value_count() == subject_;
   const Owned& added = *values_.emplace_back(computed(std::move(value)));
@@ -96,6 +101,7 @@ std::vector<Array> Recorder::read_all() {
   for (; !values_.empty(); values_.pop_back()) {
     if (values_.back()) reads_.push_back(values_.back()->read());
   }
+  for (const Owned& x : kept_) reads_.push_back(x.read());
   return std::move(reads_);
 }
 

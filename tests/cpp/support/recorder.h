@@ -67,6 +67,9 @@ class Recorder {
     return add(Owned::from(function, arguments...));
   }
 
+  // Holds on to `x` whatever its fate, and reads it last.
+  void keep(kestrel_tensor x);
+
   [[nodiscard]] int value_count() const { return static_cast<int>(values_.size()); }
 
   // Ends the program, disposes of what its fate says, and returns the result.
@@ -84,6 +87,7 @@ class Recorder {
   int subject_;
   Random random_;
   std::vector<std::optional<Owned>> values_;
+  std::vector<Owned> kept_;
   std::vector<Array> reads_;
 };
 

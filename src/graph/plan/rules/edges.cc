@@ -33,6 +33,21 @@ bool is_float_function(const Vertex& vertex) {
          vertex.dtype == DType::kFloat32 && vertex.inputs.size() <= 2;
 }
 
+bool applies(const Vertex& vertex, ElementFunction function) {
+  const auto* elementwise = vertex.as<op::Elementwise>();
+  return elementwise != nullptr && elementwise->code == ElementCode{function, DType::kFloat32};
+}
+
+const op::MatrixProduct* float_product(const Vertex& vertex) {
+  return vertex.dtype == DType::kFloat32 ? vertex.as<op::MatrixProduct>() : nullptr;
+}
+
+void chain_terms(Formula& formula) {
+  for (size_t i = 0; i < formula.terms.size(); ++i) {
+    std::ranges::replace(formula.terms[i].arguments, Formula::after(0), Formula::after(i));
+  }
+}
+
 const op::Pad* pad_with(float value, const Edge& edge) {
   const Vertex& source = *edge.source;
   const auto* pad = source.as<op::Pad>();

@@ -1,4 +1,4 @@
-// Rules for the ops of transformers and recurrent layers.
+// Rules for the ops of norms and recurrent layers.
 #include <algorithm>
 
 #include "graph/plan/rules.h"
@@ -9,11 +9,6 @@ namespace {
 
 using enum ElementFunction;
 
-bool applies(const Vertex& vertex, ElementFunction function) {
-  const auto* elementwise = vertex.as<op::Elementwise>();
-  return elementwise != nullptr && elementwise->code == ElementCode{function, DType::kFloat32};
-}
-
 // Whether `vertex` is an op on rows of `columns` and one number for each row.
 bool has_number_for_each_row(const Vertex& vertex, int columns) {
   const Edge& second = vertex.inputs[1];
@@ -22,23 +17,17 @@ bool has_number_for_each_row(const Vertex& vertex, int columns) {
          (second.shape.empty() || second.shape.back() == 1);
 }
 
-const op::MatrixProduct* float_product(const Vertex& vertex) {
-  return vertex.dtype == DType::kFloat32 ? vertex.as<op::MatrixProduct>() : nullptr;
-}
-
-// Whether the first product of an attention comes at most `terms` elementwise ops before `edge`.
-bool leads_to_scores(const Edge& edge, int count, int columns, int terms) {
-  const Vertex& source = *edge.source;
-  if (source.op == nullptr || source.uses != 1 || source.count != count ||
-      source.dtype != DType::kFloat32 || source.shape.back() != columns) {
-    return false;
+// The sum of squares of which `vertex` is a function, with known scalars alone. Null if there is
+// none.
+const Vertex* squares_behind(const Vertex& vertex, int terms) {
+  if (vertex.as<op::SumOfSquares>() != nullptr) return &vertex;
+  if (terms == 0 || !is_float_function(vertex)) return nullptr;
+  const Vertex* varying = nullptr;
+  for (const Edge& edge : vertex.inputs) {
+    if (edge.source->is_known && edge.source->count == 1) continue;
+    if (std::exchange(varying, edge.source) != nullptr) return nullptr;
   }
-  if (float_product(source) != nullptr) return true;
-  const auto* elementwise = source.as<op::Elementwise>();
-  return terms > 0 && elementwise != nullptr && elementwise->code.dtype == DType::kFloat32 &&
-         std::ranges::any_of(source.inputs, [&](const Edge& input) {
-           return leads_to_scores(input, count, columns, terms - 1);
-         });
+  return varying != nullptr ? squares_behind(*varying, terms - 1) : nullptr;
 }
 
 // Where `vertex` finds its left side, if it multiplies some whole rows of a larger tensor by one
@@ -70,7 +59,7 @@ bool square_for_power(Draft& draft, Vertex& vertex) {
 }
 
 // The variance of a layer norm, or the mean square of an RMS norm, stores neither deviations nor
-// squares. The rest of the norm is then one elementwise pass.
+// squares.
 bool sum_squares(Draft& draft, Vertex& vertex) {
   const auto* reduce = vertex.as<op::Reduce>();
   if (reduce == nullptr || reduce->reduction != Reduction::kSum) return false;
@@ -98,54 +87,58 @@ bool sum_squares(Draft& draft, Vertex& vertex) {
   return true;
 }
 
-// softmax(q k) v, with any scale and masks, in bands of rows.
-bool attend_in_bands(Draft& draft, Vertex& vertex) {
-  constexpr int kFewestRows = 16;
-  constexpr int kFewestScores = 8192;
-  constexpr int kMostTerms = 4;
-  const auto* mix = float_product(vertex);
-  if (mix == nullptr) return false;
-  const Vertex& softmax = *vertex.inputs[0].source;
-  const Shape weights = vertex.inputs[0].shape;
-  const int columns = weights.back();
-  const int rows = weights[weights.size() - 2];
-  const int count = softmax.count;
-  if (softmax.as<op::Softmax>() == nullptr || softmax.uses != 1 || rows < kFewestRows ||
-      count < kFewestScores || softmax.shape.back() != columns ||
-      vertex.count / vertex.shape.back() != count / columns ||
-      !leads_to_scores(softmax.inputs[0], count, columns, kMostTerms)) {
+// Rows that are scaled by a function of their squares' sum are read once.
+bool normalize_rows(Draft& draft, Vertex& vertex) {
+  constexpr int kMostTerms = 6;
+  const bool divides = applies(vertex, kDiv);
+  if (!divides && !applies(vertex, kMul)) return false;
+  const Vertex& rows = *vertex.inputs[0].source;
+  const Vertex* factor = vertex.inputs[1].source;
+  const Vertex* sums = squares_behind(*factor, kMostTerms);
+  if (sums == nullptr || sums == factor || vertex.shape.empty()) return false;
+  const std::vector<Edge>& inputs = sums->inputs;
+  const int columns = inputs[0].shape.back();
+  const bool has_centres = inputs.size() > 1;
+  const bool are_its_rows =
+      has_centres ? applies(rows, kSub) && has_number_for_each_row(rows, columns) &&
+                        std::ranges::equal(rows.inputs, inputs, {}, &Edge::source, &Edge::source)
+                  : &rows == inputs[0].source;
+  if (!are_its_rows || !has_number_for_each_row(vertex, columns)) return false;
+  Norm norm{{}, divides, has_centres};
+  std::vector<Formula::Term>& terms = norm.of_sum.terms;
+  while (factor != sums) {
+    auto* argument =
+        terms.emplace(terms.begin(), factor->as<op::Elementwise>()->code)->arguments.data();
+    for (const Edge& edge : std::span(factor->inputs)) {
+      const std::optional<float> constant = draft.scalar_of(*edge.source);
+      *argument++ = {.source = constant ? Formula::Source::kConstant : Formula::Source::kSubject,
+                     .constant = constant.value_or(0)};
+      if (!constant) factor = edge.source;
+    }
+  }
+  chain_terms(norm.of_sum);
+  draft.rewrite(vertex, vertex.shape, std::move(norm), inputs);
+  return true;
+}
+
+// A norm takes on a gain for each column, and then a shift.
+bool extend_norm(Draft& draft, Vertex& vertex) {
+  const bool adds = applies(vertex, kAdd);
+  if (!adds && !applies(vertex, kMul)) return false;
+  const int side = vertex.inputs[0].source->as<Norm>() != nullptr ? 0 : 1;
+  const Vertex& source = *vertex.inputs[side].source;
+  const Edge row = vertex.inputs[1 - side];
+  const Norm* before = source.as<Norm>();
+  if (before == nullptr || source.uses != 1 || before->has_shifts || before->has_gains != adds ||
+      source.count != vertex.count || row.shape.empty() || row.shape.back() != row.source->count ||
+      row.shape.back() != source.shape.back()) {
     return false;
   }
-  std::vector<Edge> inputs(3, vertex.inputs[1]);
-  op::ElementwiseGroup group;
-  std::vector<Formula::Term>& terms = group.formula.terms;
-  const Vertex* scores = softmax.inputs[0].source;
-  while (const auto* op = scores->as<op::Elementwise>()) {
-    const int left = kMostTerms - 1 - static_cast<int>(terms.size());
-    auto* argument = terms.emplace(terms.begin(), op->code)->arguments.data();
-    const Vertex* before = nullptr;
-    for (const Edge& edge : scores->inputs) {
-      if (before == nullptr && leads_to_scores(edge, count, columns, left)) {
-        *argument++ = {Formula::Source::kSubject};
-        before = edge.source;
-        continue;
-      }
-      *argument++ = {Formula::Source::kInput, static_cast<int>(inputs.size())};
-      inputs.push_back(edge);
-      group.targets.push_back(scores->shape);
-    }
-    scores = before;
-  }
-  // Only now is it known which term comes before each.
-  for (size_t i = 0; i < terms.size(); ++i) {
-    std::ranges::replace(terms[i].arguments, Formula::after(0), Formula::after(i));
-  }
-  if (scores->shape[scores->shape.size() - 2] != rows) return false;
-  std::ranges::copy(scores->inputs, inputs.begin());
-  draft.rewrite(vertex, vertex.shape,
-                op::Attention{float_product(*scores)->right_is_transposed, mix->right_is_transposed,
-                              scores->shape, weights, std::move(group)},
-                std::move(inputs));
+  Norm norm = *before;
+  (adds ? norm.has_shifts : norm.has_gains) = true;
+  std::vector<Edge> inputs = source.inputs;
+  inputs.push_back(row);
+  draft.rewrite(vertex, vertex.shape, std::move(norm), std::move(inputs));
   return true;
 }
 

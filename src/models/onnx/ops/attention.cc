@@ -1,4 +1,6 @@
 // Attention and rotary embedding: ONNX's own ops, and onnxruntime's.
+#include "models/tensors/attention.h"
+
 #include <cfloat>
 #include <cmath>
 
@@ -27,50 +29,24 @@ Tensor distances(int queries, int keys, int first) {
 // 0 where `allows`, and `value` elsewhere.
 Tensor penalty(In allows, double value) { return select(allows, scalar(0), value); }
 
-struct Scoring {
-  float scale = 0;  // 0 for one over the root of a head's size
-  float cap = 0;
-  // These broadcast to [batch, heads, queries, keys], and may be absent.
-  Tensor bias{};
-  Tensor sink{};  // a further score of each row, which has no value
-};
-
-// Gives the result, and the scores after each stage: scaled, capped, biased and normalized. `k` and
-// `v` may have fewer heads, each of which serves a group of the queries'.
-Tensors attend(In q, In k, In v, const Scoring& how) {
-  const int groups = quotient(q.size(1), k.size(1));
-  const auto grouped = [&](In x) {
-    if (groups == 1 || x.rank() < 3) return x;
-    const int own = x.size(-3) == q.size(1) ? groups : 1;
-    return reshape(
-        x, x.shape().part(0, -3) + Ints{quotient(x.size(-3), own), own} + x.shape().part(-2));
-  };
-  const Tensor scaled = matmul(grouped(q), grouped(k), false, true) *
-                        (how.scale != 0 ? how.scale : 1 / std::sqrt(q.size(-1)));
-  const Tensor capped = how.cap > 0 ? tanh(scaled / how.cap) * how.cap : scaled;
-  const Tensor biased = how.bias ? capped + grouped(how.bias) : capped;
-  const Tensor weights =
-      how.sink
-          ? slice_axis(
-                softmax(concat(
-                    {biased, broadcast_to(grouped(how.sink), biased.shape().with(-1, 1))}, -1)),
-                -1, 0, k.size(2))
-          : softmax(biased);
-  return {reshape(matmul(weights, grouped(v)), q.shape().with(-1, v.size(-1))), scaled, capped,
-          biased, weights};
+// Each query sees the keys up to its own, or just the last `window` of those.
+Range causal_sight(int first, int window = -1) {
+  constexpr int kFar = Attending::kFar;
+  return {window < 0 ? -kFar : first + 1 - std::min(window, kFar), first + 1};
 }
 
-// Turns the first pairs of the last axis by angles that broadcast to them.
-Tensor rotated(In x, In cos, In sin, bool is_interleaved) {
-  const int half = cos.size(-1);
-  const Tensor a = slice_axis(x, -1, 0, half, is_interleaved ? 2 : 1);
-  const Tensor b = slice_axis(x, -1, is_interleaved ? 1 : half, half, is_interleaved ? 2 : 1);
-  const Tensors turned{a * cos - b * sin, b * cos + a * sin};
-  const Tensor front = is_interleaved ? reshape(stack(turned, -1), a.shape().with(-1, 2 * half))
-                                      : concat(turned, -1);
-  return 2 * half == x.size(-1)
-             ? front
-             : concat({front, slice_axis(x, -1, 2 * half, x.size(-1) - 2 * half)}, -1);
+// For an op whose second and third outputs continue two of its inputs. Where the model takes those
+// as float16, the work gets them as they are, and what it gives for them can leave as it is.
+Work with_caches(Node& n, int first_cache, Work work) {
+  const Ints narrow{n.facts(n.input(first_cache)).narrow, n.facts(n.input(first_cache + 1)).narrow};
+  if (narrow.find(kNone) >= 0 || n.output_count != 3) return work;
+  Ints outputs = n.derive(n.inputs.with(first_cache, narrow[0]).with(first_cache + 1, narrow[1]), 3,
+                          std::move(work));
+  for (const int place : {1, 2}) {
+    const int given = outputs[place];
+    n.facts(outputs[place] = n.derive({given}, [](In x) { return widened(x); })).narrow = given;
+  }
+  return n.gives(outputs);
 }
 
 // `x` has its heads apart or joined. The angles are [batch or 1, tokens, pairs].
@@ -98,15 +74,16 @@ struct Rotary {
 
 Work define_standard(Node& n) {
   n.ignore("softmax_precision");
-  return [how = Scoring{n.real("scale", 0), n.real("softcap", 0)}, is_causal = n.flag("is_causal"),
-          heads = n.integer("q_num_heads", 0), shared_heads = n.integer("kv_num_heads", 0),
-          stage = n.output_count > 3 ? n.integer("qk_matmul_output_mode", 0)
-                                     : (n.ignore("qk_matmul_output_mode"), -1)](
-             In query, In key, In value, In mask, In past_key, In past_value, In lengths) {
+  Work work = [how = Scoring{n.real("scale", 0), n.real("softcap", 0)},
+               is_causal = n.flag("is_causal"), heads = n.integer("q_num_heads", 0),
+               shared_heads = n.integer("kv_num_heads", 0),
+               stage = n.output_count > 3 ? n.integer("qk_matmul_output_mode", 0)
+                                          : (n.ignore("qk_matmul_output_mode"), -1)](
+                  In query, In key, In value, In mask, In past_key, In past_value, In lengths) {
     const bool is_joined = query.rank() == 3;
     const Tensor q = is_joined ? split_heads(query, heads) : query;
-    const Tensor k = after_past(past_key, is_joined ? split_heads(key, shared_heads) : key);
-    const Tensor v = after_past(past_value, is_joined ? split_heads(value, shared_heads) : value);
+    const Tensor k = appended(past_key, is_joined ? split_heads(key, shared_heads) : key);
+    const Tensor v = appended(past_value, is_joined ? split_heads(value, shared_heads) : value);
     const int keys = k.size(2);
     Scoring scoring = how;
     const auto add = [&](In term) { scoring.bias = plus(term, scoring.bias); };
@@ -121,20 +98,19 @@ Work define_standard(Node& n) {
     const Tensor ends = lengths ? along(cast(lengths, kInt32), 0, 4) : Tensor();
     // With lengths, the queries are the last of the keys that count.
     if (is_causal && (queries > 1 || !past_key)) {
-      const Tensor ahead = distances(queries, keys, past_key ? past_key.size(2) : 0);
-      add(penalty(ends ? ahead <= ends - queries : ahead <= 0, -INFINITY));
+      const int past = past_key ? past_key.size(2) : 0;
+      if (ends) add(penalty(distances(queries, keys, past) <= ends - queries, -INFINITY));
+      if (!ends) scoring.sight = causal_sight(past);
     }
     if (ends) add(penalty(counting(keys) < ends, -INFINITY));
-    const Tensors all = attend(q, k, v, scoring);
-    // A query that may see no key gives zeros.
-    const Tensor y =
-        mask || ends
-            ? select(reduce(KESTREL_REDUCE_MAX, scoring.bias, {-1}, true) <= -FLT_MAX, 0, all[0])
-            : all[0];
-    Tensors results{is_joined ? join_heads(y) : y, k, v};
+    scoring.zeroes_masked_rows = mask || ends;
+    const Tensors all =
+        stage >= 0 ? attend_in_stages(q, k, v, scoring) : Tensors{attend(q, k, v, scoring)};
+    Tensors results{is_joined ? join_heads(all[0]) : all[0], k, v};
     if (stage >= 0) results.push_back(reshape(all[1 + stage], q.shape().with(-1, keys)));
     return results;
   };
+  return with_caches(n, 4, std::move(work));
 }
 
 constexpr Op kOps[] = {
@@ -172,10 +148,19 @@ struct Masked {
   // The keys from `past` on are new.
   Tensor operator()(In q, In k, In v, In mask, In bias, int past) const {
     Tensor term = mask ? penalty(allowed_by(mask, q.size(0), k.size(2)), filter) : Tensor();
+    Scoring how{scale};
     if (is_causal && q.size(2) > 1) {
-      term = select(distances(q.size(2), k.size(2), past) <= 0, term ? term : scalar(0), -FLT_MAX);
+      // Later keys get the lowest float, which counts in a row whose other scores are as low.
+      constexpr float kFarAboveLowest = -1e30F;
+      if (!bias && (!mask || filter > kFarAboveLowest)) {
+        how.sight = causal_sight(past);
+      } else {
+        term =
+            select(distances(q.size(2), k.size(2), past) <= 0, term ? term : scalar(0), -FLT_MAX);
+      }
     }
-    return join_heads(attend(q, k, v, {scale, 0, term ? plus(term, bias) : bias})[0]);
+    how.bias = term ? plus(term, bias) : bias;
+    return join_heads(attend(q, k, v, how));
   }
 
   int heads;
@@ -224,8 +209,8 @@ Work define_quantized(Node& n) {
 Work define_multi_head(Node& n) {
   if (n.input(8) != kNone || n.input(9) != kNone || n.output_count > 3)
     n.lack("a shared cache, or its scores as an output");
-  return [masked = Masked(n)](In query, In key, In value, In bias, In mask, In term, In past_key,
-                              In past_value) {
+  Work work = [masked = Masked(n)](In query, In key, In value, In bias, In mask, In term,
+                                   In past_key, In past_value) {
     // The projections may come packed, as [batch, tokens, heads, 2 or 3, size].
     const auto given = [&](int place) {
       In packed = query.rank() == 5 ? query : key;
@@ -247,10 +232,11 @@ Work define_multi_head(Node& n) {
                                         masked.heads));
       first += width;
     }
-    const Tensor k = after_past(past_key, parts[1]);
-    const Tensor v = after_past(past_value, parts[2]);
+    const Tensor k = appended(past_key, parts[1]);
+    const Tensor v = appended(past_value, parts[2]);
     return Tensors{masked(parts[0], k, v, mask, term, past_key ? past_key.size(2) : 0), k, v};
   };
+  return with_caches(n, 6, std::move(work));
 }
 
 struct Grouped {
@@ -285,29 +271,31 @@ struct Grouped {
     Tensor k = in[1];
     const int tokens = q.size(2);
     if (rotates) {
-      const auto angles = [&](In table) {
-        return in[kPositions] ? unsqueeze(gather(table, in[kPositions], 0), {1})
-                              : slice_axis(table, 0, past, tokens);
+      const auto picked = [&](In table) {
+        return in[kPositions] ? unsqueeze(gather(table, in[kPositions], 0), {1}) : table;
       };
-      q = rotated(q, angles(in[kCos]), angles(in[kSin]), is_interleaved);
-      k = rotated(k, angles(in[kCos]), angles(in[kSin]), is_interleaved);
+      const Tensor cos = picked(in[kCos]);
+      const Tensor sin = picked(in[kSin]);
+      for (Tensor* x : {&q, &k}) {
+        *x = in[kPositions] ? rotated(*x, cos, sin, is_interleaved)
+                            : rotated_from(past, *x, cos, sin, is_interleaved);
+      }
     }
-    const auto grown = [&](In cache, In x) {
-      return after_past(cache ? slice_axis(cache, 2, 0, past) : cache, x);
+    // A cache that is just as long as its tokens can grow in place.
+    const auto first = [](In cache, int count) {
+      return !cache || cache.size(2) == count ? cache : slice_axis(widened(cache), 2, 0, count);
     };
-    const Tensor keys = grown(in[kPastKey], k);
-    const Tensor values = grown(in[kPastValue], in[2]);
+    const auto padded = [&](In cache) {
+      const int rest = capacity - cache.size(2);
+      return rest == 0 ? cache : pad_axis(cache, 2, 0, rest);
+    };
+    const Tensor keys = appended(first(in[kPastKey], past), k);
+    const Tensor values = appended(first(in[kPastValue], past), in[2]);
     Scoring how{scale, cap, in[kBias] ? slice_axis(in[kBias], -1, 0, length) : Tensor()};
-    if (tokens > 1 || (window >= 0 && length > window)) {
-      const Tensor ahead = distances(tokens, length, past);
-      how.bias = plus(
-          penalty(window >= 0 ? (ahead <= 0) & (-window < ahead) : ahead <= 0, -FLT_MAX), how.bias);
-    }
-    if (in[kSink] || is_smooth) how.sink = in[kSink] ? along(in[kSink], 0, 3) : scalar(0);
-    const Tensor y =
-        attend(q, slice_axis(keys, 2, 0, length), slice_axis(values, 2, 0, length), how)[0];
-    const int rest = capacity - keys.size(2);
-    return {join_heads(y), pad_axis(keys, 2, 0, rest), pad_axis(values, 2, 0, rest)};
+    if (in[kSink] || is_smooth) how.sinks = in[kSink] ? flatten(in[kSink]) : scalar(0);
+    if (tokens > 1 || (window >= 0 && length > window)) how.sight = causal_sight(past, window);
+    return {join_heads(attend(q, first(keys, length), first(values, length), how)), padded(keys),
+            padded(values)};
   }
 
   Tensors operator()(const Tensors& given) const {
@@ -335,7 +323,7 @@ struct Grouped {
         own.push_back(has_rows && x.size(0) > 1 ? slice_axis(x, 0, row, 1) : x);
       }
       const Tensors some = of(own, lasts[row]);
-      for (int i = 0; i < 3; ++i) results[i].push_back(some[i]);
+      for (int i = 0; i < 3; ++i) results[i].push_back(widened(some[i]));
     }
     return {concat(results[0], 0), concat(results[1], 0), concat(results[2], 0)};
   }
@@ -354,15 +342,18 @@ constexpr Op kFused[] = {
     {"Attention", 2, define_projecting},
     {"QAttention", 5, define_quantized},
     {"MultiHeadAttention", 1, define_multi_head},
-    {"GroupQueryAttention", 1, [](Node& n) { return Grouped(n); }},
+    {"GroupQueryAttention", 1,
+     [](Node& n) { return with_caches(n, Grouped::kPastKey, Grouped(n)); }},
     {"RotaryEmbedding", 4,
      [](Node& n) {
        n.ignore("scale");
        if (n.flag("is_packed_batching")) n.lack("is_packed_batching");
        // One position is that of the first token.
        return [rotary = Rotary(n)](In x, In given, In cos, In sin) {
-         const Tensor tokens = cast(counting(x.size(-2), 1, 2), given.dtype());
-         const Tensor positions = given.count() == 1 ? reshape(given, {1, 1}) + tokens : given;
+         Tensor positions = given.count() == 1 ? reshape(given, {1, 1}) : given;
+         if (given.count() == 1 && x.size(-2) != 1) {
+           positions = positions + cast(counting(x.size(-2), 1, 2), given.dtype());
+         }
          return rotary(x, gather(cos, positions, 0), gather(sin, positions, 0));
        };
      }},

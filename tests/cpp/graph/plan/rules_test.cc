@@ -383,6 +383,49 @@ auto attention(int rows, bool selects) {
   };
 }
 
+enum class Extra : uint8_t { kNone, kKeepsCache, kClearsNaN, kReadsWeights };
+
+// As PyTorch exports it: heads are transposed, added to a cache, repeated and scaled.
+auto decoder_step(int tokens, int group, int past, int size, Extra extra = Extra::kNone) {
+  return [=](Recorder& r) {
+    const int all = past + tokens;
+    const auto heads = [&](int count) {
+      return r.listed(kestrel_transpose, r.input({2, tokens, count, size}, 0.3), {0, 2, 1, 3});
+    };
+    const auto cached = [&] {
+      const auto earlier = r.input({2, 2, past, size}, 0.3);
+      const auto cache = r.concat({earlier, heads(2)}, 2);
+      if (extra != Extra::kNone) r.keep(cache);
+      const auto lifted = r.listed(kestrel_reshape, cache, {2, 2, 1, all, size});
+      const auto repeated = r.listed(kestrel_tile, lifted, {1, 1, group, 1, 1});
+      return r.listed(kestrel_reshape, repeated, {2, 2 * group, all, size});
+    };
+    const auto queries = heads(2 * group);
+    const auto keys = r.listed(kestrel_transpose, cached(), {0, 1, 3, 2});
+    const auto scores = r.matmul(queries, r.binary(kMul, keys, r.scalar(0.7)));
+    Array mask = Random().array({2, 1, tokens, all});
+    if (extra == Extra::kClearsNaN) std::fill_n(mask.values.begin(), all, -INFINITY);
+    auto weights = r.op(kestrel_softmax, r.binary(kAdd, scores, r.given(mask)));
+    if (extra == Extra::kClearsNaN) {
+      const Owned is_nan = Owned::from(kestrel_unary, KESTREL_UNARY_IS_NAN, weights);
+      weights = r.op(kestrel_select, is_nan, r.scalar(0), weights);
+    }
+    const auto mixed = r.matmul(weights, cached());
+    if (extra == Extra::kReadsWeights) r.concat({mixed, weights}, 3);
+  };
+}
+
+// The half that is negated begins at `negated`.
+auto turned_halves(int tokens, int negated) {
+  return [=](Recorder& r) {
+    const auto x = r.listed(kestrel_transpose, r.input({2, tokens, 3, 12}), {0, 2, 1, 3});
+    const auto half = [&](int first) { return r.slice(x, {0, 0, 0, first}, {2, 3, tokens, 6}); };
+    const auto straight = r.binary(kMul, x, r.input({2, 1, tokens, 12}));
+    const auto swapped = r.concat({r.unary(KESTREL_UNARY_NEG, half(negated)), half(0)}, 3);
+    r.binary(kAdd, straight, r.binary(kMul, swapped, r.input({2, 1, tokens, 12})));
+  };
+}
+
 auto turns_of(int count) {
   return [=](Recorder& r) {
     const auto sequence = r.input({2, 5, 7}, 0.1);
@@ -452,23 +495,36 @@ auto byte_layers(const std::vector<Sizes>& filters, int stride) {
 
 std::vector<Pattern> sequence_patterns() {
   return {
-      {"ALayerNormWithAPower", "square_for_power", 5,
+      {"ALayerNormWithAPower", "square_for_power", 3,
        layer_norm(37,
                   [](Recorder& r, const Sizes& x) {
                     return r.binary(KESTREL_BINARY_POW, x[2], r.scalar(2));
                   })},
-      {"ALayerNormOfLongRows", "sum_squares", 5,
+      {"ALayerNormOfLongRows", "sum_squares", 3,
        layer_norm(2101, [](Recorder& r, const Sizes& x) { return r.binary(kMul, x[2], x[2]); })},
-      {"ALayerNormFromMoments", "sum_squares", 5,
+      {"ALayerNormFromMoments", "normalize_rows", 3,
        layer_norm(16,
                   [](Recorder& r, const Sizes& x) {
                     return r.binary(KESTREL_BINARY_SQUARED_DIFFERENCE, x[0], x[1]);
                   })},
-      {"AnRmsNorm", "sum_squares", 3,
+      {"AnRmsNorm", "normalize_rows", 1,
        [](Recorder& r) {
          const auto x = r.input({2, 3, 21}, 0.37);
          const auto mean = row_means(r, r.unary(KESTREL_UNARY_SQUARE, x));
          r.binary(kMul, x, r.unary(KESTREL_UNARY_RSQRT, mean));
+       }},
+      {"ANormWithAGainAndAShift", "extend_norm", 1,
+       [](Recorder& r) {
+         const auto x = r.input({5, 7, 18}, 0.37);
+         const auto mean = row_means(r, r.binary(kMul, x, x));
+         const auto root = r.unary(KESTREL_UNARY_SQRT, r.binary(kAdd, mean, r.scalar(1e-5)));
+         const auto normed = r.binary(kMul, x, r.binary(kDiv, r.scalar(1), root));
+         r.per_channel(kAdd, r.binary(kMul, r.input({18}), normed));
+       }},
+      {"OtherRowsThanWereSquared", "sum_squares", 3,
+       [](Recorder& r) {
+         const auto mean = row_means(r, r.unary(KESTREL_UNARY_SQUARE, r.input({2, 3, 21})));
+         r.binary(kDiv, r.input({2, 3, 21}), mean);
        }},
       {"SquaresAboutACentreForEachColumn", "sum_squares", 3,
        [](Recorder& r) {
@@ -477,7 +533,34 @@ std::vector<Pattern> sequence_patterns() {
        }},
       {"AttentionWithAnAddedMask", "attend_in_bands", 1, attention(41, false)},
       {"AttentionWithASelection", "attend_in_bands", 2, attention(151, true)},
-      {"AttentionOfOneQuery", nullptr, 4, attention(1, false)},
+      {"AttentionOfOneQuery", "attend_in_bands", 1, attention(1, false)},
+      {"AttentionOfTinyMatrices", nullptr, 3,
+       [](Recorder& r) {
+         const auto queries = r.input({9, 2, 3});
+         const auto weights = r.op(kestrel_softmax, r.matmul(queries, r.input({9, 3, 4})));
+         r.matmul(weights, r.input({9, 4, 3}));
+       }},
+      {"AStepOfOneHead", "attend_through_views", 3, decoder_step(1, 1, 40, 32)},
+      {"AStepOfTwoHeadsForEachKey", "attend_through_views", 3, decoder_step(1, 2, 19, 32)},
+      {"AStepOfTwoNarrowHeads", "attend_through_views", 3, decoder_step(1, 2, 17, 8)},
+      {"AStepOfSevenHeadsForEachKey", "attend_through_views", 3, decoder_step(1, 7, 20, 8)},
+      {"AStepOfSeveralTokens", "attend_through_views", 3, decoder_step(5, 3, 29, 10)},
+      {"AStepThatKeepsItsCache", "grow_in_place", 3,
+       decoder_step(1, 4, 33, 16, Extra::kKeepsCache)},
+      {"AStepThatClearsNaN", "grow_in_place", 5, decoder_step(2, 2, 17, 8, Extra::kClearsNaN)},
+      {"AStepThatGivesItsWeights", "grow_in_place", 5,
+       decoder_step(1, 2, 17, 8, Extra::kReadsWeights)},
+      {"ManyHeadsThatGiveTheirWeights", "grow_in_place", 7,
+       decoder_step(3, 3, 9, 10, Extra::kReadsWeights)},
+      {"ASoftmaxBetweenTwoLayers", nullptr, 3,
+       [](Recorder& r) {
+         const auto x = r.input({2, 9});
+         const auto weights = r.op(kestrel_softmax, r.matmul(x, r.input({9, 16})));
+         r.matmul(weights, r.input({16, 8}));
+       }},
+      {"RowsWithTheirHalvesTurned", "turn_halves", 1, turned_halves(1, 6)},
+      {"HeadsWithTheirHalvesTurned", "turn_halves", 2, turned_halves(5, 6)},
+      {"HalvesThatAreNotSwapped", nullptr, 4, turned_halves(1, 0)},
       {"TheInputsOfAllTurns", "multiply_whole_sequence", 2, turns_of(5)},
       {"TheInputsOfAFewTurns", nullptr, 5, turns_of(2)},
       {"ALayerOfBytes", "fold_requantization", 3, requantized(1)},
