@@ -132,14 +132,21 @@ test('products of bytes are exact on Arm, on each tile and compiler', LIMIT, asy
   const x = Array.from({length: rows * depth}, (_, i) => byte(Math.floor(i / depth), i));
   const g = new OnnxGraph();
   const [input, zero] = [g.input(['rows', depth], 'int8'), g.scalar(-3, 'int8')];
-  const all = [-128, -127].map((least) => {
+  const all = [
+    [-128, 0],
+    [-127, 5],
+  ].map(([least, middle]) => {
     const w = Array.from({length: depth * columns}, (_, i) =>
       Math.max(byte(i % columns, i), least),
     );
-    g.output(g.op('MatMulInteger', [input, g.constant(w, [depth, columns], 'int8'), zero]));
+    const weights = g.constant(w, [depth, columns], 'int8');
+    g.output(g.op('MatMulInteger', [input, weights, zero, g.scalar(middle, 'int8')]));
     return Array.from({length: rows * columns}, (_, i) => {
       const row = x.slice(Math.floor(i / columns) * depth).slice(0, depth);
-      return row.reduce((sum, a, k) => sum + (a + 3) * w[k * columns + (i % columns)], 0);
+      return row.reduce(
+        (sum, a, k) => sum + (a + 3) * (w[k * columns + (i % columns)] - middle),
+        0,
+      );
     });
   });
   const sums = [...all, ...all.map((list) => list.slice(0, columns))];
@@ -182,6 +189,7 @@ test('int8 networks and narrow weights give the same bits on Arm', LIMIT, async 
       import {loadOnnxModel} from 'tfjs-backend-kestrel/onnx';
       import {loadTFLiteModel} from 'tfjs-backend-kestrel/tflite';
       setThreadsCount(1);
+      tf.env().set('WASM_HAS_RELAXED_SIMD_SUPPORT', process.argv[2] === 'relaxed');
       await tf.setBackend('wasm');
       const some = (...shape) =>
         tf.tensor(Array.from({length: tf.util.sizeFromShape(shape)}, (_, i) => ((i * i) % 251) / 64 - 2), shape);
@@ -189,12 +197,17 @@ test('int8 networks and narrow weights give the same bits on Arm', LIMIT, async 
       const outputs = [bytes.execute(some(1, 8, 50, 3)), narrow.execute(some(1, 200)), narrow.execute(some(5, 200))];
       console.log(JSON.stringify({values: outputs.flat().map((y) => [...y.dataSync()])}));`,
   });
-  const {result} = await runNode(project, ['quantized.mjs']);
-  for (const values of result.values) assert.ok(new Set(values).size > 20);
   const deno = ['-L', '/usr/aarch64-linux-gnu', await programs.denoForArm(), ...DENO];
-  for (const cpu of ['neoverse-n1', 'cortex-a72']) {
-    const {stdout} = await run(programs.armEmulator(), ['-cpu', cpu, ...deno, 'quantized.mjs']);
-    assert.deepEqual(reportIn(stdout), result, cpu);
+  for (const [cpu, binary] of [
+    ['neoverse-n1', 'relaxed'],
+    ['cortex-a72', 'relaxed'],
+    ['neoverse-n1', 'plain'],
+  ]) {
+    const {result} = await runNode(project, ['quantized.mjs', binary]);
+    for (const values of result.values) assert.ok(new Set(values).size > 20);
+    const args = ['-cpu', cpu, ...deno, 'quantized.mjs', binary];
+    const {stdout} = await run(programs.armEmulator(), args);
+    assert.deepEqual(reportIn(stdout), result, `${cpu}, ${binary}`);
   }
 });
 

@@ -22,7 +22,7 @@ constexpr int kStripPanels = 8;
 constexpr int kProductsPerCycle = 10;
 
 KESTREL_COLD LeftForm form_for(const BlockProduct& product) {
-  const bool has_dot = bytes::chosen_tile()->left != bytes::Left::kCentred;
+  const bool has_dot = bytes::chosen_tile()->has_dot();
   return {product.depth, product.blocks() * product.block, std::gcd(product.block, kLongestGroup),
           product.bits == 8 ? Order::kBytePairs
           : has_dot         ? Order::kDigits

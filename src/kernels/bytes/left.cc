@@ -5,11 +5,11 @@ namespace {
 
 using namespace simd;
 
-// Of the first `count` bytes of each row, with what `widen` makes of sixteen. It overshoots to a
-// multiple of four rows, by repeating the last.
+// Of the first `count` bytes of each row, xor `flip`, with what `widen` makes of sixteen. It
+// overshoots to a multiple of four rows, by repeating the last.
 template <class Widen>
-KESTREL_INLINE void sum_bytes(const uint8_t* first, int stride, int count, std::span<uint32_t> sums,
-                              const Widen& widen) {
+KESTREL_INLINE void sum_bytes(const uint8_t* first, int stride, int count, uint8_t flip,
+                              std::span<uint32_t> sums, const Widen& widen) {
   constexpr U8 kPlaces{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const int last = (count - 1) & -16;
   const auto mask = as<U8>(kPlaces < static_cast<uint8_t>(count - last));
@@ -23,11 +23,11 @@ KESTREL_INLINE void sum_bytes(const uint8_t* first, int stride, int count, std::
     std::array<U32, 4> parts;
     unroll<4>([&](int i) {
       from[i] = first + std::min(row + i, rows - 1) * stride;
-      parts[i] = lanes(load(from[i] + last) & mask);
+      parts[i] = lanes((load(from[i] + last) ^ flip) & mask);
     });
 #pragma clang loop unroll(disable)
     for (int at = 0; at < last; at += 16)
-      unroll<4>([&](int i) { parts[i] += lanes(load(from[i] + at)); });
+      unroll<4>([&](int i) { parts[i] += lanes(load(from[i] + at) ^ flip); });
     transpose(parts);
     store(sums.data() + row, (parts[0] + parts[1]) + (parts[2] + parts[3]));
   }
@@ -109,11 +109,10 @@ void sum_rows(LeftForm form, const uint8_t* first, int stride, int count, uint32
               std::span<uint32_t> sums) {
   uint32_t lift = form.lift();
   if (form.kind == Left::kCentred) {
-    sum_bytes(first, stride, 2 * count, sums, [](v128_t x) { return x; });
+    sum_bytes(first, stride, 2 * count, 0, sums, [](v128_t x) { return x; });
   } else {
-    const v128_t flip = wasm_u8x16_splat(form.kind == Left::kSigned ? 128 : 0);
-    sum_bytes(first, stride, count, sums,
-              [flip](v128_t x) { return wasm_u16x8_extadd_pairwise_u8x16(x ^ flip); });
+    sum_bytes(first, stride, count, form.kind == Left::kSigned ? 128 : 0, sums,
+              [](v128_t x) { return wasm_u16x8_extadd_pairwise_u8x16(x); });
     lift = form.zero_point;
   }
 #pragma clang loop unroll(disable)

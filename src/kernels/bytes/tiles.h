@@ -54,6 +54,9 @@ struct Tile {
   bool is_framed = false;
   // Takes this tile's place for weights of which one is -128, with the same left side and sizes.
   const Tile* substitute = nullptr;
+
+  // Whether it takes the CPU's dot product of four bytes. The others multiply pairs of int16.
+  [[nodiscard]] bool has_dot() const { return run >= 4; }
 };
 
 // A relaxed dot product of bytes is defined only if its second side is from 0 to 127. These tiles
