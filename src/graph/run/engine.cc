@@ -71,7 +71,7 @@ void Engine::compute(Value& value) {
   }
   ++meter.now.reads;
   consider_tile_trial();
-  if (try_to_run({{value.node()}}, false, policy::room(meter))) return;
+  if (try_to_run({{value.node()}}, false, room())) return;
   retry_through(value.node()->entry.recorded.ops);
   if (!value.is_stored()) throw std::bad_alloc();
 }
@@ -123,8 +123,8 @@ void Engine::catch_up() {
     meter.most_live = meter.live;
   }
   const auto queue_is_overdue = [&] {
-    return queued_since_ && policy::is_overdue_though_awaited(
-                                meter.now, *queued_since_, latest_model_run >= queued_since_->ops);
+    return queued_since_ &&
+           policy::is_overdue_though_awaited(meter.now, *queued_since_, queue_has_models());
   };
   if (queue_is_overdue()) look_at_queue();
   if (queue_is_overdue()) run_all_that_are(State::kAwaited);
@@ -151,7 +151,7 @@ bool Engine::try_to_start(Value& goal) {
   const auto start = [&](const Request& request, PlanRef plan) {
     background.start(goal, request.graph, std::move(plan));
   };
-  if (!try_with_plan({{goal.node()}}, false, policy::room(meter), start)) return false;
+  if (!try_with_plan({{goal.node()}}, false, room(), start)) return false;
   ++meter.now.reads;
   return true;
 }
@@ -159,6 +159,14 @@ bool Engine::try_to_start(Value& goal) {
 void Engine::look_at_queue() {
   const Backlog::Entry* oldest = backlog.oldest_queued();
   queued_since_ = oldest != nullptr ? std::optional(oldest->recorded) : std::nullopt;
+}
+
+// The inputs of requests that wait must not leave the first of them without room: it would then be
+// computed in parts, on the calling thread.
+int64_t Engine::room() {
+  if (queue_has_models()) look_at_queue();
+  const int64_t queued = queue_has_models() ? meter.now.data_bytes - queued_since_->data_bytes : 0;
+  return policy::room(meter) + std::min(queued, meter.retained);
 }
 
 bool Engine::try_with_plan(std::span<Node* const> goals, bool store_held, int64_t room,
@@ -226,7 +234,7 @@ void Engine::run_in_parts(std::span<Node*> nodes, bool store_held) {
   if (nodes.empty()) return;
   const bool is_call = std::holds_alternative<op::Call>(nodes[0]->op);
   const bool is_one_op = nodes.size() == 1 && !is_call;
-  if (try_to_run(nodes, store_held, is_one_op ? INT64_MAX : policy::room(meter))) return;
+  if (try_to_run(nodes, store_held, is_one_op ? INT64_MAX : room())) return;
   if (nodes.size() == 1) {
     if (!is_call || !try_op_by_op(*nodes[0])) nodes[0]->entry.state = State::kFailed;
     return;

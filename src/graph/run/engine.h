@@ -64,6 +64,10 @@ class Engine {
   void run_all_that_are(Backlog::State state);
   bool try_to_start(Value& goal);
   void look_at_queue();
+  [[nodiscard]] bool queue_has_models() const {
+    return queued_since_ && latest_model_run >= queued_since_->ops;
+  }
+  int64_t room();
   void consider_tile_trial();
 
   // No node that is awaited and not yet running is older. Empty if there is none.

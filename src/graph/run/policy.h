@@ -11,7 +11,7 @@
 namespace kestrel::policy {
 
 // A waiting op and its part of a plan take about 2 KiB.
-inline constexpr int kMostOps = 768;
+inline constexpr int kMostOps = 640;
 // A large model must wait whole, or a part of it would run before its awaited read.
 inline constexpr int kMostLargeOps = 4096;
 inline constexpr int kLargeOpElements = 4096;

@@ -501,8 +501,13 @@ test('64 awaited requests wait in a queue, and no call computes them', async () 
     return y.data().finally(() => y.dispose());
   });
   // A run that had been computed would have let go of its input, which is 1 MiB.
-  const mebibytes = (tf.memory().numBytesInHeap - before) / 2 ** 20;
-  assert.ok(mebibytes > 60 && mebibytes < 72, `${mebibytes} MiB`);
+  const mebibytes = () => (tf.memory().numBytesInHeap - before) / 2 ** 20;
+  assert.ok(mebibytes() > 60 && mebibytes() < 72, `${mebibytes()} MiB`);
+  // The later ones are still in the queue when the first are answered.
+  let answered = 0;
+  for (const read of reads) void read.then(() => answered++);
+  await reads[2];
+  assert.ok(answered < 32 && mebibytes() > 32, `${answered} answered, ${mebibytes()} MiB`);
   (await Promise.all(reads)).forEach(([value], i) => assert.equal(value, i));
   model.dispose();
 });
