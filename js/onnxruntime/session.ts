@@ -99,7 +99,7 @@ export class Session implements InferenceSessionHandler {
   private hold(x: Tensor | undefined, taken: Set<Resident>): number | Tensor {
     if (x === undefined) return 0;
     const {bridge, length} = this.queue;
-    const resident = residentOf.get(x);
+    const resident = residentOf(x);
     if (resident?.bridge !== bridge || resident.operand.dtype !== x.type || !resident.touch()) {
       return length > 0 ? snapshotOf(x) : newHandle(bridge, x);
     }

@@ -81,8 +81,10 @@ export function copyOut(bridge: Bridge, y: Operand, type: string = y.dtype): Com
   );
 }
 
-/** Of the outputs that nobody has read. */
-export const residentOf = new WeakMap<object, Resident>();
+const RESIDENT = Symbol('resident');
+
+/** Only an output that nobody has read has one. */
+export const residentOf = (x: unknown) => (x as {[RESIDENT]?: Resident} | null)?.[RESIDENT];
 
 /**
  * Transformers.js tests the class of each input's `cpuData`, which is private. A cache answers that
@@ -105,15 +107,14 @@ export function lazyTensor(elements: Resident | undefined, isCache: boolean): Co
   let array: CommonTensor['data'] | undefined;
   const set = (data: typeof array) => {
     elements?.drop();
-    residentOf.delete(tensor);
     [array, elements] = [data, undefined];
   };
   const read = () => {
     if (elements) set(new Tensor(dtype, elements.read()).data);
     return array!;
   };
-  residentOf.set(tensor, elements!);
   return Object.defineProperties(Object.assign(tensor, {dims: [...shape], size}), {
+    [RESIDENT]: {get: () => elements},
     // The inherited getter says that a tensor is disposed.
     data: {get: () => read() ?? Reflect.get(Base.prototype, 'data', tensor)},
     cpuData: {

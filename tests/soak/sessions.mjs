@@ -63,15 +63,16 @@ export async function soakOfSessions() {
     },
   ];
 
-  /** What is kept depends on the latest shapes, so those are the same before each reading. */
-  async function settledBytesInUse() {
-    for (let i = 0; i < 2; i++) for (const job of jobs) await job(1);
+  /** Without the outputs that sessions keep, whose number varies. The size of the heap bounds those. */
+  function settledBytesInUse() {
+    for (const {handler} of [detector, ...decoders])
+      handler.residents.forEach((one) => one.moveOut());
     bridge.exports.kestrel_drop_caches();
     return bridge.heapUsage().numBytesInHeap;
   }
 
   const gauges = [
-    // Each session keeps some outputs, and the traces of eight shapes.
+    // Each session keeps the traces of eight shapes.
     {name: 'wasm in use', read: settledBytesInUse, noise: 2 ** 20},
     {name: 'wasm heap', read: () => bridge.instance.memory.buffer.byteLength, noise: 0},
     ...JAVASCRIPT_GAUGES,
