@@ -24,7 +24,9 @@ bool Blocks::suit_product() const {
          block < 2 * int64_t{depth} && int64_t{columns} * depth >= kFewestWeights;
 }
 
-int whole_block(int depth) { return saturated(depth + double(-depth & (BlockProduct::kUnit - 1))); }
+int whole_block(int depth) {
+  return saturated(static_cast<double>(depth) + (-depth & (BlockProduct::kUnit - 1)));
+}
 
 Ints blocks_of_integers(Program& program, const Blocks& blocks, const Ints& slots) {
   const std::string label = "weights in blocks";

@@ -30,16 +30,19 @@ Tensor checked_indices(const Tensor& indices, int size, const char* op) {
   return checked_indices(indices, {0, {size - 1}, Fault::Kind::kIndex, op});
 }
 
+bool is_packed_table(const Tensor& x) {
+  const Packing* const form = x.value->only_form();
+  const int row_bytes = form != nullptr && x.rank() > 0 ? x.value->bytes() / x.shape[0] : 0;
+  return row_bytes > 0 && row_bytes % 4 == 0 &&
+         *form == gemm::row_packing(x.shape[0], row_bytes / 4);
+}
+
 Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes) {
   const Shape picked = indices.shape.slice(batch_axes, indices.rank());
   const Shape shape =
       joined(joined(x.shape.slice(0, axis), picked), x.shape.slice(axis + 1, x.rank()));
-  const Packing* const form = x.value->only_form();
-  const int row_bytes = form != nullptr && axis == 0 ? x.value->bytes() / x.shape[0] : 0;
-  if (row_bytes > 0 && row_bytes % 4 == 0 &&
-      *form == gemm::row_packing(x.shape[0], row_bytes / 4)) {
+  if (axis == 0 && is_packed_table(x))
     return record(x.dtype(), shape, op::PackedGather{}, {x, indices});
-  }
   return record(x.dtype(), shape, op::Gather{axis, batch_axes}, {x, indices});
 }
 

@@ -20,4 +20,7 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, int batch_axes);
 Tensor scatter(const Tensor& base, const Tensor& numbers, const Tensor& updates, bool combines,
                Reduction reduction = Reduction::kSum);
 
+// Whether its rows are held in just the form in which products read them.
+bool is_packed_table(const Tensor& x);
+
 }  // namespace kestrel

@@ -221,6 +221,13 @@ KernelPtr kernel_for(const op::MatrixProduct& product, const Vertex& v) {
   return prepare_matmul(matmul, v.dtype);
 }
 
+KernelPtr kernel_for(const op::PackedProduct& /*product*/, const Vertex& v) {
+  const Shape& table = v.inputs[1].shape;
+  KernelPtr kernel = prepare_matmul(matmul_of(v.inputs[0].shape, table, true, v.shape), v.dtype);
+  kernel->packed_inputs = {{1, gemm::row_packing(table[0], table[1])}};
+  return kernel;
+}
+
 // Keys and values that have just grown are read in that form.
 KernelPtr kernel_for(const op::Attention& attention, const Vertex& v) {
   Attending attending = attention.attending;

@@ -34,7 +34,7 @@ bool is_any_of(const Op& op) {
 int64_t multiply_adds_of(const Op& op, const Shape& first_input, const Shape& result) {
   if (const auto* convolution = std::get_if<Convolution>(&op))
     return multiply_adds_of(*convolution);
-  if (is_any_of<op::MatrixProduct, BlockProduct>(op)) {
+  if (is_any_of<op::MatrixProduct, op::PackedProduct, BlockProduct>(op)) {
     return int64_t{result.product()} * first_input.back();
   }
   if (const auto* product = std::get_if<ByteProduct>(&op)) return multiply_adds_of(*product);
@@ -64,7 +64,7 @@ int64_t cycles_of(const Node& node) {
   if (const auto* convolution = std::get_if<Convolution>(&op)) {
     return cycles + weights_of(*convolution) / 2;
   }
-  if (std::holds_alternative<op::MatrixProduct>(op)) {
+  if (is_any_of<op::MatrixProduct, op::PackedProduct>(op)) {
     return cycles + int64_t{first_input.back()} * result.back() / 2;
   }
   if (const auto* elementwise = std::get_if<op::Elementwise>(&op)) {

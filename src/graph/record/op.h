@@ -150,6 +150,12 @@ struct MatrixProduct {
   Formula epilogue{};
 };
 
+// Of a matrix and the transposed rows of such a table as PackedGather reads, but only of those
+// that fill its panels.
+struct PackedProduct {
+  static constexpr const char* kName = "matmul";
+};
+
 // Of the inputs, weights, state, extra and lengths. It gives the sequence and the last state.
 struct Recurrent {
   static constexpr const char* kName = "recurrent";
@@ -350,13 +356,13 @@ using Op = std::variant<
     op::View, op::Pad, op::MirrorPad, op::Concat, op::CheckIndices, op::SliceNumbers,
     op::ElementNumbers, op::Gather, op::PackedGather, op::Scatter, op::Bincount, op::OneHot,
     op::Sequence, op::Elementwise, op::Reduce, op::ScanAxis, op::IndexOfExtreme, op::MatrixProduct,
-    op::Recurrent, op::FitQuantization, op::Quantize, op::Requantize, op::LookUp, BytePair,
-    BlockProduct, op::Softmax, op::NeighbourSum, op::Fft, op::TopIndices, op::SearchSorted,
-    op::Multinomial, op::Resize, op::ResizeGradient, op::Crop, op::Project, op::Rotate,
-    op::GridSample, op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation, op::Winners,
-    op::ToWinners, op::MeanPoolGradient, op::FilterGradient, op::DepthwiseInputGradient, op::Call,
-    op::LaterResult, op::ElementwiseGroup, op::RowByRow, ByteBottleneck, op::SumOfSquares, Norm,
-    op::Attention, op::Append, Rotary>;
+    op::PackedProduct, op::Recurrent, op::FitQuantization, op::Quantize, op::Requantize, op::LookUp,
+    BytePair, BlockProduct, op::Softmax, op::NeighbourSum, op::Fft, op::TopIndices,
+    op::SearchSorted, op::Multinomial, op::Resize, op::ResizeGradient, op::Crop, op::Project,
+    op::Rotate, op::GridSample, op::PackRgba, Convolution, ByteProduct, Pooling, op::Dilation,
+    op::Winners, op::ToWinners, op::MeanPoolGradient, op::FilterGradient,
+    op::DepthwiseInputGradient, op::Call, op::LaterResult, op::ElementwiseGroup, op::RowByRow,
+    ByteBottleneck, op::SumOfSquares, Norm, op::Attention, op::Append, Rotary>;
 
 const char* name_of(const Op& op);
 

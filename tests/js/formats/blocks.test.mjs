@@ -45,11 +45,13 @@ const GRAPHS = {
       g.op('com.microsoft.GatherBlockQuantized', [table, ids, each], {block_size: 32}),
     ];
   },
-  'a table of floats at both ends': ({g, x, ids, scales}) => {
-    const table = scales([N + 3, K]);
-    return [g.op('MatMul', [x, g.op('Transpose', [table])]), g.op('Gather', [table, ids])];
-  },
 };
+for (const rows of [N, N + 3]) {
+  GRAPHS[`a table of ${rows} rows of floats at both ends`] = ({g, x, ids, scales}) => {
+    const table = scales([rows, K]);
+    return [g.op('MatMul', [x, g.op('Transpose', [table])]), g.op('Gather', [table, ids])];
+  };
+}
 for (const type of ['int4', 'uint4', 'int8', 'uint8']) {
   GRAPHS[`blocks of ${type} before MatMul`] = ({g, x, stored, scales}) => {
     const inputs = [stored([K, N], type), scales([12, N]), stored([12, N], type)];

@@ -14,7 +14,7 @@ int stored_product(const Node& n, bool outputs_first) {
   // Such a table is often the embedding too.
   const std::shared_ptr<const Constant> table = n.facts(w).constant;
   if (table && outputs_first && table->type->dtype == kFloat32 && table->shape.size() == 2 &&
-      table->shape[0] % 8 == 0 && table->shape.product() >= kFewestShared) {
+      table->shape.product() >= kFewestShared) {
     n.program().pack(w, WeightForm::kRows);
     return n.derive({n.input(0), w}, [](In a, In b) {
       const Tensor y = matmul(reshape(a, {-1, a.size(-1)}), b, false, true);
