@@ -77,6 +77,7 @@ Work densifier(const Table& sparsity, const Ints& shape) {
     strides[axis] *= block;
   }
   std::vector<Level> levels;
+  levels.reserve(order.size());
   for (int i = 0; i < order.size(); ++i) {
     levels.push_back({sizes[order[i]], strides[order[i]], tables[i].flag(kIsSparse),
                       indices_in(tables[i], kSegmentsType), indices_in(tables[i], kIndicesType)});

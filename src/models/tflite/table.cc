@@ -24,8 +24,8 @@ T read(const void* from) {
 struct Root::State {
   // Tables may share their lists, by which a small file could seem to be of any size.
   void spend(size_t bytes) {
-    if ((budget -= static_cast<int64_t>(bytes)) < 0)
-      fail("it is damaged: its lists are far longer than the file.");
+    budget -= static_cast<int64_t>(bytes);
+    if (budget < 0) fail("it is damaged: its lists are far longer than the file.");
   }
 
   // Where the offset at `place` leads, with the first word there.
@@ -44,8 +44,9 @@ struct Root::State {
 
 Root::Root(FileImage& image) {
   const auto* const begin = reinterpret_cast<const uint8_t*>(image.begin());
-  state_.reset(new State{
-      image, begin, {begin, image.size(), 1, UINT32_MAX}, int64_t{16} * image.size() + (1 << 20)});
+  state_ = std::make_unique<State>(image, begin,
+                                   flatbuffers::Verifier(begin, image.size(), 1, UINT32_MAX),
+                                   int64_t{16} * image.size() + (1 << 20));
 }
 
 Root::~Root() = default;

@@ -25,7 +25,7 @@ std::string transformer(bool is_decoder, bool has_odd_layer = false) {
     return " $" + std::to_string(results++);
   };
   std::string x = op("Identity !f1,-1,8");
-  for (int layer = 0; layer < kLayers; ++layer) {
+  const auto add_layer = [&](int layer) {
     const std::string queries = op("Sin" + op("MatMul" + x + " f8,8"));
     std::string keys = op("Cos" + op("MatMul" + x + " f8,8"));
     if (is_decoder) op("Identity" + (keys = op("Concat !f1,-1,8" + keys + " .axis=1")));
@@ -36,7 +36,8 @@ std::string transformer(bool is_decoder, bool has_odd_layer = false) {
         has_odd_layer && layer == kLayers - 1 ? " .alpha=0.25" : " .alpha=0.5";
     const std::string rectified = op("LeakyRelu" + op("Sub" + scaled + " f8") + slope);
     x = op("Add" + x + op("Tanh" + op("MatMul" + rectified + " f8,8")));
-  }
+  };
+  for (int layer = 0; layer < kLayers; ++layer) add_layer(layer);
   Dice dice(1);
   return Sketch(text, dice).file(KESTREL_FORMAT_ONNX);
 }
@@ -89,6 +90,7 @@ class Loaded {
 
 std::vector<Owned> empty_caches() {
   std::vector<Owned> caches;
+  caches.reserve(kLayers);
   for (int layer = 0; layer < kLayers; ++layer) caches.emplace_back(Array({1, 0, kWidth}, 0));
   return caches;
 }
@@ -159,9 +161,9 @@ TEST(NewSizes, RecordOneAttentionOfADecoderAndCopyNoCache) {
   const int64_t all = ops_recorded_by([&] { step(1100); });
   for (int token = 0; token < 8; ++token) step(1);
   EXPECT_LT(ops_recorded_by([&] { step(1); }), all / 2);
-  std::vector<std::vector<Owned>> old_caches;
+  std::vector<std::vector<Owned>> old_caches(100);
   const PeakGauge gauge;
-  for (int token = 0; token < 100; ++token) old_caches.push_back(step(1));
+  for (std::vector<Owned>& caches : old_caches) caches = step(1);
   EXPECT_LT(gauge.peak_bytes(), 10 * kLayers * 1100 * kWidth * 4);
 }
 
