@@ -7,10 +7,10 @@ namespace {
 
 constexpr int64_t kMiB = 1 << 20;
 
-TEST(Policy, LetsAnOpWaitThrough767Others) {
+TEST(Policy, LetsAnOpWaitThrough639Others) {
   Meter meter;
   const Progress recorded = meter.count_op(1);
-  for (int i = 0; i < 767; ++i) meter.count_op(1);
+  for (int i = 0; i < 639; ++i) meter.count_op(1);
   EXPECT_FALSE(policy::is_overdue(meter.now, recorded));
   const Progress latest = meter.count_op(1);
   EXPECT_TRUE(policy::is_overdue(meter.now, recorded));
