@@ -158,8 +158,9 @@ kestrel_status kestrel_quantized_binary(kestrel_binary_op op, kestrel_tensor a, 
          byte_arg(b_zero_point, dtype, "b_zero_point"), byte_arg(zero_point, dtype, "zero_point")},
         clamp_arg(low, high, dtype)};
     for (const float ratio : pair.ratios) {
-      if (!(ratio >= (pair.multiplies ? 0x1p-16F : 0x1p-10F) && ratio < 256))
-        fail_limit("the ratio %g of the scales is beyond the limits.", ratio);
+      const float least = pair.multiplies ? 0x1p-16F : 0x1p-10F;
+      if (!(ratio >= least && ratio < 256))
+        fail_limit("the ratio %g of the scales is beyond the limit of %g to 256.", ratio, least);
     }
     if (op == KESTREL_BINARY_SUB) pair.ratios[1] = -pair.ratios[1];
     const Shape shape = broadcast(left.shape, right.shape);

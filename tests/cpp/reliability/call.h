@@ -38,11 +38,13 @@ struct Argument {
   Argument(Code code) : kind(Kind::kCode), integer(code.value) {}
   Argument(bool flag) : kind(Kind::kFlag), integer(flag ? 1 : 0) {}
   Argument(double value) : kind(Kind::kReal), real(value) {}
-  Argument(const Operand& x) : kind(Kind::kHandle), integer(x.handle) {}
+  Argument(const Operand& x, bool is_optional = false)
+      : kind(Kind::kHandle), is_optional(is_optional), integer(x.handle) {}
   Argument(const Sizes& values, Kind of = Kind::kList);
   Argument(const kestrel_window& value) : kind(Kind::kWindow), window(value) {}
 
   Kind kind;
+  bool is_optional = false;  // of a handle: whether it may be 0
   int32_t integer = 0;  // of a list, its length
   double real = 0;
   Sizes list;

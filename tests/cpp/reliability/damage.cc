@@ -99,7 +99,8 @@ bool damage(Call& call, Dice& dice, const Handles& handles) {
     case kCode:
       return damage_code(argument.integer, dice);
     case kHandle:
-      return damage_handle(argument.integer, dice, handles);
+      return damage_handle(argument.integer, dice, handles) &&
+             (argument.integer != 0 || !argument.is_optional);
     case kList:
     case kHandles:
       return damage_list(argument, dice, handles);

@@ -182,9 +182,12 @@ Operand block_product(Session& s) {
   const Operand x = tensor(s, kFloat, {some_size(s), depth});
   const Operand levels = tensor(s, dtype, {columns, blocks * block * bits / 8});
   const Operand scales = tensor(s, kFloat, {columns, blocks});
-  if (s.dice.flip()) return s.op(ABI(block_matmul), {x, levels, scales, Operand{}, bits, block});
+  const auto with = [&](const Operand& zeros) {
+    return s.op(ABI(block_matmul), {x, levels, scales, Argument(zeros, true), bits, block});
+  };
+  if (s.dice.flip()) return with({});
   const Operand zeros = tensor(s, dtype, {columns, (blocks * bits + 31) / 32 * 4});
-  return s.op(ABI(block_matmul), {x, levels, scales, zeros, bits, block});
+  return with(zeros);
 }
 
 Operand attention(Session& s) {
