@@ -45,7 +45,7 @@ struct Argument {
 
   Kind kind;
   bool is_optional = false;  // of a handle: whether it may be 0
-  int32_t integer = 0;  // of a list, its length
+  int32_t integer = 0;       // of a list, its length
   double real = 0;
   Sizes list;
   kestrel_window window{};

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "ops/settings.h"
 #include "reliability/damage.h"
 
 namespace kestrel::test {
@@ -117,11 +118,11 @@ void Session::read(kestrel_tensor handle) {
     return;
   require(status == KESTREL_OK, "An accepted op was refused when it ran.");
   Entry& entry = find(handle);
-  if (entry.data == nullptr) {
-    entry.data = call.data;
+  if (entry.data == nullptr) entry.data = call.data;
+  if (!entry.hash) {
     entry.hash = hash_of(entry.operand, call.data);
-    digest_ = mix(digest_, entry.hash);
-    if (options_.trace) std::printf("  hash %llx\n", static_cast<unsigned long long>(entry.hash));
+    digest_ = mix(digest_, *entry.hash);
+    if (options_.trace) std::printf("  hash %llx\n", static_cast<unsigned long long>(*entry.hash));
   }
   require(call.data == entry.data, "The elements of a tensor have moved.");
   check_intact(entry);
@@ -262,7 +263,7 @@ void Session::write_elements(Entry& entry, void* data) {
       element = element << 32 | dice.between(0, 1);
     std::memcpy(static_cast<std::byte*>(data) + i * size, &element, size);
   }
-  entry.data = data;
+  if (!settings.packs_uploads_in_place) entry.data = data;
   entry.hash = hash_of(x, data);
 }
 

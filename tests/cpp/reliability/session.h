@@ -71,9 +71,8 @@ class Session {
  private:
   struct Entry {
     Operand operand;
-    // Once the elements have been seen.
-    const void* data = nullptr;
-    uint64_t hash = 0;
+    const void* data = nullptr;      // once the elements must stay there
+    std::optional<uint64_t> hash{};  // once they have been seen
   };
   struct Range {
     int low = -4;
