@@ -3,7 +3,7 @@ import {json} from 'node:stream/consumers';
 import v8 from 'node:v8';
 
 import {collectGarbage} from '../js/loader/support.mjs';
-import {bytesInUse, heapSize, tf} from '../js/reliability/support.mjs';
+import {bytesHeld, heapSize, tf} from '../js/reliability/support.mjs';
 
 const KiB = 1024;
 
@@ -31,10 +31,13 @@ async function javaScriptObjects() {
   return bytes;
 }
 
-/** A training step leaves work pending, of a size that depends on when it last fell due. */
+/**
+ * A training step leaves work pending, of a size that depends on when it last fell due. The kept
+ * plans vary too, and the size of the heap bounds those.
+ */
 async function settledBytesInUse() {
   await tf.time(() => {});
-  return bytesInUse();
+  return bytesHeld();
 }
 
 export const JAVASCRIPT_GAUGES = [

@@ -9,7 +9,8 @@ import {GAUGES} from './gauges.mjs';
 import {loadJobs} from './jobs.mjs';
 import {soakOfSessions} from './sessions.mjs';
 
-const WARM_UP_ROUNDS = 100;
+// Enough to fill the cache of plans.
+const WARM_UP_ROUNDS = 600;
 const READINGS = 12;
 
 const {values: options} = parseArgs({
