@@ -30,6 +30,7 @@ void run_items(int first, int count, int64_t cycles, FunctionRef<void(int, int, 
   // What a lost task left unwritten may be a table of offsets.
   if (workers::task_was_lost()) return;
   const int64_t total = count * cycles;
+  if (total < kShortestTask) return body(first, first + count, 0);
   const int threads = count == 1 ? 1 : threads_for(total);
   int64_t tasks = total / kLongestTask + 1;
   if (threads > 1) {
@@ -82,19 +83,19 @@ void parallel_for(int count, int64_t cycles, FunctionRef<void(int, int, int)> bo
   });
 }
 
-void parallel_in_pieces(int count, int length, int64_t cycles, FunctionRef<void(int, Range)> body) {
+void run_in_pieces(int count, int length, int64_t cycles, FunctionRef<void(Range, Range)> body) {
   const int64_t longest =
       pace::may_pause() ? kLongestPiece / std::max<int64_t>(cycles, 1) + 1 : length;
   for (Range piece; piece.end < length;) {
     piece = {piece.end, static_cast<int>(std::min<int64_t>(length, piece.end + longest))};
-    parallel_for(count, piece.size() * cycles, [&](int begin, int end, int) {
-      for (int item = begin; item < end; ++item) body(item, piece);
-    });
+    parallel_for(count, piece.size() * cycles,
+                 [&](int begin, int end, int) { body({begin, end}, piece); });
   }
 }
 
 void serial_for(int length, int64_t cycles, FunctionRef<void(Range)> body) {
-  parallel_in_pieces(1, length, cycles, [&](int, Range piece) { body(piece); });
+  if (length > 0 && !pace::may_pause() && !workers::task_was_lost()) return body({0, length});
+  run_in_pieces(1, length, cycles, [&](Range, Range piece) { body(piece); });
 }
 
 void for_each_in_order(int count, int64_t cycles, FunctionRef<void(int)> body) {

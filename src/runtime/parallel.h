@@ -25,8 +25,17 @@ void parallel_for(int count, int64_t cycles,
 // For items that may be too long to wait for. Each has `length` units of about `cycles`, which it
 // must take in order. Where work may pause, all items take one piece of those before any takes the
 // next, perhaps on another thread. So no result may depend on where the pieces end.
-void parallel_in_pieces(int count, int length, int64_t cycles,
-                        FunctionRef<void(int item, Range piece)> body);
+void run_in_pieces(int count, int length, int64_t cycles,
+                   FunctionRef<void(Range items, Range piece)> body);
+
+// The same with body(item, piece), which is inlined, since items may also be tiny.
+template <class Body>
+void parallel_in_pieces(int count, int length, int64_t cycles, const Body& body) {
+  run_in_pieces(count, length, cycles, [&](Range items, Range piece) {
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (int item = items.begin; item < items.end; ++item) body(item, piece);
+  });
+}
 
 // The same for one item.
 void serial_for(int length, int64_t cycles, FunctionRef<void(Range piece)> body);

@@ -173,8 +173,10 @@ void reduce_chunks(const Reducer& reducer, AxisView axis, int chunk, const uint3
   });
 }
 
-// Some rows of some columns of a matrix.
+// Some rows of some columns of `planes` matrices, which are `plane_stride` apart.
 struct ScanStrip {
+  int planes;
+  int plane_stride;
   Range rows;
   int stride;  // negative to go backwards
   int width;
@@ -185,7 +187,7 @@ struct ScanStrip {
 // The total before a later row follows from the row before it.
 template <class T, auto Combine>
 void scan_strip(ScanStrip strip, const void* x, void* out) {
-  const auto [rows, stride, width, exclusive, identity] = strip;
+  const auto [planes, plane_stride, rows, stride, width, exclusive, identity] = strip;
   const T* from = static_cast<const T*>(x);
   T* to = static_cast<T*>(out);
   const auto total_before = [&](int column) {
@@ -193,24 +195,28 @@ void scan_strip(ScanStrip strip, const void* x, void* out) {
     const int at = (rows.begin - 1) * stride + column;
     return exclusive ? Combine(to[at], from[at]) : to[at];
   };
-  if (width == 1) {
-    T total = total_before(0);
-#pragma clang loop unroll(disable)
-    for (int i = rows.begin; i < rows.end; ++i) {
-      const T before = std::exchange(total, Combine(total, from[i * stride]));
-      to[i * stride] = exclusive ? before : total;
-    }
-    return;
-  }
   std::array<T, kStrip> totals;
+  for (int plane = 0; plane < planes; ++plane, from += plane_stride, to += plane_stride) {
+    if (width == 1) {
+      T total = total_before(0);
+#pragma clang loop unroll(disable)
+      for (int i = rows.begin; i < rows.end; ++i) {
+        const T before = std::exchange(total, Combine(total, from[i * stride]));
+        to[i * stride] = exclusive ? before : total;
+      }
+      continue;
+    }
 #pragma clang loop unroll(disable) vectorize(disable)
-  for (int i = 0; i < round_up(width, 4); ++i) totals[i] = total_before(std::min(i, width - 1));
-  for (int row = rows.begin; row < rows.end; ++row) {
-    for (int i = 0; i < width; i += 4) {
-      const auto before = load(&totals[i]);
-      const auto total = Combine(before, load(from + row * stride + i));
-      store(&totals[i], total);
-      store_lanes(to + row * stride + i, exclusive ? before : total, std::min(4, width - i));
+    for (int i = 0; i < width; i += 4) store(&totals[i], as<Vector<T>>(splat(identity)));
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (int i = 0; i < (rows.begin > 0 ? width : 0); ++i) totals[i] = total_before(i);
+    for (int row = rows.begin; row < rows.end; ++row) {
+      for (int i = 0; i < width; i += 4) {
+        const auto before = load(&totals[i]);
+        const auto total = Combine(before, load(from + row * stride + i));
+        store(&totals[i], total);
+        store_lanes(to + row * stride + i, exclusive ? before : total, std::min(4, width - i));
+      }
     }
   }
 }
@@ -316,15 +322,20 @@ void scan_axis(const Scan& scan, DType dtype, AxisView axis, const void* x, void
   const auto scanner = kScanners[op][static_cast<int>(dtype)];
   const uint32_t identity = kReducers[op][static_cast<int>(dtype)].identity;
   const int strips = ceil_div(axis.inner, kStrip);
+  // Small matrices share a task.
+  const int plane = axis.size * axis.inner;
+  const int planes = std::max(1, 1024 / std::max(plane, 1));
   const auto run = [&](int task, Range rows) {
     const int column = task % strips * kStrip;
-    const int first =
-        (task / strips * axis.size + (scan.reverse ? axis.size - 1 : 0)) * axis.inner + column;
-    scanner({rows, scan.reverse ? -axis.inner : axis.inner, std::min(kStrip, axis.inner - column),
-             scan.exclusive, identity},
-            static_cast<const uint32_t*>(x) + first, static_cast<uint32_t*>(out) + first);
+    const int outer = task / strips * planes;
+    const int first = outer * plane + (scan.reverse ? plane - axis.inner : 0) + column;
+    scanner(
+        {std::min(planes, axis.outer - outer), plane, rows, scan.reverse ? -axis.inner : axis.inner,
+         std::min(kStrip, axis.inner - column), scan.exclusive, identity},
+        static_cast<const uint32_t*>(x) + first, static_cast<uint32_t*>(out) + first);
   };
-  parallel_in_pieces(axis.outer * strips, axis.size, 3 + std::min(kStrip, axis.inner) / 2, run);
+  parallel_in_pieces(ceil_div(axis.outer, planes) * strips, axis.size,
+                     planes * (3 + std::min(kStrip, axis.inner) / 2), run);
 }
 
 }  // namespace kestrel
