@@ -1,4 +1,5 @@
 // One package with onnxruntime's API in a process of its own, on one workload.
+import fs from 'node:fs';
 import {createRequire} from 'node:module';
 
 import {GENERATION} from '../workloads/generation.mjs';
@@ -46,7 +47,12 @@ const METHODS = {
     return (performance.now() - start) / jobs / calls;
   },
 
-  peakBytes: () => 1024 * process.resourceUsage().maxRSS,
+  // On Linux, maxRSS starts from the size of the process that forked this one.
+  peakBytes: () =>
+    1024 *
+    (process.platform === 'linux'
+      ? Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync('/proc/self/status', 'utf8'))?.[1])
+      : process.resourceUsage().maxRSS),
 };
 
 process.on('message', async (/** @type {[keyof typeof METHODS, any]} */ [method, argument]) => {
