@@ -144,9 +144,11 @@ void run(int tasks, int threads, FunctionRef<void(int, int)> task) {
   const double end = emscripten_get_now();
   const double busy = idle - start;
   const double expected = 2 * busy / std::max(done, 1) + kSpinMilliseconds;
-  // If one side did nearly all the tasks, the other had no core to run on.
+  // If one side did nearly all the tasks, the other had no core to run on, unless the job was over
+  // before a thread could wake.
   const bool took_turns = done == tasks || 4 * threads * done <= tasks;
-  const double stall = took_turns ? end - start : std::max(0.0, end - idle - expected);
+  const double stall =
+      std::max(0.0, took_turns ? end - start - kSpinMilliseconds : end - idle - expected);
   pool.throttle.record(threads, end, busy, stall);
   pool.took_part |= done < tasks;
 }
