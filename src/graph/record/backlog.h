@@ -35,18 +35,22 @@ class Backlog {
   void append(Node& node, const Progress& recorded);
   void remove(Node& node);
 
+  // Makes it kAwaited if it waits.
+  void await(Node& node);
+
   // Null if none waits.
   const Entry* oldest_waiting();
-  // Null if none is awaited and not yet running. This one searches.
-  [[nodiscard]] const Entry* oldest_queued() const;
+  // Null if none is awaited and not yet running.
+  const Entry* oldest_queued();
 
   [[nodiscard]] std::vector<Node*> select(FunctionRef<bool(const Entry&)> wanted) const;
 
  private:
   Node* first_ = nullptr;
   Node* last_ = nullptr;
-  // No node before this one waits.
-  Node* frontier_ = nullptr;
+  // No node before these waits, or is queued.
+  Node* first_waiting_ = nullptr;
+  Node* first_queued_ = nullptr;
 };
 
 }  // namespace kestrel

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <new>
+#include <optional>
 
 #include "graph/run/policy.h"
 
@@ -24,10 +25,6 @@ bool has_failed(const Tensor& x) {
 bool is_awaited(const Tensor& x) {
   const Node* node = x.value->node();
   return node != nullptr && (node->entry.state == State::kAwaited || node->entry.is_running);
-}
-
-void await(Node& node) {
-  if (node.entry.state == State::kWaiting) node.entry.state = State::kAwaited;
 }
 
 // Marks the nodes that read one that has failed, and returns the others.
@@ -96,8 +93,7 @@ bool Engine::compute_some(Value& value, double milliseconds) {
       compute(value);
       return true;
     }
-    for (const Subgraph::Member& member : graph.members) await(*member.node);
-    look_at_queue();
+    for (const Subgraph::Member& member : graph.members) backlog.await(*member.node);
   }
   if (milliseconds > 0) background.advance(milliseconds);
   if (background.is_done()) background.finish();
@@ -118,16 +114,15 @@ void Engine::compute_all() {
 void Engine::catch_up() {
   if (const auto* oldest = backlog.oldest_waiting()) {
     if (policy::is_overdue(meter.now, oldest->recorded)) run_all_that_are(State::kWaiting);
-  } else if (!queued_since_ && !background.is_open()) {
+  } else if (backlog.oldest_queued() == nullptr && !background.is_open()) {
     // No op waits, so earlier peaks justify nothing.
     meter.most_live = meter.live;
   }
-  const auto queue_is_overdue = [&] {
-    return queued_since_ &&
-           policy::is_overdue_though_awaited(meter.now, *queued_since_, queue_has_models());
-  };
-  if (queue_is_overdue()) look_at_queue();
-  if (queue_is_overdue()) run_all_that_are(State::kAwaited);
+  const Backlog::Entry* queued = backlog.oldest_queued();
+  if (queued != nullptr &&
+      policy::is_overdue_though_awaited(meter.now, queued->recorded, has_models_since(*queued))) {
+    run_all_that_are(State::kAwaited);
+  }
   if (policy::retains_too_much(meter)) {
     run_all_that_are(State::kSkipped);
     // What is retained now cannot be helped.
@@ -156,17 +151,13 @@ bool Engine::try_to_start(Value& goal) {
   return true;
 }
 
-void Engine::look_at_queue() {
-  const Backlog::Entry* oldest = backlog.oldest_queued();
-  queued_since_ = oldest != nullptr ? std::optional(oldest->recorded) : std::nullopt;
-}
-
 // The inputs of requests that wait must not leave the first of them without room: it would then be
 // computed in parts, on the calling thread.
-int64_t Engine::room() {
-  if (queue_has_models()) look_at_queue();
-  const int64_t queued = queue_has_models() ? meter.now.data_bytes - queued_since_->data_bytes : 0;
-  return policy::room(meter) + std::min(queued, meter.retained);
+int64_t Engine::room() const {
+  const Backlog::Entry* queued = backlog.oldest_queued();
+  if (queued == nullptr || !has_models_since(*queued)) return policy::room(meter);
+  const int64_t inputs = meter.now.data_bytes - queued->recorded.data_bytes;
+  return policy::room(meter) + std::min(inputs, meter.retained);
 }
 
 bool Engine::try_with_plan(std::span<Node* const> goals, bool store_held, int64_t room,
@@ -262,12 +253,11 @@ void Engine::run_all_that_are(State state) {
   std::vector<Node*> nodes;
   try {
     nodes = select();
-    if (state == State::kWaiting && (queued_since_ || background.is_open())) {
+    if (state == State::kWaiting && (backlog.oldest_queued() != nullptr || background.is_open())) {
       // What follows a read in the background would pull it into the foreground.
       for (Node* node : nodes) {
-        if (std::ranges::any_of(node->inputs, is_awaited)) await(*node);
+        if (std::ranges::any_of(node->inputs, is_awaited)) backlog.await(*node);
       }
-      look_at_queue();
       nodes = select();
     }
     if (background.is_open() && ancestors_of(nodes).meets_running) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 
 #include "graph/plan/cache.h"
@@ -63,15 +62,11 @@ class Engine {
   void retry_through(int64_t last_op);
   void run_all_that_are(Backlog::State state);
   bool try_to_start(Value& goal);
-  void look_at_queue();
-  [[nodiscard]] bool queue_has_models() const {
-    return queued_since_ && latest_model_run >= queued_since_->ops;
+  [[nodiscard]] bool has_models_since(const Backlog::Entry& queued) const {
+    return latest_model_run >= queued.recorded.ops;
   }
-  int64_t room();
+  [[nodiscard]] int64_t room() const;
   void consider_tile_trial();
-
-  // No node that is awaited and not yet running is older. Empty if there is none.
-  std::optional<Progress> queued_since_;
 };
 
 Engine& engine();

@@ -296,6 +296,34 @@ TEST(BackgroundRun, OverdueOpsLeaveAwaitedWorkInTheBackgroundUpToABound) {
   EXPECT_TRUE(is_stored(queued));
 }
 
+TEST(BackgroundRun, TheQueueBeginsAtItsOldestOpAndEndsWithItsLast) {
+  std::array recorders{Recorder(false), Recorder(false), Recorder(false)};
+  std::vector<kestrel_tensor> results;
+  std::vector<int64_t> starts;
+  for (Recorder& recorder : recorders) {
+    starts.push_back(recording.meter.now.ops + 1);
+    layers(recorder);
+    results.push_back(recorder.finish());
+  }
+  const auto oldest_queued = [] {
+    const Backlog::Entry* entry = recording.backlog.oldest_queued();
+    return entry != nullptr ? entry->recorded.ops : -1;
+  };
+  for (const int read : {1, 2, 0}) {
+    ASSERT_FALSE(compute_some(results[read], 0));
+    EXPECT_EQ(oldest_queued(), read == 1 ? -1 : starts[read]);
+  }
+  for (const int read : {1, 0, 2}) {
+    while (!compute_some(results[read], 1)) continue;
+    EXPECT_EQ(oldest_queued(), read == 1 ? starts[0] : read == 0 ? starts[2] : -1);
+  }
+  // The peak of a queue that has ended gives later plans no room.
+  const int64_t live = recording.meter.live;
+  EXPECT_GT(recording.meter.most_live, live);
+  engine().catch_up();
+  EXPECT_EQ(recording.meter.most_live, live);
+}
+
 TEST(BackgroundRun, ReleasingItsTensorOrAddingThreadsEndsIt) {
   const int64_t stored = recording.meter.stored;
   {
