@@ -26,30 +26,26 @@ struct AxisRuns {
   int source_per_tap;
   std::vector<TapRun> runs{};
 
-  void add(int result, int first_tap, int taps, int source) {
-    if (taps == 0) first_tap = source = 0;
-    if (!runs.empty()) {
+  // Neighbouring runs without taps are joined.
+  void add(TapRun run) {
+    if (run.taps == 0 && !runs.empty()) {
       TapRun& last = runs.back();
-      if (last.first_tap == first_tap && last.taps == taps &&
-          last.first_result + last.results * result_stride == result) {
-        ++last.results;
+      if (last.taps == 0 && last.first_result + last.results * result_stride == run.first_result) {
+        last.results += run.results;
         return;
       }
     }
-    runs.push_back({result, 1, first_tap, taps, source});
+    runs.push_back(run);
   }
 };
 
 AxisRuns forward(const Axis& axis) {
   AxisRuns along{axis.in, axis.out, axis.size, 1, axis.stride, 1, axis.dilation};
-  for (int output = 0; output < axis.out; ++output) {
+  for (int output = 0, count = 0; output < axis.out; output += count) {
+    count = axis.run_from(output).size();
     const Range taps = axis.taps(output);
-    along.add(output, taps.begin, taps.size(), axis.position(output, taps.begin));
-    // All outputs between those that touch the two pads are alike.
-    if (taps.size() == axis.size) {
-      const int last = axis.outputs(axis.size - 1).end - 1;
-      along.runs.back().results += last - std::exchange(output, last);
-    }
+    along.add({output, count, taps.begin, taps.size(),
+               taps.size() > 0 ? axis.position(output, taps.begin) : 0});
   }
   return along;
 }
@@ -65,16 +61,20 @@ AxisRuns backward(const Axis& axis) {
     int tap = 0;
     while (tap < axis.size && distance(tap) % axis.stride != 0) ++tap;
     const int taps = ceil_div(axis.size - tap, tap_stride);
-    int output = taps > 0 ? distance(tap) / axis.stride : 0;
-    for (int input = phase; input < axis.in; input += axis.stride, ++output) {
-      // Tap number i of the phase comes from `output - i * fall`, which must exist.
-      const int begin = std::max(0, ceil_div(output - axis.out + 1, fall));
-      const int end = std::min(taps, ceil_div(output + 1, fall));
-      if (begin < end) {
-        along.add(input, tap + begin * tap_stride, end - begin, output - begin * fall);
-      } else {
-        along.add(input, 0, 0, 0);
-      }
+    const int inputs = ceil_div(axis.in - phase, axis.stride);
+    if (taps == 0) {
+      along.add({phase, inputs, 0, 0, 0});
+      continue;
+    }
+    // With its taps in reverse, a phase is a window that slides over the outputs.
+    const int last_tap = tap + (taps - 1) * tap_stride;
+    const Axis sliding{axis.out, inputs, taps, 1, fall, -distance(last_tap) / axis.stride};
+    for (const TapRun& run : forward(sliding).runs) {
+      const int input = phase + run.first_result * axis.stride;
+      const int last = run.first_tap + run.taps - 1;
+      along.add(run.taps == 0 ? TapRun{input, run.results, 0, 0, 0}
+                              : TapRun{input, run.results, last_tap - last * tap_stride, run.taps,
+                                       run.source + (run.taps - 1) * fall});
     }
   }
   return along;

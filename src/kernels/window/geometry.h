@@ -42,6 +42,17 @@ struct Axis {
   // The outputs for which a tap falls inside the input.
   [[nodiscard]] Range outputs(int tap) const { return inside(position(0, tap), stride, out); }
 
+  // The outputs from this one on that have its taps: until the next tap enters the input or leaves
+  // it. So an axis has at most two such runs for each tap, however long it or its padding is.
+  [[nodiscard]] Range run_from(int output) const {
+    int end = out;
+    for (const int edge : {0, in}) {
+      const int before = std::min(size, ceil_div(edge - position(output, 0), dilation));
+      if (before > 0) end = std::min(end, ceil_div(edge - position(0, before - 1), stride));
+    }
+    return {output, end};
+  }
+
  private:
   [[nodiscard]] Range inside(int start, int spacing, int count) const {
     const int begin = std::max(0, ceil_div(-start, spacing));

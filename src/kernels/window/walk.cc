@@ -28,11 +28,9 @@ std::vector<Span> spans_of_row(const Geometry& geometry) {
   std::vector<Span> spans;
   for (int output = 0; output < axis.out; output = spans.back().outputs.end) {
     const TapLoop taps = taps_inside(axis, output, geometry.channels);
-    int end = output + 1;
-    if (taps.count == axis.size) end = axis.outputs(axis.size - 1).end;
-    while (taps.count == 0 && end < axis.out && axis.taps(end).size() == 0) ++end;
-    const bool moves = taps.count > 0 && end > output + 1;
-    spans.push_back({{output, end}, taps, moves ? axis.stride * geometry.channels : 0});
+    const Range outputs = axis.run_from(output);
+    const bool moves = taps.count > 0 && outputs.size() > 1;
+    spans.push_back({outputs, taps, moves ? axis.stride * geometry.channels : 0});
   }
   return spans;
 }
