@@ -21,6 +21,39 @@ void append_inputs(const Vertex& vertex, std::vector<Vertex*>& list) {
                  std::ranges::max_element(added.rbegin(), added.rend(), {}, excess_of));
 }
 
+// The input of an op that reads just one computed value. Null too if it could take the place of a
+// leaf, for which it must wait until the leaf's other readers have run.
+Vertex* only_computed_input(const Vertex& vertex) {
+  Vertex* found = nullptr;
+  for (const Edge& edge : vertex.inputs) {
+    if (edge.source->op == nullptr && edge.source->survives) continue;
+    if (edge.source->op == nullptr || found != nullptr) return nullptr;
+    found = edge.source;
+  }
+  return found;
+}
+
+// A root has its own memory from the start of a run. So a branch that leads from a shared value to
+// a root alone runs right after that value, which then need not wait in the arena until the end.
+// A branch that needs more room on the way than that value stays where it is.
+void advance_branches(std::vector<Vertex*>& order, size_t vertex_count) {
+  std::vector<int> places(vertex_count);
+  for (int place = 0; place < std::ssize(order); ++place) places[order[place]->number] = place;
+  for (Vertex* root : order) {
+    if (!root->survives) continue;
+    int64_t most_bytes = 0;
+    Vertex* fork = only_computed_input(*root);
+    for (; fork != nullptr && fork->uses == 1; fork = only_computed_input(*fork)) {
+      most_bytes = std::max(most_bytes, fork->bytes());
+    }
+    if (fork == nullptr || most_bytes > fork->bytes()) continue;
+    for (const Vertex* vertex = root; vertex != fork; vertex = only_computed_input(*vertex)) {
+      places[vertex->number] = places[fork->number];
+    }
+  }
+  std::ranges::stable_sort(order, {}, [&](const Vertex* vertex) { return places[vertex->number]; });
+}
+
 }  // namespace
 
 std::vector<Vertex*> depth_first(Draft& draft) {
@@ -59,6 +92,7 @@ std::vector<Vertex*> schedule(Draft& draft) {
     vertex->peak_bytes = std::max(vertex->peak_bytes, waiting + vertex->bytes());
   }
   if (has_choice) order = depth_first(draft);
+  if (draft.roots().size() > 1) advance_branches(order, draft.vertices().size());
   return order;
 }
 

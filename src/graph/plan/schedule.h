@@ -9,7 +9,7 @@ namespace kestrel {
 std::vector<Vertex*> depth_first(Draft& draft);
 
 // As depth_first, and of an op's inputs the one that needs the most memory on the way comes first,
-// so that few results wait for their siblings.
+// so that few results wait for their siblings. A side output is computed as soon as it can be.
 std::vector<Vertex*> schedule(Draft& draft);
 
 }  // namespace kestrel

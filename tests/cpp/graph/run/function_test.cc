@@ -110,6 +110,29 @@ TEST_P(Functions, GiveWhatTheirOpsGiveAndKeepEarlierResults) {
   expect_same(earlier, body(first));
 }
 
+// As a model does that also gives the features of its layers, in another layout.
+TEST(Function, KeepsNoLayerForTheSakeOfASideOutput) {
+  constexpr int kLayers = 8;
+  const Code body = [](const Tensors& in) {
+    Tensors layers = list(Owned::from(kestrel_softmax, in[0]));
+    while (layers.size() < kLayers) layers.push_back(Owned::from(kestrel_softmax, layers.back()));
+    Tensors outputs = list(Owned::from(kestrel_softmax, layers.back()));
+    for (const Owned& layer : layers) {
+      const Owned turned = Owned::from(kestrel_transpose, layer, Sizes{1, 0}.data(), 2);
+      outputs.push_back(Owned::from(kestrel_softmax, turned));
+    }
+    return outputs;
+  };
+  const Tensors inputs = list(Random().array({256, 1024}));
+  const Compiled compiled(body, inputs);
+  const PeakGauge gauge;
+  const Tensors outputs = compiled(inputs);
+  require_ok(kestrel_compute(outputs[0]));
+  // In MiB: the outputs, and two more at a time.
+  EXPECT_LT(gauge.peak_bytes(), (1 + kLayers + 2.5) * (1 << 20));
+  expect_same(outputs, body(inputs));
+}
+
 TEST(Function, TellsAnInputFromAConstantWithTheSameValue) {
   const Tensors traced = list(Array({4}, 1));
   const Compiled compiled(
