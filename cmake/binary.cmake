@@ -2,8 +2,8 @@
 # Emscripten refuses STANDALONE_WASM with a shared memory, so this is an ordinary link whose
 # JavaScript goes unused, and src/standalone defines the few functions that it would supply.
 add_executable(kestrel_wasm
-  src/standalone/caches.cc src/standalone/files.c src/standalone/runtime.c
-  src/standalone/uploads.cc src/standalone/worker.cc)
+  src/standalone/caches.cc src/standalone/files.c src/standalone/heap.cc
+  src/standalone/runtime.c src/standalone/uploads.cc src/standalone/worker.cc)
 set_target_properties(kestrel_wasm PROPERTIES OUTPUT_NAME kestrel LINKER_LANGUAGE CXX)
 target_compile_options(kestrel_wasm PRIVATE ${KESTREL_STRICT} ${KESTREL_OPT})
 # Nothing calls the ABI from inside, so the archive is linked whole. KESTREL_API marks the exports.

@@ -35,7 +35,8 @@ PlanRef PlanCache::plan_for(const Request& request, int64_t room) {
   });
   if (!plan) return plan;
   if (request.body != 0 || variants > 0 || std::ranges::count(seen_, checksum) > 0) {
-    keep({std::move(key), checksum, plan, std::move(bodies), recording.new_serial()});
+    keep(std::make_unique<Entry>(std::move(key), checksum, plan, std::move(bodies),
+                                 recording.new_serial()));
   } else {
     seen_[next_seen_++ % seen_.size()] = checksum;
   }
@@ -62,9 +63,11 @@ PlanRef PlanCache::use(size_t index) {
 }
 
 // A plan that another one calls stays for as long as that does, so that its bytes are counted.
-void PlanCache::keep(Entry entry) {
-  const int64_t bytes = entry.bytes();
-  for (const Plan::Step& step : entry.plan->steps) {
+void PlanCache::keep(std::unique_ptr<Entry> entry) {
+  // The list must not grow while it crowds the heap, since that allocation could clear it.
+  entries_.reserve(kMostPlans);
+  const int64_t bytes = entry->bytes();
+  for (const Plan::Step& step : entry->plan->steps) {
     const auto is_callee = [&](const auto& kept) { return kept->plan == step.callee; };
     if (step.callee && std::ranges::none_of(entries_, is_callee)) return;
   }
@@ -73,8 +76,9 @@ void PlanCache::keep(Entry entry) {
         entries_, [](const auto& kept) { return kept->plan.use_count() == 1; });
     if (bytes > kMostBytes || unused == entries_.end()) return;
     remove(unused - entries_.begin());
+    pages_when_full_ = __builtin_wasm_memory_size(0);
   }
-  entries_.push_back(std::make_unique<Entry>(std::move(entry)));
+  entries_.push_back(std::move(entry));
   bytes_ += bytes;
 }
 

@@ -21,6 +21,15 @@ class PlanCache {
   // Returns whether it held any.
   bool clear();
 
+  // Whether it should be cleared before the heap grows, which any allocation may then do. Plans
+  // that come and go leave ever more gaps, and the heap never shrinks. So a cache that has been
+  // full in a heap of this size has had its room. Half of it is spared, or a few plans could drive
+  // each other out for ever.
+  [[nodiscard]] bool crowds_heap() const {
+    return pages_when_full_ == __builtin_wasm_memory_size(0) &&
+           (bytes_ > kMostBytes / 2 || std::ssize(entries_) > kMostPlans / 2);
+  }
+
   [[nodiscard]] int64_t bytes() const { return bytes_; }
   // How many plans it has ever had to build.
   [[nodiscard]] int64_t misses() const { return misses_; }
@@ -38,13 +47,14 @@ class PlanCache {
 
   PlanRef plan_for_call(Node& call);
   PlanRef use(size_t index);
-  void keep(Entry entry);
+  void keep(std::unique_ptr<Entry> entry);
   void remove(size_t index);
 
   // The most recently used comes last.
   std::vector<std::unique_ptr<Entry>> entries_;
   int64_t bytes_ = 0;
   int64_t misses_ = 0;
+  size_t pages_when_full_ = 0;
   // The checksums of the latest plans that were not kept.
   std::array<uint32_t, 64> seen_{};
   size_t next_seen_ = 0;

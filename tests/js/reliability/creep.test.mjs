@@ -46,6 +46,36 @@ test('memory stays flat over ever new shapes, attributes and weights', async (t)
   assertNoLeak();
 });
 
+/** Reads twice, so that the plan is kept. Its table takes about a MiB. */
+function widen(number) {
+  for (let i = 0; i < 2; i++)
+    tf.tidy(
+      () => void tf.image.resizeBilinear(pattern([1, 2, 1]), [1, 85_000 + number]).dataSync(),
+    );
+}
+
+const upload = (bytes) => tf.tensor(new Float32Array(bytes / 4));
+
+test('a cache of plans that has been full makes way before the heap grows', async (t) => {
+  await start(t);
+  for (let i = 0, before = -Infinity; bytesInUse() > before + MiB / 2; i++) {
+    before = bytesInUse();
+    widen(i);
+  }
+  const size = heapSize();
+  assert.ok(size - bytesInUse() < 12 * MiB, `${bytesInUse()} of ${size} bytes are in use.`);
+  upload(16 * MiB).dispose();
+  assert.equal(heapSize(), size);
+
+  // The first half of it stays whatever comes, and a larger heap may be filled again.
+  for (const plans of [8, 16]) {
+    for (let i = 0; i < plans; i++) widen(i);
+    const inUse = bytesInUse();
+    upload(heapSize()).dispose();
+    assert.ok(bytesInUse() >= inUse && inUse > plans * 0.8 * MiB, `${inUse} of ${plans} plans`);
+  }
+});
+
 const maxOfOnes = (bytes) => tf.max(tf.tensor(new Float32Array(bytes / 4).fill(1)));
 
 for (const [program, steps, bound, next] of [
