@@ -67,7 +67,12 @@ export function sessionClass(host: Host, disk?: Disk): typeof InferenceSession {
         model,
         {externalData},
         {disk, mayHaveData: true},
-        async (files) => NativeModel.load((await starting).bridge.instance, 'ONNX', files),
+        async (files) => {
+          const queue = await starting;
+          // A load needs one long stretch of the heap, which outputs that lie about would cut up.
+          for (const home of queue.homes) await queue.moveOut([...home]);
+          return NativeModel.load(queue.bridge.instance, 'ONNX', files);
+        },
       );
       return new Session(await starting, native, options.freeDimensionOverrides);
     } catch (cause) {

@@ -3,11 +3,14 @@ import type {Instance} from '../loader/instance';
 import {Bridge} from '../native/bridge';
 import type {Operand} from '../native/operand';
 import {Reads} from '../reads';
+import type {Resident} from './residents';
 
 const SLICE_MS = 8;
 
 export class Queue {
   readonly bridge: Bridge;
+  /** For each session, its outputs that are in the heap. */
+  readonly homes = new Set<Set<Resident>>();
   length = 0;
   private readonly reads: Reads;
   private last: Promise<unknown> = Promise.resolve();
@@ -32,6 +35,10 @@ export class Queue {
     if (!nextTurn || performance.now() - this.lastTurn < SLICE_MS) return;
     await new Promise<void>(nextTurn);
     this.lastTurn = performance.now();
+  }
+
+  async moveOut(residents: Resident[]): Promise<void> {
+    for (const resident of residents) await this.pause().then(() => resident.moveOut());
   }
 
   /** Leaves the thread free meanwhile. Fails if the tensor has a fault. */

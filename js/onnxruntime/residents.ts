@@ -7,10 +7,14 @@ import type {Operand} from '../native/operand';
 
 /** What a session keeps of the outputs that its next run does not take. */
 const SPARE_BYTES = 2 ** 22;
+/** An output that more runs pass over is most likely garbage, and would only break up the heap. */
+const MOST_PASSES = 16;
 
 /** Its elements never change. They are in the heap, in an array, or within a longer one's. */
 export class Resident {
   readonly bytes: number;
+  /** The runs that have passed it over since its last use. */
+  passes = 0;
   private array: Float32Array | undefined;
   private longer: Resident | undefined;
   /** Along which older caches lie within it, if any do. */
@@ -28,6 +32,7 @@ export class Resident {
 
   /** Says whether it is in the heap, and counts that as a use. */
   touch(): boolean {
+    this.passes = 0;
     return this.home.delete(this) && Boolean(this.home.add(this));
   }
 
@@ -79,5 +84,7 @@ export class Resident {
 /** Those that must move out before a run that takes `taken`. Up to three generations can take turns. */
 export function surplusOf(home: Set<Resident>, taken: Set<Resident>): Resident[] {
   let room = [...taken].reduce((sum, {bytes}) => sum + 2 * bytes, SPARE_BYTES);
-  return [...home].reverse().filter((one) => !taken.has(one) && (room -= one.bytes) < 0);
+  return [...home]
+    .reverse()
+    .filter((one) => !taken.has(one) && (++one.passes > MOST_PASSES || (room -= one.bytes) < 0));
 }

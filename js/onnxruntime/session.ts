@@ -42,6 +42,7 @@ export class Session implements InferenceSessionHandler {
     this.outputMetadata = outputs.map(metadataOf);
     this.inputNames = this.inputMetadata.map(({name}) => name);
     this.outputNames = outputs.map(({name}) => name);
+    queue.homes.add(this.residents);
   }
 
   async run(feeds: SessionHandler.FeedsType, fetches: SessionHandler.FetchesType) {
@@ -60,7 +61,7 @@ export class Session implements InferenceSessionHandler {
       // At once, since the caller may go on to change them.
       for (const {name} of inputs) held.push(forInput(name, () => this.hold(feeds[name], taken)));
       return await queue.add(async () => {
-        await this.moveOut(surplusOf(residents, taken));
+        await queue.moveOut(surplusOf(residents, taken));
         held.forEach((x, i) => {
           if (typeof x !== 'number')
             held[i] = forInput(inputs[i]!.name, () => newHandle(bridge, x));
@@ -88,7 +89,8 @@ export class Session implements InferenceSessionHandler {
   dispose(): Promise<void> {
     return (this.released ??= this.queue.add(() => {
       this.native.release();
-      return this.moveOut([...this.residents]);
+      this.queue.homes.delete(this.residents);
+      return this.queue.moveOut([...this.residents]);
     }));
   }
 
@@ -105,10 +107,6 @@ export class Session implements InferenceSessionHandler {
     }
     taken.add(resident);
     return bridge.reshape(resident.operand.handle, x.dims);
-  }
-
-  private async moveOut(residents: Resident[]): Promise<void> {
-    for (const resident of residents) await this.queue.pause().then(() => resident.moveOut());
   }
 
   private deliver(

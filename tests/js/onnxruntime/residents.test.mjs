@@ -91,12 +91,13 @@ for (const kind of ['loose', 'GroupQueryAttention']) {
         assert.equal(y.data.length, HEADS * WIDTH);
         cache = next;
       }
-      assert.deepEqual([uploads.mock.callCount(), reads.mock.callCount()], [20, 20]);
+      // The prompt's result, and the cache of the generation before, have moved out unread.
+      const unread = generation > 0 ? 3 : 1;
+      assert.deepEqual([uploads.mock.callCount(), reads.mock.callCount()], [20, 20 + unread]);
       bridgeOf(session).exports.kestrel_drop_caches();
       peaks.push(bytesInUse(session));
     }
-    // The last caches of the first ten fill what a session keeps.
-    assert.ok(peaks[15] - peaks[10] < 2 ** 19, `${peaks}`);
+    assert.ok(peaks[15] - peaks[2] < 2 ** 19, `${peaks}`);
     await session.release();
   });
 }
@@ -127,6 +128,31 @@ test('outputs that nobody reads leave the heap, and keep their values', async ()
     outputs.push((await session.run({x: floats([256, 256], () => i)})).y);
   assert.ok(bytesInUse(session) - before < 6 * 2 ** 20);
   outputs.forEach(({data}, i) => assert.ok(data.every((value) => value === i)));
+});
+
+test('small outputs that many runs pass over leave the heap too, unless they are used', async (t) => {
+  const session = await open(products(128, 1));
+  const run = async (x) => (await session.run({x})).y;
+  const used = await run(floats([8, 128], () => 7));
+  const uploads = t.mock.method(bridgeOf(session), 'upload');
+  const outputs = [];
+  let before;
+  for (let i = 0; i < 200; i++) {
+    if (i === 40) before = bytesInUse(session);
+    outputs.push(await run(i % 10 === 0 ? used : floats([8, 128], () => i)));
+  }
+  assert.ok(bytesInUse(session) - before < 8 * 128 * 4);
+  assert.equal(uploads.mock.callCount(), 180);
+  outputs.forEach(({data}, i) => assert.ok(data.every((value) => value === (i % 10 ? i : 7))));
+});
+
+test('outputs make room for a model that is loaded, and keep their values', async () => {
+  const session = await open(products(256, 1));
+  const {y} = await session.run({x: floats([2048, 256], () => 3)});
+  const before = bytesInUse(session);
+  await open(products(16, 1));
+  assert.ok(before - bytesInUse(session) > 2 ** 20);
+  assert.ok(y.data.every((value) => value === 3));
 });
 
 test('an output in the heap takes new dims and data, and can be disposed of', async () => {
