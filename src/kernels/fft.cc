@@ -55,8 +55,9 @@ constexpr auto kBackward = [](Quad& a, Quad& b, Complex w) {
 };
 
 // A loop over the elements of a row of `size`.
-[[gnu::noinline]] void along(int size, int count, int64_t cycles, FunctionRef<void(Range)> body) {
-  if (size <= kLongestBlock) return body({0, count});
+template <class Body>
+KESTREL_INLINE void along(int size, int count, int64_t cycles, const Body& body) {
+  if (size <= kLongestBlock) return body(Range{0, count});
   parallel_for(count, cycles, [&](int begin, int end, int) { body({begin, end}); });
 }
 

@@ -93,16 +93,18 @@ void run_in_pieces(int count, int length, int64_t cycles, FunctionRef<void(Range
   }
 }
 
-void serial_for(int length, int64_t cycles, FunctionRef<void(Range)> body) {
-  if (length > 0 && !pace::may_pause() && !workers::task_was_lost()) return body({0, length});
-  run_in_pieces(1, length, cycles, [&](Range, Range piece) { body(piece); });
+bool runs_straight() { return !pace::may_pause() && !workers::task_was_lost(); }
+
+void run_in_order(int count, int64_t cycles, FunctionRef<void(Range)> body) {
+  cycles > kLongestPiece ? body({0, count}) : serial_for(count, cycles + 1, body);
 }
 
-void for_each_in_order(int count, int64_t cycles, FunctionRef<void(int)> body) {
-  const auto each = [&](Range items) {
-    for (int item = items.begin; item < items.end; ++item) body(item);
-  };
-  cycles > kLongestPiece ? each({0, count}) : serial_for(count, cycles + 1, each);
+RowParts::RowParts(int rows, int length, int64_t cycles, int least) : rows_(rows), length_(length) {
+  const int64_t parts =
+      std::clamp<int64_t>(cycles / kLongestTask, 1, std::max(1, length / std::max(1, least)));
+  longest_ = std::max(1, ceil_div(length, static_cast<int>(parts)));
+  per_row_ = ceil_div(length, longest_);
+  cycles_ = cycles / parts;
 }
 
 void clear_bytes(void* to, int64_t bytes) {

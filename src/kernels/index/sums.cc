@@ -76,14 +76,16 @@ struct LongSums {
 };
 
 // A float stops counting at 2^24, so the counts are integers until the end.
-void count_values(DType dtype, const int32_t* values, int count, int size, uint32_t* bins) {
-  serial_for(count, 3, [=](Range part) {
-    for (const int value : std::span(values + part.begin, values + part.end)) {
-      if (value < size) ++bins[value];
+void count_values(DType dtype, const int32_t* values, int rows, int length, int size,
+                  uint32_t* bins) {
+  parallel_in_pieces(rows, length, 3, [=](int row, Range part) {
+    uint32_t* const to = bins + row * size;
+    for (const int value : std::span(values + row * length + part.begin, part.size())) {
+      if (value < size) ++to[value];
     }
   });
   if (dtype != DType::kFloat32) return;
-  serial_for(size, 1, [=](Range part) {
+  serial_for(rows * size, 1, [=](Range part) {
     for (uint32_t& bin : std::span(bins + part.begin, bins + part.end)) {
       bin = std::bit_cast<uint32_t>(static_cast<float>(bin));
     }
@@ -134,11 +136,12 @@ KESTREL_COLD KernelPtr prepare_bincount(DType dtype, int rows, int length, int s
   const SliceAdder adder(dtype, weighted ? length : 0, size, 1, scratch);
   const auto count = [=](const Operands& io) {
     clear_bytes(io.out(), int64_t{4} * rows * size);
+    const int32_t* const values = io.in<int32_t>(0);
+    uint32_t* const bins = io.out<uint32_t>();
+    if (!weighted) return count_values(dtype, values, rows, length, size, bins);
     for_each_in_order(rows, int64_t{4} * length + size, [&](int row) {
-      const int32_t* values = io.in<int32_t>(0) + row * length;
-      uint32_t* bins = io.out<uint32_t>() + row * size;
-      weighted ? adder.add(io, values, io.in<uint32_t>(1) + row * length, nullptr, bins)
-               : count_values(dtype, values, length, size, bins);
+      adder.add(io, values + row * length, io.in<uint32_t>(1) + row * length, nullptr,
+                bins + row * size);
     });
   };
   return make_kernel(count, scratch);

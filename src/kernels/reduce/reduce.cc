@@ -107,6 +107,14 @@ void reduce_columns_as_rows(const float* x, int length, int stride, int width, f
 // In any other order a part of a product could overflow, although a zero or a small factor before
 // it would have stopped that.
 void multiply_in_order(AxisView axis, const float* x, float* out) {
+  if (axis.inner == 1) {
+    return parallel_in_pieces(axis.outer, axis.size, 4, [=](int row, Range part) {
+      float product = part.begin > 0 ? out[row] : 1;
+#pragma clang loop unroll(disable)
+      for (int i = part.begin; i < part.end; ++i) product *= x[row * axis.size + i];
+      out[row] = product;
+    });
+  }
   const int strips = ceil_div(axis.inner, 4);
   parallel_in_pieces(axis.outer * strips, axis.size, 4, [&](int task, Range rows) {
     const int column = task % strips * 4;
@@ -115,13 +123,8 @@ void multiply_in_order(AxisView axis, const float* x, float* out) {
     float* const to = out + task / strips * axis.inner + column;
     F32 product = splat(1.0F);
     for (int lane = 0; rows.begin > 0 && lane < lanes; ++lane) product[lane] = to[lane];
-    if (lanes == 1) {
 #pragma clang loop unroll(disable)
-      for (int row = rows.size(); row > 0; --row, from += axis.inner) product *= splat(*from);
-    } else {
-#pragma clang loop unroll(disable)
-      for (int row = rows.size(); row > 0; --row, from += axis.inner) product *= load(from);
-    }
+    for (int row = rows.size(); row > 0; --row, from += axis.inner) product *= load(from);
     store_lanes(to, product, lanes);
   });
 }
@@ -191,14 +194,14 @@ void scan_strip(ScanStrip strip, const void* x, void* out) {
   const T* from = static_cast<const T*>(x);
   T* to = static_cast<T*>(out);
   const auto total_before = [&](int column) {
-    if (rows.begin == 0) return as<T>(identity);
+    if (rows.begin == 0) return as<Vector<T>>(splat(identity));
     const int at = (rows.begin - 1) * stride + column;
-    return exclusive ? Combine(to[at], from[at]) : to[at];
+    return exclusive ? Combine(load(to + at), load(from + at)) : load(to + at);
   };
   std::array<T, kStrip> totals;
   for (int plane = 0; plane < planes; ++plane, from += plane_stride, to += plane_stride) {
     if (width == 1) {
-      T total = total_before(0);
+      T total = total_before(0)[0];
 #pragma clang loop unroll(disable)
       for (int i = rows.begin; i < rows.end; ++i) {
         const T before = std::exchange(total, Combine(total, from[i * stride]));
@@ -207,9 +210,7 @@ void scan_strip(ScanStrip strip, const void* x, void* out) {
       continue;
     }
 #pragma clang loop unroll(disable) vectorize(disable)
-    for (int i = 0; i < width; i += 4) store(&totals[i], as<Vector<T>>(splat(identity)));
-#pragma clang loop unroll(disable) vectorize(disable)
-    for (int i = 0; i < (rows.begin > 0 ? width : 0); ++i) totals[i] = total_before(i);
+    for (int i = 0; i < width; i += 4) store(&totals[i], total_before(i));
     for (int row = rows.begin; row < rows.end; ++row) {
       for (int i = 0; i < width; i += 4) {
         const auto before = load(&totals[i]);

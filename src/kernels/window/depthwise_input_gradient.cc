@@ -36,16 +36,19 @@ void add_rows(const Geometry& g, const float* dy, const float* filter, float* dx
   const int length = g.width.in * g.channels;
   const int out_length = g.width.out * g.channels;
   const int64_t cycles = length / 4 + int64_t{out_length} * g.taps() / height.stride / 2;
-  parallel_for(g.batch * height.in, cycles, [&](int begin, int end, int /*thread*/) {
-    for (int row = begin; row < end; ++row) {
-      fill_row(dx + row * length, 0.0F, length);
-      for (int tap = 0; tap < height.size; ++tap) {
-        const int distance = row % height.in - height.position(0, tap);
-        const int output = distance / height.stride;
-        if (distance < 0 || output * height.stride != distance || output >= height.out) continue;
-        add_row(g.width, g.channels, dy + (row / height.in * height.out + output) * out_length,
-                filter + tap * g.width.size * g.channels, dx + row * length);
-      }
+  RowParts(g.batch * height.in, g.width.in, cycles).for_each([&](int row, Range part, int) {
+    // To this part of the row, what comes before it is padding.
+    Axis width = g.width;
+    width.in = part.size();
+    width.pad += part.begin;
+    float* const to = dx + row * length + part.begin * g.channels;
+    fill_row(to, 0.0F, part.size() * g.channels);
+    for (int tap = 0; tap < height.size; ++tap) {
+      const int distance = row % height.in - height.position(0, tap);
+      const int output = distance / height.stride;
+      if (distance < 0 || output * height.stride != distance || output >= height.out) continue;
+      add_row(width, g.channels, dy + (row / height.in * height.out + output) * out_length,
+              filter + tap * g.width.size * g.channels, to);
     }
   });
 }

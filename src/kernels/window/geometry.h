@@ -42,6 +42,12 @@ struct Axis {
   // The outputs for which a tap falls inside the input.
   [[nodiscard]] Range outputs(int tap) const { return inside(position(0, tap), stride, out); }
 
+  // The inputs from the first that some outputs reach to the last. It may be empty.
+  [[nodiscard]] Range inputs(Range outputs) const {
+    return {std::clamp(position(outputs.begin, 0), 0, in),
+            std::clamp(position(outputs.end - 1, size - 1) + 1, 0, in)};
+  }
+
   // The outputs from this one on that have its taps: until the next tap enters the input or leaves
   // it. So an axis has at most two such runs for each tap, however long it or its padding is.
   [[nodiscard]] Range run_from(int output) const {

@@ -12,12 +12,14 @@ int64_t vectors_in_row(const Geometry& g) {
                              : int64_t{g.width.out} * ceil_div(g.channels, 4);
 }
 
-// Completes `row`, whose pointers and outer taps are those of a row of outputs, for each span.
+// Completes `row`, whose pointers and outer taps are those of a row of outputs, for each span of
+// `outputs`. Its input lacks the first `skipped` elements of the row.
 template <Fold kFold, class T>
-[[gnu::noinline]] void sweep_spans(std::span<const Span> spans, const Sweep<T>& row) {
-  for (const Span& span : spans) {
+[[gnu::noinline]] void sweep_spans(const WindowWalk& walk, Range outputs, const Sweep<T>& row,
+                                   int skipped = 0) {
+  walk.for_each_span(outputs, [&](const Span& span) {
     Sweep<T> s = row;
-    s.in += span.taps.offset;
+    if (span.taps.count > 0) s.in += span.taps.offset - skipped;
     s.out += span.outputs.begin * s.channels;
     s.inner = span.taps;
     const bool contiguous = span.stride == s.channels;
@@ -29,7 +31,7 @@ template <Fold kFold, class T>
     }
     if constexpr (kFold == Fold::kDilate) s.filter += span.taps.first * filter_pitch(s.channels);
     sweep<kFold>(s);
-  }
+  });
 }
 
 // Folds the input rows under a row of outputs into one.
@@ -58,27 +60,33 @@ KESTREL_COLD KernelPtr prepare_sweeps(const Geometry& g) {
   const bool collapse = !is_flat || (rows > 1 && collapsed_cycles / rows < across);
 
   const int64_t cycles = (collapse ? collapsed_cycles : rows * across) + 2 * vectors_in_row(g);
+  // Neighbouring parts both collapse the columns that they share, which must be few.
+  const int reach = (g.width.size - 1) * g.width.dilation + 1;
+  const RowParts parts(out_rows(g), g.width.out, cycles,
+                       collapse ? 2 * ceil_div(std::min(reach, g.width.in), g.width.stride) : 1);
+  const int64_t widest = int64_t{parts.longest() - 1} * g.width.stride + reach;
   Scratch scratch;
-  const auto collapsed = collapse
-                             ? scratch.reserve<T>(row_length, out_rows(g) > 1 ? thread_count() : 1)
-                             : ScratchArray<T>{};
+  const auto collapsed =
+      collapse ? scratch.reserve<T>(std::min<int64_t>(g.width.in, widest) * g.channels,
+                                    parts.count() > 1 ? thread_count() : 1)
+               : ScratchArray<T>{};
   const auto pool = [=](const WindowWalk& walk, const Operands& io) {
     const Geometry& g = walk.geometry();
-    parallel_for(out_rows(g), cycles, [&](int begin, int end, int thread) {
-      for (int row = begin; row < end; ++row) {
-        const RowWindows windows(g, row);
-        Sweep<T> s{.in = io.in<T>(0) + windows.offset,
-                   .out = io.out<T>() + row * g.width.out * g.channels,
-                   .outer = windows.height,
-                   .divisor = static_cast<float>(windows.depth.count * windows.height.count),
-                   .channels = g.channels};
-        if (collapse) {
-          collapse_rows<kFold>(windows, s.in, row_length, collapsed.in(io, thread));
-          s.in = collapsed.in(io, thread);
-          s.outer = {};
-        }
-        sweep_spans<kFold>(walk.spans(), s);
-      }
+    parts.for_each([&](int row, Range outputs, int thread) {
+      const RowWindows windows(g, row);
+      Sweep<T> s{.in = io.in<T>(0) + windows.offset,
+                 .out = io.out<T>() + row * g.width.out * g.channels,
+                 .outer = windows.height,
+                 .divisor = static_cast<float>(windows.depth.count * windows.height.count),
+                 .channels = g.channels};
+      if (!collapse) return sweep_spans<kFold>(walk, outputs, s);
+      const Range columns = g.width.inputs(outputs);
+      const int skipped = columns.begin * g.channels;
+      collapse_rows<kFold>(windows, s.in + skipped, columns.size() * g.channels,
+                           collapsed.in(io, thread));
+      s.in = collapsed.in(io, thread);
+      s.outer = {};
+      sweep_spans<kFold>(walk, outputs, s, skipped);
     });
   };
   return named(collapse ? "separable sweep" : "sweep", make_window_kernel(g, pool, scratch));
@@ -126,17 +134,16 @@ void dilate(const WindowWalk& walk, const T* in, const T* filter, T* repeated, T
                      std::min(g.channels, pitch - at));
     }
   }
-  parallel_for(out_rows(g), vectors_in_row(g) * (g.taps() + 2), [&](int begin, int end, int) {
-    for (int row = begin; row < end; ++row) {
-      const RowWindows windows(g, row);
-      sweep_spans<Fold::kDilate, T>(
-          walk.spans(), {.in = in + windows.offset,
-                         .out = out + row * g.width.out * g.channels,
-                         .outer = windows.height,
-                         .filter = repeated + windows.height.first * g.width.size * pitch,
-                         .filter_outer_stride = g.width.size * pitch,
-                         .channels = g.channels});
-    }
+  const RowParts parts(out_rows(g), g.width.out, vectors_in_row(g) * (g.taps() + 2));
+  parts.for_each([&](int row, Range outputs, int) {
+    const RowWindows windows(g, row);
+    sweep_spans<Fold::kDilate, T>(walk, outputs,
+                                  {.in = in + windows.offset,
+                                   .out = out + row * g.width.out * g.channels,
+                                   .outer = windows.height,
+                                   .filter = repeated + windows.height.first * g.width.size * pitch,
+                                   .filter_outer_stride = g.width.size * pitch,
+                                   .channels = g.channels});
   });
 }
 

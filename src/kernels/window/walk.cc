@@ -35,22 +35,32 @@ std::vector<Span> spans_of_row(const Geometry& geometry) {
   return spans;
 }
 
+const Span* WindowWalk::span_at(int output) const {
+  if (output == 0) return spans_.data();
+  return &*std::ranges::upper_bound(spans_, output, {},
+                                    [](const Span& s) { return s.outputs.end; });
+}
+
 void WindowWalk::for_each(Share share, FunctionRef<void(const PixelWindow&)> body) const {
   const Geometry& g = geometry_;
-  const int rows = share == Share::kRows ? 1 : g.depth.out * g.height.out;
+  const int width = g.width.out;
+  const int pixels = share == Share::kRows ? width : g.depth.out * g.height.out * width;
   const int64_t taps = int64_t{most_taps(g.depth)} * most_taps(g.height) * most_taps(g.width);
-  const int64_t cycles = (2 * taps * ceil_div(g.channels, 4) + 20) * g.width.out;
-  parallel_in_pieces(out_rows(g) / rows, rows, cycles, [&](int item, Range part) {
-    for (int row = item * rows + part.begin; row < item * rows + part.end; ++row) {
-      const RowWindows windows(g, row);
-      PixelWindow window{row * g.width.out * g.channels, 0, windows.depth, windows.height, {}};
-      for (const Span& span : spans_) {
+  const int64_t cycles = 2 * taps * ceil_div(g.channels, 4) + 20;
+  parallel_in_pieces(g.out_pixels() / pixels, pixels, cycles, [&](int item, Range part) {
+    for (int pixel = item * pixels + part.begin, left = part.size(); left > 0;) {
+      const RowWindows windows(g, pixel / width);
+      const Range outputs{pixel % width, std::min(width, pixel % width + left)};
+      PixelWindow window{pixel * g.channels, 0, windows.depth, windows.height, {}};
+      for_each_span(outputs, [&](const Span& span) {
         window.width = span.taps;
         for (int i = 0; i < span.outputs.size(); ++i, window.output += g.channels) {
           window.input = windows.offset + span.taps.offset + i * span.stride;
           body(window);
         }
-      }
+      });
+      pixel += outputs.size();
+      left -= outputs.size();
     }
   });
 }

@@ -81,9 +81,23 @@ class WindowWalk {
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] std::span<const Span> spans() const { return spans_; }
 
+  // Calls body(span) for the spans of some outputs of a row, which are cut to those.
+  template <class Body>
+  [[gnu::always_inline]] void for_each_span(Range outputs, const Body& body) const {
+    for (const Span* next = span_at(outputs.begin); outputs.size() > 0; ++next) {
+      Span span = *next;
+      span.taps.offset += (outputs.begin - span.outputs.begin) * span.stride;
+      span.outputs = {outputs.begin, std::min(outputs.end, span.outputs.end)};
+      outputs.begin = span.outputs.end;
+      body(span);
+    }
+  }
+
   void for_each(Share share, FunctionRef<void(const PixelWindow&)> body) const;
 
  private:
+  [[nodiscard]] const Span* span_at(int output) const;
+
   Geometry geometry_;
   std::vector<Span> spans_;
 };

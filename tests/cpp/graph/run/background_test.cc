@@ -111,6 +111,12 @@ const std::vector<std::pair<const char*, std::function<void(Recorder&)>>>& long_
   static const kestrel_window window = same_window(3);
   static const Sizes image{1, 200, 200, 32};
   static const Sizes filter{3, 3, 32, 32};
+  static const Sizes row{1, 1, 100'000, 16};
+  static const kestrel_window wide = [] {
+    kestrel_window flat = same_window(61);
+    flat.size[0] = 1;
+    return flat;
+  }();
   static const std::vector<std::pair<const char*, std::function<void(Recorder&)>>> kernels{
       {"FFT",
        [](Recorder& r) {
@@ -180,6 +186,23 @@ const std::vector<std::pair<const char*, std::function<void(Recorder&)>>>& long_
        [](Recorder& r) {
          const auto x = large(r, image);
          r.op(kestrel_dilation2d_backprop_filter, x, r.input({3, 3, 32}), x, &window);
+       }},
+      {"max pool of a row", [](Recorder& r) { r.op(kestrel_max_pool, large(r, row), &wide); }},
+      {"mean pool of a row", [](Recorder& r) { r.op(kestrel_avg_pool, large(r, row), &wide); }},
+      {"dilation of a row",
+       [](Recorder& r) {
+         const auto x = large(r, row);
+         r.op(kestrel_dilation2d, x, r.input({1, wide.size[1], 16}), &wide);
+       }},
+      {"argmax pool of a row",
+       [](Recorder& r) { r.op(kestrel_max_pool_argmax, large(r, row), &wide, true); }},
+      {"mean pool gradient of a row",
+       [](Recorder& r) { r.op(kestrel_avg_pool_backprop, large(r, row), row.data(), 4, &wide); }},
+      {"depthwise gradient of a row",
+       [](Recorder& r) {
+         const auto dy = large(r, row);
+         r.op(kestrel_depthwise_conv2d_backprop_input, dy, r.input({1, wide.size[1], 16, 1}),
+              row.data(), 4, &wide);
        }},
       {"resize gradient",
        [](Recorder& r) {

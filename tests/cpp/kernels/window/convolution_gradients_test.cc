@@ -44,6 +44,15 @@ TEST_P(ConvolutionGradient, OfDepthwiseInputsAndFilters) {
   }
 }
 
+TEST_P(ConvolutionGradient, OfDepthwiseInputsWhoseRowsAreCutIntoParts) {
+  for (const int stride : {1, 3}) {
+    Windowed w{{1, 2, 5003 * stride, 13}, same_window(41, stride, 4 - stride)};
+    w.window.size[0] = w.window.stride[0] = 1;
+    const Convolved op(random, w, Connection::kDepthwise, 1);
+    EXPECT_TRUE(matches(op.input_gradient().read(), op.expected_input_gradient())) << op;
+  }
+}
+
 TEST_P(ConvolutionGradient, NaNReachesOnlyTheWeightsThatItMeets) {
   for (const Connection connection : {Connection::kDense, Connection::kDepthwise}) {
     Convolved op(random, {{2, 5, 6, 5}, same_window(3)}, connection, 1);

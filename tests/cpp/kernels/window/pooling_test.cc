@@ -150,6 +150,32 @@ TEST_P(Pooling, GlobalAndLargeWindowsMatchTheReference) {
   }
 }
 
+// Its rows take so long that they are cut into parts, some of which lie in the padding.
+Windowed with_long_rows(Random& random) {
+  const int channels = random.pick({1, 3, 12});
+  const int rows = random.between(1, 4);
+  Windowed w{{1, rows, 36'000 / channels + random.between(0, 9), channels}, padded_window(1, 1, 0)};
+  w.window.size[0] = std::max(1, rows - 1);
+  w.window.size[1] = random.between(90, 140);
+  w.window.stride[1] = random.pick({1, 1, 2});
+  w.window.dilation[1] = random.pick({1, 1, 3});
+  w.window.pad_before[1] = random.pick({0, 50, w.input[2]});
+  w.window.pad_after[1] = random.pick({0, 50, w.input[2]});
+  return w;
+}
+
+TEST_P(Pooling, LongRowsMatchTheReference) {
+  for (int i = 0; i < 3; ++i) {
+    const Windowed w = with_long_rows(random);
+    const Array x = random.array(w.input, -9999, 999);
+    EXPECT_TRUE(matches(pooled(kestrel_avg_pool, w, x), means(w, x), 1e-5)) << w;
+    EXPECT_TRUE(matches(pooled(kestrel_max_pool, w, x), Maxima(w, x).values)) << w;
+    const Array filter = random.array(w.filter({w.channels()}), 0, 999);
+    const Owned dilated = Owned::from(kestrel_dilation2d, Owned(x), Owned(filter), &w.window);
+    EXPECT_TRUE(matches(dilated.read(), Maxima(w, x, filter).values)) << w;
+  }
+}
+
 TEST_P(Pooling, AWindowFarLargerThanTheInputCostsOnlyTheInput) {
   for (const Sizes& shape : {Sizes{1, 5, 5, 3}, Sizes{1, 5, 5, 5, 3}}) {
     const Array x = random.array(shape);
