@@ -1,4 +1,4 @@
-// Hands out places in one block of memory whose size is not yet known.
+// Finds places in one block of memory, which those share that are never live together.
 #pragma once
 
 #include <cstdint>
@@ -6,23 +6,15 @@
 
 namespace kestrel {
 
-class ArenaLayout {
- public:
-  // The offset of the smallest gap that is large enough, or of new room at the end.
-  int64_t take(int64_t bytes);
-  void give_back(int64_t offset, int64_t bytes);
-
-  // The size that the block needs.
-  [[nodiscard]] int64_t bytes() const { return end_; }
-
- private:
-  struct Hole {
-    int64_t begin;
-    int64_t end;
-  };
-
-  std::vector<Hole> holes_;  // in order, and none touches another
-  int64_t end_ = 0;
+// Memory that is live from one step to another, both included.
+struct Lifetime {
+  int first_step;
+  int last_step;
+  int64_t bytes;
+  int64_t offset = 0;
 };
+
+// Sets the offsets, and returns the size that the block needs. The first steps must be in order.
+int64_t lay_out_arena(std::vector<Lifetime>& lifetimes);
 
 }  // namespace kestrel

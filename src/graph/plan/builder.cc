@@ -253,31 +253,28 @@ class Builder {
     return input->source->slot;
   }
 
-  // Slots that are never live together share memory.
+  // Until the end, the place of a slot in the arena is the number of its lifetime.
   void place() {
-    std::vector<const Plan::Step*> last_steps(plan_.slots.size());
-    const auto operands_of = [&](const Plan::Step& step) {
-      return std::span(&plan_.operands[step.first_operand],
-                       step.input_count + step.result_count + 1);
-    };
-    for (const Plan::Step& step : plan_.steps) {
-      for (const int number : operands_of(step)) last_steps[number] = &step;
-    }
-    ArenaLayout arena;
-    arena.take(Buffer::footprint(int64_t{sizeof(void*)} * most_operands_));
-    for (const Plan::Step& step : plan_.steps) {
-      for (const int number : operands_of(step)) {
+    std::vector<Lifetime> lifetimes;
+    lifetimes.reserve(plan_.slots.size());
+    for (int index = 0; index < std::ssize(plan_.steps); ++index) {
+      const Plan::Step& step = plan_.steps[index];
+      for (const int number : std::span(&plan_.operands[step.first_operand],
+                                        step.input_count + step.result_count + 1)) {
         auto& [home, place, bytes] = plan_.slots[number];
-        if (home == Home::kArena && place < 0) place = arena.take(Buffer::footprint(bytes));
-      }
-      for (const int number : operands_of(step)) {
-        const auto& [home, place, bytes] = plan_.slots[number];
-        if (home != Home::kArena || last_steps[number] != &step) continue;
-        arena.give_back(place, Buffer::footprint(bytes));
-        last_steps[number] = nullptr;
+        if (home != Home::kArena) continue;
+        if (place < 0) {
+          place = std::ssize(lifetimes);
+          lifetimes.push_back({index, index, Buffer::footprint(bytes)});
+        }
+        lifetimes[place].last_step = index;
       }
     }
-    plan_.arena_bytes = arena.bytes();
+    const int64_t pointer_bytes = Buffer::footprint(int64_t{sizeof(void*)} * most_operands_);
+    plan_.arena_bytes = pointer_bytes + lay_out_arena(lifetimes);
+    for (auto& [home, place, bytes] : plan_.slots) {
+      if (home == Home::kArena && place >= 0) place = pointer_bytes + lifetimes[place].offset;
+    }
   }
 
   const Subgraph& graph_;

@@ -1,50 +1,53 @@
 #include "graph/plan/arena.h"
 
-#include <map>
-
 #include "support/arrays.h"
 
 namespace kestrel::test {
 namespace {
 
-TEST(ArenaLayout, TakesTheSmallestHoleThatFits) {
-  ArenaLayout arena;
-  for (const int bytes : {50, 1, 20, 1}) arena.take(bytes);
-  arena.give_back(0, 50);
-  arena.give_back(51, 20);
-  EXPECT_EQ(arena.take(15), 51);
-  EXPECT_EQ(arena.take(15), 0);
-  EXPECT_EQ(arena.bytes(), 72);
+constexpr int64_t kMiB = 1 << 20;
+
+TEST(Arena, GivesOutTheSmallestHoleThatFits) {
+  std::vector<Lifetime> all{{0, 0, 50}, {0, 1, 1}, {0, 0, 20}, {0, 1, 1}, {1, 1, 15}, {1, 1, 15}};
+  EXPECT_EQ(lay_out_arena(all), 72);
+  EXPECT_EQ(all[4].offset, 51);
+  EXPECT_EQ(all[5].offset, 0);
 }
 
-TEST(ArenaLayout, GrowsFromAHoleAtItsEnd) {
-  ArenaLayout arena;
-  arena.take(10);
-  arena.give_back(arena.take(20), 20);
-  EXPECT_EQ(arena.take(25), 10);
-  EXPECT_EQ(arena.bytes(), 35);
+TEST(Arena, GrowsFromAHoleAtItsEnd) {
+  std::vector<Lifetime> all{{0, 1, 10}, {0, 0, 20}, {1, 1, 25}};
+  EXPECT_EQ(lay_out_arena(all), 35);
+  EXPECT_EQ(all[2].offset, 10);
 }
 
-TEST(ArenaLayout, NeverOverlapsAndJoinsAllThatIsGivenBack) {
+TEST(Arena, LeavesNoLargeGapsInAChainThatGrows) {
+  std::vector<Lifetime> all;
+  for (int step = 0; step < 5; ++step) all.push_back({step, step + 1, (10 + step) * kMiB});
+  EXPECT_EQ(lay_out_arena(all), (13 + 14) * kMiB);
+}
+
+TEST(Arena, SharesMemoryOnlyBetweenThoseThatAreNeverLiveTogetherAndJoinsItAgain) {
   Random random;
-  ArenaLayout arena;
-  std::map<int64_t, int64_t> taken;
-  const auto give_back_any = [&] {
-    const auto place = std::next(taken.begin(), random.between(0, std::ssize(taken) - 1));
-    arena.give_back(place->first, place->second);
-    taken.erase(place);
-  };
-  for (int step = 0; step < 2000; ++step) {
-    if (!taken.empty() && random.one_in(2)) give_back_any();
-    if (random.one_in(2)) continue;
-    const int bytes = random.between(1, 40);
-    ASSERT_TRUE(taken.emplace(arena.take(bytes), bytes).second);
-    int64_t end = 0;
-    for (const auto [offset, size] : taken) ASSERT_GE(offset, std::exchange(end, offset + size));
-    ASSERT_LE(end, arena.bytes());
+  for (int trial = 0; trial < 400; ++trial) {
+    const int64_t unit = trial % 2 == 0 ? 1 : kMiB;
+    std::vector<Lifetime> all(random.between(1, 60));
+    int step = 0;
+    for (Lifetime& one : all) {
+      step += random.between(0, 1);
+      one = {step, step + random.pick({0, 1, 1, 2, 9}), random.between(1, 50) * unit};
+    }
+    const int64_t bytes = lay_out_arena(all);
+    for (const Lifetime& a : all) {
+      ASSERT_TRUE(a.offset >= 0 && a.offset + a.bytes <= bytes) << trial;
+      for (const Lifetime& b : all) {
+        const bool meet = &a != &b && a.first_step <= b.last_step && b.first_step <= a.last_step;
+        ASSERT_FALSE(meet && a.offset <= b.offset && b.offset < a.offset + a.bytes) << trial;
+      }
+    }
+    if (unit > 1) continue;
+    all.push_back({step + 10, step + 10, bytes});
+    ASSERT_EQ(lay_out_arena(all), bytes) << trial;
   }
-  while (!taken.empty()) give_back_any();
-  EXPECT_EQ(arena.take(arena.bytes()), 0);
 }
 
 }  // namespace

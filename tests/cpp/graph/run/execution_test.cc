@@ -81,6 +81,22 @@ TEST(Execution, KeepsTwoTensorsOfAChainAtATime) {
   EXPECT_LT(Planned(r.finish()).plan->bytes(), 3.1 * kMiB);
 }
 
+// No result fits the gap that an earlier one leaves.
+TEST(Execution, KeepsTwoTensorsOfAGrowingChainAtATime) {
+  const auto program = [](Recorder& r) {
+    auto x = r.input({256, 1024});
+    for (int i = 0; i < 6; ++i) x = r.op(kestrel_softmax, r.pad(x, {0, 64, 0, 0}));
+    r.op(kestrel_argmax, x, 1);
+  };
+  Recorder deferred(false);
+  Recorder eager(true);
+  program(deferred);
+  program(eager);
+  eager.finish();
+  EXPECT_LT(Planned(deferred.finish()).plan->bytes(), 2.02 * 2.5 * kMiB);
+  EXPECT_TRUE(matches(deferred.read_all()[0], eager.read_all()[0]));
+}
+
 TEST(Execution, ComputesEachTermOfALongSumJustBeforeItIsAdded) {
   for (const bool sum_on_the_left : {true, false}) {
     Recorder r(false);
