@@ -1,4 +1,4 @@
-// Finds places in one block of memory, which those share that are never live together.
+// Lays out one block of memory. What is never live at the same time may share a place in it.
 #pragma once
 
 #include <cstdint>

@@ -60,6 +60,9 @@ for (const kind of ['loose', 'GroupQueryAttention']) {
         () => overwrite(caches.at(-1)),
         // While a run that took it is waiting.
         () => Promise.all([extend(caches.at(-1)), overwrite(caches.at(-1))]),
+        // A load moves it out meanwhile.
+        () =>
+          Promise.all([extend(caches.at(-1)), open(decoder(kind)).then((one) => one.release())]),
         () => {
           const dropped = caches.splice(random.int(1, caches.length), 1);
           if (random.flip()) dropped[0]?.ours.forEach((x) => x.dispose());

@@ -21,8 +21,8 @@ TEST(Arena, GrowsFromAHoleAtItsEnd) {
 }
 
 TEST(Arena, LeavesNoLargeGapsInAChainThatGrows) {
-  std::vector<Lifetime> all;
-  for (int step = 0; step < 5; ++step) all.push_back({step, step + 1, (10 + step) * kMiB});
+  std::vector<Lifetime> all(5);
+  for (int step = 0; step < 5; ++step) all[step] = {step, step + 1, (10 + step) * kMiB};
   EXPECT_EQ(lay_out_arena(all), (13 + 14) * kMiB);
 }
 
