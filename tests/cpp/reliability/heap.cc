@@ -23,7 +23,7 @@ bool grant(HeapRules& rules, size_t size) {
     rules.refused_size = true;
     return false;
   }
-  if (rules.ran_out && rules.stays_full) return false;
+  if (--rules.quota < 0 || (rules.ran_out && rules.stays_full)) return false;
   if (rules.grants < 0) return true;
   if (--rules.grants >= 0) return true;
   rules.ran_out = true;

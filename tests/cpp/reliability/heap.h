@@ -15,6 +15,9 @@ struct HeapRules {
   int grants = -1;
   // Whether those after the failed one fail too, as they do while a full heap unwinds.
   bool stays_full = false;
+  // How many allocations may be asked for at all, whatever the grants. Running past it is no
+  // `ran_out`.
+  int64_t quota = INT64_MAX;
 
   // What happened.
   bool ran_out = false;

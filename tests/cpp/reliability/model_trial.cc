@@ -58,9 +58,8 @@ class Driver {
 
  private:
   bool call(std::string_view name, FunctionRef<kestrel_status()> function) {
-    const bool is_bounded = heap_.grants < 0;
-    HeapRules bound{heap_.largest_block, heap_.junk, kMostAllocations, true};
-    const kestrel_status status = (RuledHeap(is_bounded ? bound : heap_), function());
+    heap_.quota = kMostAllocations;
+    const kestrel_status status = (RuledHeap(heap_), function());
     coverage_.at(name).add(status);
     const std::string_view message = kestrel_last_error();
     require(status == KESTREL_OK || message.starts_with(name),
