@@ -2,19 +2,13 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import {test} from 'node:test';
-import {setTimeout as pause} from 'node:timers/promises';
-import {pathToFileURL} from 'node:url';
-import v8 from 'node:v8';
-import vm from 'node:vm';
 
-import {fileReply, startServer} from '../../../scripts/lib/server.mjs';
 import {
   OnnxGraph,
   TFLiteGraph,
   loadOnnxModel,
   loadTFLiteModel,
   outcome,
-  published,
   require,
   tf,
 } from './support.mjs';
@@ -265,54 +259,6 @@ for (const [i, load] of [loadOnnxModel, loadTFLiteModel].entries()) {
     model.dispose();
   });
 
-  const file = published(
-    [
-      '@ricky0123/vad-web/dist/silero_vad_v5.onnx',
-      '@mediapipe/face_detection/face_detection_short_range.tflite',
-    ][i],
-  );
-
-  test(`${format}: it loads from a path, a file URL, a server and a buffer`, async (t) => {
-    const reply = fileReply(file);
-    const {origin, close} = await startServer((name) =>
-      name === '/model'
-        ? {...reply, headers: {'Content-Length': reply.body.length}}
-        : {status: 404},
-    );
-    t.after(close);
-    const fractions = [];
-    const sources = [
-      [file],
-      [pathToFileURL(file)],
-      [new Uint8Array(reply.body).buffer],
-      [`${origin}/model`, {onProgress: (share) => fractions.push(share)}],
-    ];
-    for (const source of sources) (await load(...source)).dispose();
-    assert.deepEqual([fractions[0], fractions.at(-1), fractions.length > 2], [0, 1, true]);
-    assert.deepEqual(
-      fractions,
-      [...fractions].sort((a, b) => a - b),
-    );
-    await assert.rejects(load(`${origin}/other`), /status 404/);
-    await assert.rejects(load(`${origin}/model`, {requestInit: {signal: AbortSignal.abort()}}), {
-      name: 'AbortError',
-    });
-  });
-
-  test(`${format}: a model keeps no part of its file`, async () => {
-    v8.setFlagsFromString('--expose-gc');
-    let bytes = new Uint8Array(fs.readFileSync(file));
-    const [model, buffer] = [await load(bytes), new WeakRef(bytes.buffer)];
-    bytes = undefined;
-    // While V8 optimises one of the parser's closures in the background, it holds what that sees.
-    for (let turn = 0; turn < 100 && buffer.deref() !== undefined; turn++) {
-      await pause(20);
-      vm.runInNewContext('gc')();
-    }
-    assert.equal(buffer.deref(), bytes);
-    model.dispose();
-  });
-
   test(`${format}: docs/formats.md lists the ops`, async () => {
     const page = fs.readFileSync(new URL('../../../docs/formats.md', import.meta.url), 'utf8');
     const section = page.split(`### ${format} ops\n`)[1].split('\n#')[0];
@@ -381,26 +327,6 @@ test('ONNX: a list of inputs skips those that have a default, and a name overrid
     [[99], [99], [99], [49]],
   );
   model.dispose();
-});
-
-test('the caller may reuse the bytes after loading', async () => {
-  const g = new OnnxGraph();
-  const bytes = g
-    .output(
-      g.op('Add', [g.op('Mul', [g.input([]), g.constant(Array(99).fill(2))]), g.constant([1])]),
-    )
-    .encode();
-  for (let offset = 0; offset < 4; offset++) {
-    const copy = new Uint8Array(bytes.length + offset).subarray(offset);
-    copy.set(bytes);
-    const model = await loadOnnxModel(copy);
-    copy.fill(0);
-    assert.deepEqual(
-      valuesOf(() => model.predict(tf.scalar(3))),
-      [Array(99).fill(7)],
-    );
-    model.dispose();
-  }
 });
 
 test('a value that steers the model is followed at every call', async () => {

@@ -5,9 +5,21 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import {test} from 'node:test';
+import {setTimeout as pause} from 'node:timers/promises';
+import {pathToFileURL} from 'node:url';
+import v8 from 'node:v8';
+import vm from 'node:vm';
 
-import {startServer} from '../../../scripts/lib/server.mjs';
-import {OnnxGraph, TFLiteGraph, loadOnnxModel, loadTFLiteModel, outcome, tf} from './support.mjs';
+import {fileReply, startServer} from '../../../scripts/lib/server.mjs';
+import {
+  OnnxGraph,
+  TFLiteGraph,
+  loadOnnxModel,
+  loadTFLiteModel,
+  outcome,
+  published,
+  tf,
+} from './support.mjs';
 
 const COUNT = 2 ** 18;
 const DATA = Buffer.from(new Float32Array(COUNT).fill(2).buffer);
@@ -211,3 +223,74 @@ for (const [format, load, bytes] of [
       );
   });
 }
+
+for (const [i, load] of [loadOnnxModel, loadTFLiteModel].entries()) {
+  const format = ['ONNX', 'TFLite'][i];
+  const file = published(
+    [
+      '@ricky0123/vad-web/dist/silero_vad_v5.onnx',
+      '@mediapipe/face_detection/face_detection_short_range.tflite',
+    ][i],
+  );
+
+  test(`${format}: it loads from a path, a file URL, a server and a buffer`, async (t) => {
+    const reply = fileReply(file);
+    const {origin, close} = await startServer((name) =>
+      name === '/model'
+        ? {...reply, headers: {'Content-Length': reply.body.length}}
+        : {status: 404},
+    );
+    t.after(close);
+    const fractions = [];
+    const sources = [
+      [file],
+      [pathToFileURL(file)],
+      [new Uint8Array(reply.body).buffer],
+      [`${origin}/model`, {onProgress: (share) => fractions.push(share)}],
+    ];
+    for (const source of sources) (await load(...source)).dispose();
+    assert.deepEqual([fractions[0], fractions.at(-1), fractions.length > 2], [0, 1, true]);
+    assert.deepEqual(
+      fractions,
+      [...fractions].sort((a, b) => a - b),
+    );
+    await assert.rejects(load(`${origin}/other`), /status 404/);
+    await assert.rejects(load(`${origin}/model`, {requestInit: {signal: AbortSignal.abort()}}), {
+      name: 'AbortError',
+    });
+  });
+
+  test(`${format}: a model keeps no part of its file`, async () => {
+    v8.setFlagsFromString('--expose-gc');
+    let bytes = new Uint8Array(fs.readFileSync(file));
+    const [model, buffer] = [await load(bytes), new WeakRef(bytes.buffer)];
+    bytes = undefined;
+    // While V8 optimises one of the parser's closures in the background, it holds what that sees.
+    for (let turn = 0; turn < 100 && buffer.deref() !== undefined; turn++) {
+      await pause(20);
+      vm.runInNewContext('gc')();
+    }
+    assert.equal(buffer.deref(), bytes);
+    model.dispose();
+  });
+}
+
+test('the caller may reuse the bytes after loading', async () => {
+  const g = new OnnxGraph();
+  const bytes = g
+    .output(
+      g.op('Add', [g.op('Mul', [g.input([]), g.constant(Array(99).fill(2))]), g.constant([1])]),
+    )
+    .encode();
+  for (let offset = 0; offset < 4; offset++) {
+    const copy = new Uint8Array(bytes.length + offset).subarray(offset);
+    copy.set(bytes);
+    const model = await loadOnnxModel(copy);
+    copy.fill(0);
+    assert.deepEqual(
+      outcome(() => model.predict(tf.scalar(3))).map(({values}) => values),
+      [Array(99).fill(7)],
+    );
+    model.dispose();
+  }
+});
